@@ -1,0 +1,58 @@
+# Every target sets up what it needs first. Only the system packages may ask for sudo.
+PYTHON ?= python3
+TOPO ?= default
+BIN := .venv/bin
+OPTIONS := $(if $(SWITCH),--switch $(SWITCH)) $(if $(ENGINE),--engine $(ENGINE))
+export PATH := $(PATH):/usr/sbin:/sbin
+
+# program:Debian package
+SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:ethtool \
+          unshare:util-linux ping:iputils-ping iperf3:iperf3
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: topo demo test lint setup system clean
+
+topo: setup
+	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS)
+
+demo: setup
+	@$(BIN)/mrclab run link-flap $(OPTIONS)
+
+test: setup .venv/.dev
+	$(BIN)/pytest
+
+# mypy cannot follow setuptools' package-dir, so it reads a tree of links in the installed shape.
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@rm -rf build/typed && mkdir -p build/typed/mrclab
+	@ln -s "$(CURDIR)"/mrclab/* "$(CURDIR)/controller" "$(CURDIR)/hosts" build/typed/mrclab/
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p mrclab
+
+setup: system .venv/.base
+
+system:
+	@missing=""; \
+	if [ "$$(uname)" = Linux ] && [ "$(ENGINE)" != sim ]; then for pair in $(SYSTEM); do \
+	  command -v $${pair%%:*} >/dev/null || missing="$$missing $${pair##*:}"; done; fi; \
+	[ -x $(BIN)/pip ] || $(PYTHON) -c 'import ensurepip' 2>/dev/null || missing="$$missing python3-venv"; \
+	[ -z "$$missing" ] && exit 0; \
+	command -v apt-get >/dev/null || { echo "Install your system's equivalent of these Debian packages:$$missing"; exit 1; }; \
+	echo "Installing system packages:$$missing"; \
+	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	$$sudo apt-get update -qq </dev/null; \
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $$missing </dev/null >/dev/null
+
+.venv/.base: pyproject.toml constraints.txt | system
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mrclab needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@echo "Installing mrclab into .venv"
+	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
+	@$(PIP) -e . </dev/null
+	@touch $@
+
+.venv/.dev: .venv/.base
+	@$(PIP) -e '.[dev]' </dev/null
+	@touch $@
+
+clean:
+	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis

@@ -1,0 +1,1 @@
+"""Computes the switches' tables from the fabric, and installs them once."""

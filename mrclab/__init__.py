@@ -1,0 +1,1 @@
+"""mrclab: a testbed and teaching lab for MRC."""

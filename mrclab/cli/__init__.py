@@ -1,0 +1,1 @@
+"""The `mrclab` command and its prompt."""

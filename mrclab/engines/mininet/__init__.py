@@ -1,0 +1,1 @@
+"""Real frames on veths, in real time."""

@@ -1,0 +1,1 @@
+"""What every other part agrees on: fabrics, addresses, experiments, units and errors."""
