@@ -1,0 +1,82 @@
+"""Every table entry of p4/mrc.p4, as a pure function of the fabric."""
+
+import math
+from dataclasses import dataclass
+from random import Random
+
+from mrclab.model import addresses
+from mrclab.model.fabric import Fabric, Wire
+from mrclab.model.program import Entry, Prefix
+
+TIME_FRACTION_BITS = 16
+NEVER = 2**64 - 1  # a backlog that no port reaches
+DSCP_TRIMMED = 12
+DSCP_TRIMMED_LASTHOP = 16
+
+
+@dataclass(frozen=True)
+class Controller:
+    fabric: Fabric
+    tick_s: float  # the unit of the switch's timestamps
+    mark_last_hop: bool = False  # off for MRC, so that a mark means "try another path", never "incast"
+
+    def entries(self, switch: str) -> list[Entry]:
+        ports = [self.port_entry(wire, wire.rate_bps) for wire in self.fabric.wires[switch].values()]
+        return [*self._usid_entries(switch), *self._ipv6_entries(switch), *ports]
+
+    def _usid_entries(self, switch: str) -> list[Entry]:
+        fabric = self.fabric
+        return [
+            Entry("my_sid", {"sid": addresses.sid(fabric.usid(switch))}, "shift"),
+            *(
+                Entry("usid_route", {"sid": addresses.sid(fabric.usid(peer))}, "forward", {"port": wire.port})
+                for peer, wire in fabric.wires[switch].items()
+            ),
+        ]
+
+    def _ipv6_entries(self, switch: str) -> list[Entry]:
+        fabric = self.fabric
+        wires = fabric.wires[switch]
+        routes: dict[Prefix, tuple[int, ...]] = {}
+        for number, hosts in fabric.leaves.items():
+            leaf = fabric.leaf_of(hosts[0].name, fabric.switches[switch].plane)
+            if leaf == switch:
+                routes |= {Prefix(int(host.address), 128): (wires[host.name].port,) for host in hosts}
+            else:
+                ports = tuple(wires[hop].port for hop in fabric.next_hops(switch, leaf))
+                routes[Prefix(addresses.leaf_prefix(number), 48)] = ports
+
+        groups = {ports: group for group, ports in enumerate(dict.fromkeys(routes.values()), 1)}
+        salt = Random(switch).getrandbits(32) | 1
+        entries = [
+            Entry(
+                "ipv6_route",
+                {"dst": prefix},
+                "pick_member",
+                {"group_id": groups[ports], "members": len(ports), "salt": salt},
+            )
+            for prefix, ports in routes.items()
+        ]
+        for ports, group in groups.items():
+            entries += [
+                Entry("ecmp_member", {"group_id": group, "member": member}, "to_member", {"port": port})
+                for member, port in enumerate(ports)
+            ]
+        return entries
+
+    def port_entry(self, wire: Wire, rate_bps: float) -> Entry:
+        """What the queue estimate needs to know of a port that runs at `rate_bps`."""
+        fabric = self.fabric
+        # Rounded up, so that the estimate never falls below the real queue.
+        byte_time = math.ceil(8 / rate_bps / self.tick_s * 2**TIME_FRACTION_BITS)
+        last_hop = wire.peer in fabric.hosts
+        marks = fabric.topology.ecn and (self.mark_last_hop or not last_hop)
+        trimmed_dscp = DSCP_TRIMMED_LASTHOP if last_hop else DSCP_TRIMMED
+        params = {
+            "time_per_byte": byte_time,
+            "mark_from": fabric.ecn_min * byte_time if marks else NEVER,
+            "mark_all_from": fabric.ecn_max * byte_time if marks else NEVER,
+            "queue_limit": fabric.queue_limit * byte_time,
+            "trimmed_dscp": trimmed_dscp if fabric.topology.trimming else 0,
+        }
+        return Entry("port_config", {"port": wire.port}, "set_port", params)

@@ -1,0 +1,125 @@
+"""What a lab needs from the place where its fabric runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from mrclab.hosts.agent import Agent
+from mrclab.model.events import Event
+from mrclab.model.fabric import Fabric, Wire
+from mrclab.model.program import Count, Entry, Program
+from mrclab.model.transport import TransportSpec
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Setup:
+    fabric: Fabric
+    program: Program
+    transport: TransportSpec
+    seed: int
+    switch: str  # "bmv2" or "embedded"
+    capture_folder: Path | None = None  # gets HOST-pPLANE.pcap for every host port
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What a wire does to the frames sent into it."""
+
+    fraction: float = 1.0  # each is lost with this chance...
+    ber: float = 0.0  # ...or, if this is set, when any of its bits is hit
+
+
+@dataclass
+class Hits:
+    """What a loss did, as seen on the wire. Times are on the engine's clock."""
+
+    packets: int = 0
+    last_data_s: float | None = None  # when it last took a data packet
+    reused_s: float | None = None  # when a data packet first crossed one of its wires after it ended
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """Whether the engine itself kept up. If it did not, the run's figures say nothing about MRC."""
+
+    problem: str | None = None  # a sentence for the user, with a link rate that would fit
+
+    @property
+    def valid(self) -> bool:
+        return self.problem is None
+
+
+class Engine(ABC):
+    """Switches, links and one Agent per host.
+
+    `on_event` and the functions given to `call_at` run one at a time, holding `lock`, and may call
+    any method here but `wait` and `close`. Other callers hold `lock` while they touch shared state.
+    """
+
+    name: str
+    lock: AbstractContextManager[object]  # re-entrant
+
+    def __init__(self, setup: Setup, on_event: Callable[[Event], None]) -> None:
+        self.setup = setup
+        self.on_event = on_event
+
+    @abstractmethod
+    def start(self) -> None:
+        """Boot, and program every switch. On failure, leave nothing behind and raise MrclabError."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Remove everything that `start` made. Safe to call twice."""
+
+    @abstractmethod
+    def now(self) -> float:
+        """Seconds on the clock that the agents' events use too."""
+
+    @abstractmethod
+    def call_at(self, when_s: float, function: Callable[[], None]) -> None: ...
+
+    @abstractmethod
+    def wait(self, done: Callable[[], bool], until_s: float) -> bool:
+        """Let the fabric run until `done()`, asked after each event and timer, or until that time."""
+
+    @abstractmethod
+    def call(
+        self, host: str, method: Callable[Concatenate[Agent, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run one of Agent's methods on that host, now, and send whatever it then has to send."""
+
+    @abstractmethod
+    def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
+        """Start losing frames, with no sign to either end. Losses may overlap. Returns a handle."""
+
+    @abstractmethod
+    def remove_loss(self, handle: int) -> None: ...
+
+    @abstractmethod
+    def hits(self, handle: int) -> Hits:
+        """So far. Still answers after `remove_loss`."""
+
+    @abstractmethod
+    def set_carrier(self, host: str, plane: int, up: bool) -> None:
+        """Take the light from a host's port, or give it back. The host notices; the switch does not."""
+
+    @abstractmethod
+    def tables(self, switch: str) -> list[Entry]:
+        """The entries that the switch holds now, read from it."""
+
+    @abstractmethod
+    def counters(self, switch: str) -> dict[str, dict[int, Count]]:
+        """By the last part of the counter's name, then by port: those that are not zero."""
+
+    @abstractmethod
+    def table_writes_after_boot(self) -> int: ...
+
+    @abstractmethod
+    def fidelity(self) -> Fidelity:
+        """Since `start`."""

@@ -1,0 +1,44 @@
+"""How nodes are numbered on the wire.
+
+A uSID is 16 bits: a host's is its number, and a switch's has its plane in the first hex digit, so
+p2l1 is 2001 and p2s3 is 2803. A host's own IPv6 address is fd00:0:LEAF::HOST on all of its ports.
+"""
+
+from collections.abc import Sequence
+from ipaddress import IPv6Address
+
+MAX_PLANES = 15
+MAX_HOSTS = 0xFFF
+MAX_USIDS = 6  # what one address holds after the locator block
+
+LOCATOR_BLOCK = 0xFCBBBB00
+LOCATOR_PREFIX = "fcbb:bb00::/32"
+HOST_PREFIX = "fd00::/32"
+
+# Links are point to point, so Ethernet has nothing to decide: every port answers to this address.
+PORT_MAC = bytes.fromhex("020000000001")
+
+FIRST_USID = {"leaf": 0x000, "spine": 0x800}
+
+
+def switch_usid(plane: int, role: str, number: int) -> int:
+    return plane << 12 | FIRST_USID[role] + number
+
+
+def sid(usid: int) -> int:
+    """The first 48 bits of an address whose next uSID is `usid`."""
+    return LOCATOR_BLOCK << 16 | usid
+
+
+def usid_address(usids: Sequence[int]) -> bytes:
+    """The destination address that visits `usids` in turn."""
+    return (LOCATOR_BLOCK.to_bytes(4) + b"".join([usid.to_bytes(2) for usid in usids])).ljust(16, b"\0")
+
+
+def leaf_prefix(leaf: int) -> int:
+    """The /48 of the hosts under a leaf, as a whole address."""
+    return 0xFD00 << 112 | leaf << 80
+
+
+def host_address(leaf: int, host: int) -> IPv6Address:
+    return IPv6Address(leaf_prefix(leaf) | host)

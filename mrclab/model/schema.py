@@ -1,0 +1,136 @@
+"""The base of every file schema, and the turning of a failed check into a placed message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from mrclab.model.document import Document, Key, PlacedError
+from mrclab.model.errors import InputError, suggest
+
+
+def _whole_number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise InputError(f"expected a whole number, not {str(value).lower()}.")
+    return value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole_number)]
+Word = Annotated[str, BeforeValidator(_word)]  # letter case does not matter
+Words = Annotated[tuple[Word, ...], BeforeValidator(_listed)]  # a list, or "h1 h2", or just h1
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        known = {}
+        for key, value in data.items():
+            name = str(key).strip().lower()
+            if name not in keys:
+                if ":" in name:
+                    raise PlacedError((key,), "unknown key. Put a space after the colon.")
+                raise PlacedError((key,), f"unknown key. {suggest(name, keys)}")
+            if value is not None:
+                known[name] = value
+        return known
+
+    @classmethod
+    def check(cls, data: Any) -> Self:
+        """Validate plain data. A failure is a PlacedError about its first problem."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as failure:
+            raise _explain(failure.errors()[0]) from None
+
+    def plain(self) -> dict[str, Any]:
+        """Data that `check` reads back as the same thing."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def one_of(value: str, choices: Any, what: str, key: Key) -> None:
+    if value not in choices:
+        raise PlacedError(key, f"unknown {what} '{value}'. {suggest(value, choices)}")
+
+
+def _explain(error: Any) -> PlacedError:
+    key: Key = error["loc"]
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, PlacedError):
+        return cause.below(*key)
+    if cause is not None:
+        return PlacedError(key, str(cause))
+    if error["type"] == "missing":
+        return PlacedError(key, "this key is required. Add it.")
+    expected = error["msg"].replace("Input should be", "expected")
+    if error["type"] in ("model_type", "dict_type"):
+        expected = "expected 'key: value' pairs"
+    elif error["type"] in ("tuple_type", "list_type"):
+        expected = "expected a list, each item on a line that starts with '- '"
+    got = "nothing" if error["input"] is None else repr(error["input"])[:60]
+    return PlacedError(key, f"{expected}, but found {got}.")
+
+
+@contextmanager
+def placed_in(document: Document) -> Iterator[None]:
+    """Give any PlacedError raised inside its file and line."""
+    try:
+        yield
+    except PlacedError as error:
+        raise document.error(error.key, str(error)) from None
+
+
+@contextmanager
+def below(*key: str | int) -> Iterator[None]:
+    """Place any InputError raised inside at, or under, `key`."""
+    try:
+        yield
+    except PlacedError as error:
+        raise error.below(*key) from None
+    except InputError as error:
+        raise PlacedError(key, str(error)) from None
+
+
+def shipped_folder(name: str) -> Path:
+    """`p4`, `topologies` or `experiments`: inside the package once installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def shipped_names(kind: str) -> dict[str, Path]:
+    folder = shipped_folder(kind)
+    return {p.relative_to(folder).with_suffix("").as_posix(): p for p in sorted(folder.rglob("*.yaml"))}
+
+
+def find_file(name: str | Path, kind: str, folder: Path) -> Path:
+    """The user's file of that name in `folder`, or else the shipped one."""
+    path = Path(name).expanduser()
+    if folder != Path.cwd():
+        path = folder / path
+    shipped = shipped_names(kind)
+    try:
+        if path.exists() and not path.is_dir():
+            return path
+    except OSError as error:
+        raise InputError(f"cannot read '{str(name)[:80]}': {error.strerror}.") from None
+    if str(name).lower() in shipped:
+        return shipped[str(name).lower()]
+    near = [str(Path(name).parent / p.name) for p in path.parent.glob("*.y*ml")]
+    raise InputError(
+        f"'{name}' is neither a file nor one of the shipped {kind}. {suggest(name, [*shipped, *near])}"
+    )
