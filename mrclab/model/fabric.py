@@ -100,6 +100,7 @@ class Fabric:
         spec = self.topology
         farthest = [path for leaf in self.leaves for path in self._leaf_paths(1, leaf)]
         self.base_rtt_s = max(path.rtt_s for path in farthest)
+        self.slowest_rate_bps = min(link.rate_bps for link in self.links)
         # One round trip's worth at the port's rate, which at low rates would be only a few packets.
         self.queue_limit = spec.queue_limit or max(
             round(self.base_rtt_s * spec.link_rate / 8), MIN_QUEUE_FRAMES * self.frame_bytes

@@ -1,0 +1,106 @@
+"""One host. An engine gives it frames and the time, and sends the frames that it gives back."""
+
+from math import inf
+from typing import NamedTuple
+
+from mrclab.hosts.memory import Pattern, Region, RemoteRegion
+from mrclab.hosts.nic import Nic, Outgoing
+from mrclab.hosts.transfer import Transfer
+from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats
+from mrclab.hosts.transports import transport_class
+from mrclab.hosts.wire import Malformed
+from mrclab.model.events import Event
+from mrclab.model.fabric import Fabric
+from mrclab.model.transport import TransportSpec
+
+FIRST_QPN = 0x100
+
+
+class QpReport(NamedTuple):
+    stats: Stats
+    paths: list[PathStatus]
+    error: str | None
+
+
+class Agent:
+    def __init__(
+        self, fabric: Fabric, name: str, transport: TransportSpec, seed: int, real_time: bool
+    ) -> None:
+        self.nic = Nic(fabric, name, seed, real_time)
+        self.transport = transport_class(transport)(self.nic, transport)
+        self.now = 0.0  # the engine sets this before it runs one of the lab's requests
+        self.qps: dict[int, QueuePair] = {}
+        self._next_qpn = FIRST_QPN
+
+    # For the engine
+
+    def receive(self, frame: bytes, plane: int, now: float) -> None:
+        try:
+            self.transport.receive(frame, plane, now)
+        except Malformed as problem:
+            self.nic.counters[problem.args[0]] += 1
+
+    def poll(self, now: float) -> list[Outgoing]:
+        """Run what is due, and take the frames to send. Call after each of the other methods."""
+        nic = self.nic
+        if nic.deadline <= now:
+            nic.run(now)
+        frames, nic.outbox = nic.outbox, []
+        return frames
+
+    @property
+    def deadline(self) -> float:
+        return self.nic.deadline
+
+    def take_events(self) -> list[Event]:
+        events, self.nic.events = self.nic.events, []
+        return events
+
+    def set_carrier(self, plane: int, up: bool, now: float) -> None:
+        if up != self.nic.is_up(plane):
+            self.nic.set_carrier(plane, up, now)
+            self.nic.log(now, "port", plane=plane, up=up)
+            self.transport.port_changed(plane, up, now)
+
+    # For the lab
+
+    def register(self, region: Region) -> RemoteRegion:
+        return self.nic.memory.register(region)
+
+    def deregister(self, key: int) -> None:
+        self.nic.memory.deregister(key)
+
+    def holds_pattern(self, key: int, size: int) -> bool:
+        region = self.nic.memory.region(key)
+        return isinstance(region, Pattern) and region.holds(size)
+
+    def new_endpoint(self) -> Endpoint:
+        self._next_qpn += 1
+        return Endpoint(self.nic.name, self._next_qpn, self.transport.first_psn())
+
+    def connect(self, local: Endpoint, remote: Endpoint, flow: str) -> None:
+        self.qps[local.qpn] = self.transport.connect(local, remote, flow, self.now)
+
+    def start_transfer(self, qpn: int, transfer: Transfer, at_s: float = -inf) -> None:
+        def start(now: float) -> None:
+            if qpn in self.qps:
+                transfer.start(self.qps[qpn], now)
+
+        self.nic.call_at(max(at_s, self.now), start)
+
+    def report(self, qpn: int) -> QpReport:
+        qp = self.qps[qpn]
+        return QpReport(qp.stats, qp.paths(), qp.error)
+
+    def disconnect(self, qpn: int) -> QpReport:
+        report = self.report(qpn)
+        self.qps.pop(qpn).sample(self.now)
+        self.transport.disconnect(qpn)
+        return report
+
+    def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
+        self.transport.deny(nodes, denied, self.now)
+
+    def counters(self) -> dict[str, int]:
+        """Frames that were thrown away, by reason."""
+        return dict(self.nic.counters)

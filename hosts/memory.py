@@ -1,0 +1,120 @@
+"""Registered memory: what a remote host may write into, if it has the key."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from random import Random
+from typing import NamedTuple
+
+from mrclab.model.errors import InputError
+
+
+class Region(ABC):
+    size: int
+
+    @abstractmethod
+    def read(self, offset: int, length: int) -> bytes: ...
+
+    @abstractmethod
+    def write(self, offset: int, data: bytes) -> None: ...
+
+
+class Buffer(Region):
+    """Real bytes."""
+
+    def __init__(self, data: bytes | int) -> None:
+        self.data = bytearray(data)
+        self.size = len(self.data)
+
+    def read(self, offset: int, length: int) -> bytes:
+        return bytes(self.data[offset : offset + length])
+
+    def write(self, offset: int, data: bytes) -> None:
+        self.data[offset : offset + len(data)] = data
+
+
+_PERIOD = 262_139  # a prime, so that no whole number of packets below that many is a period
+_LONGEST_READ = 4096
+
+
+@cache
+def _noise() -> bytes:
+    noise = Random(0).randbytes(_PERIOD)
+    return noise + noise[:_LONGEST_READ]
+
+
+class Pattern(Region):
+    """Test data of any size that takes no space: each byte follows from its offset and the seed.
+
+    A sender reads from one. The receiver's, with the same seed, checks each packet against what
+    belongs at that offset, and keeps track of which bytes it has had.
+    """
+
+    def __init__(self, size: int, seed: int) -> None:
+        self.size = size
+        self.seed = seed
+        self.wrong_writes = 0  # the wrong bytes, or a place already written
+        self._filled = 0  # everything below this is written
+        self._islands: dict[int, int] = {}  # start to end, of what is written above it
+
+    def read(self, offset: int, length: int) -> bytes:
+        start = (self.seed + offset) % _PERIOD
+        return _noise()[start : start + length]
+
+    def write(self, offset: int, data: bytes) -> None:
+        if not _noise().startswith(data, (self.seed + offset) % _PERIOD):
+            self.wrong_writes += 1
+        elif offset == self._filled:
+            filled = offset + len(data)
+            while filled in self._islands:
+                filled = self._islands.pop(filled)
+            self._filled = filled
+        elif offset < self._filled or offset in self._islands:
+            self.wrong_writes += 1
+        else:
+            self._islands[offset] = offset + len(data)
+
+    def holds(self, size: int) -> bool:
+        """Whether exactly the first `size` bytes were written, each once and each right."""
+        return self._filled == size and not self._islands and not self.wrong_writes
+
+
+class RemoteRegion(NamedTuple):
+    """What a peer must be told before it can write."""
+
+    address: int
+    key: int
+    size: int
+
+
+class Memory:
+    def __init__(self, rng: Random) -> None:
+        self._rng = rng
+        self._regions: dict[int, tuple[int, Region]] = {}
+        self._next_address = 0x7F00_0000_0000
+
+    def register(self, region: Region) -> RemoteRegion:
+        while (key := self._rng.getrandbits(32)) in self._regions:
+            pass
+        address = self._next_address
+        self._next_address += (region.size + 0x1FFF) & ~0xFFF  # whole pages, and a gap
+        self._regions[key] = address, region
+        return RemoteRegion(address, key, region.size)
+
+    def region(self, key: int) -> Region:
+        if key not in self._regions:
+            raise InputError("that memory is not registered on this host. Register it first.")
+        return self._regions[key][1]
+
+    def deregister(self, key: int) -> None:
+        self._regions.pop(key, None)
+
+    def place(self, key: int, address: int, payload: bytes) -> bool:
+        """Write, if the key is known and every byte lies inside its region."""
+        if key not in self._regions:
+            return False
+        base, region = self._regions[key]
+        offset = address - base
+        if offset < 0 or offset + len(payload) > region.size:
+            return False
+        region.write(offset, payload)
+        return True

@@ -1,0 +1,201 @@
+"""MRC as a host sees it: queue pairs, and the sorting of arriving packets among them."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any, ClassVar
+
+from mrclab.hosts import wire
+from mrclab.hosts.congestion import CongestionController, FixedWindow
+from mrclab.hosts.context import Context
+from mrclab.hosts.mrc.paths import state_name
+from mrclab.hosts.mrc.peer import Peer
+from mrclab.hosts.mrc.requester import NOMINAL_OVERHEAD, Requester
+from mrclab.hosts.mrc.responder import Responder
+from mrclab.hosts.mrc.settings import Settings
+from mrclab.hosts.nic import Nic
+from mrclab.hosts.policies import POLICIES, PathPolicy
+from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
+from mrclab.model.document import PlacedError
+from mrclab.model.fabric import Fabric
+from mrclab.model.plugins import is_plugin, load_class
+from mrclab.model.schema import below, one_of
+from mrclab.model.transport import TransportSpec
+
+CONTROLLERS: dict[str, type[CongestionController]] = {"fixed": FixedWindow}
+
+
+class MrcQueuePair(QueuePair):
+    def __init__(self, transport: "Mrc", peer: Peer, local: Endpoint, remote: Endpoint, flow: str) -> None:
+        super().__init__(transport.nic, local, remote, flow)
+        self.transport = transport
+        self.peer = peer
+        self.responder = transport.responder_class(self, peer)
+        self.requester: Requester | None = None  # made on the first write: many ends only receive
+
+    def start_sending(self, now: float) -> None:
+        if self.requester is None:
+            policy, cc = self.transport.policy_class, self.transport.cc_class
+            self.requester = self.transport.requester_class(
+                self, self.peer, policy(self._context(policy.defaults)), cc(self._context(cc.defaults))
+            )
+            self.apply_denials(now)
+            for plane in self.nic.fabric.planes:
+                if not self.peer.plane_is_up(plane):
+                    self.requester.set_plane(plane, False, now)
+        self.requester.start(now)
+
+    def _context(self, defaults: Mapping[str, Any]) -> Context:
+        nic, fabric = self.nic, self.nic.fabric
+        return Context(
+            rng=nic.rng,
+            params={**defaults, **self.transport.spec.params},
+            record=lambda name, value, now: nic.log(
+                now, "metric", flow=self.flow, name=str(name), value=float(value)
+            ),
+            rate_bps=fabric.host_rate_bps(nic.name),
+            base_rtt_s=nic.base_rtt_s,
+            packet_bytes=fabric.topology.mtu + wire.METH.size + wire.RETH.size + NOMINAL_OVERHEAD,
+            trimming=fabric.topology.trimming and self.peer.settings.trimming,
+        )
+
+    def apply_denials(self, now: float) -> None:
+        if self.requester:
+            for ev in self.requester.paths.evs:
+                self.requester.paths.set_denied(ev, ev.number in self.peer.denied, now)
+            self.nic.wake(self.requester)
+
+    def stop(self) -> None:
+        if self.requester:
+            self.requester.stop()
+
+    def paths(self) -> list[PathStatus]:
+        evs = self.requester.paths.evs if self.requester else []
+        return [PathStatus(ev.number, state_name(ev), ev.packets, ev.losses) for ev in evs]
+
+    def gauges(self) -> dict[str, Any]:
+        if self.requester is None:
+            return {}
+        return {"cwnd": round(self.requester.cc.cwnd), "rtt_s": round(self.requester.rtt_s, 9)}
+
+
+class Mrc(Transport):
+    # A subclass may put its own in their place.
+    requester_class: ClassVar[type[Requester]] = Requester
+    responder_class: ClassVar[type[Responder]] = Responder
+
+    def __init__(self, nic: Nic, spec: TransportSpec) -> None:
+        super().__init__(nic, spec)
+        self.settings, self.policy_class, self.cc_class = _configure(spec)
+        self.qps: dict[int, MrcQueuePair] = {}
+        self.peers: dict[bytes, Peer] = {}
+        self._denied: list[tuple[str, ...]] = []
+
+    @classmethod
+    def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
+        _configure(spec)
+
+    def first_psn(self) -> int:
+        drawn = super().first_psn()
+        return drawn if self.settings.first_psn is None else self.settings.first_psn
+
+    def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair:
+        address = self.nic.fabric.hosts[remote.host].address.packed
+        if address not in self.peers:
+            self.peers[address] = Peer(self.nic, remote.host, self.settings, self._plane_changed)
+            self._apply_denials(self.peers[address])
+        peer = self.peers[address]
+        if self.settings.port_status and not all(map(self.nic.is_up, self.nic.fabric.planes)):
+            # Once the peer, too, has had time to connect.
+            self.nic.call_at(now + self.nic.jitter_s, peer.announce_ports)
+        qp = self.qps[local.qpn] = MrcQueuePair(self, peer, local, remote, flow)
+        return qp
+
+    def disconnect(self, qpn: int) -> None:
+        self.qps.pop(qpn).stop()
+
+    def receive(self, frame: bytes, plane: int, now: float) -> None:
+        packet = wire.parse(frame, self.nic.address, self.settings.udp_port)
+        if packet is None:
+            return
+        opcode = packet.opcode
+        qp = self.qps.get(packet.qpn)
+        if qp is None or packet.source != qp.peer.address:
+            self._receive_unconnected(packet, now)
+        elif wire.WRITE_FIRST <= opcode <= wire.WRITE_ONLY_IMM:
+            qp.responder.on_write(packet, plane, now)
+        elif packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP):
+            raise wire.Malformed("trimmed_control")  # it has no iCRC, so nothing in it can be trusted
+        elif opcode == wire.PROBE:
+            qp.responder.on_probe(packet, now)
+        elif opcode not in (wire.SACK, wire.NACK, wire.ACK):
+            qp.responder.refuse(packet, wire.NAK_INVALID_REQUEST, "unsupported_opcode", now)
+        elif qp.requester is None or qp.error is not None:
+            raise wire.Malformed("unexpected_answer")
+        elif opcode == wire.SACK:
+            qp.requester.on_sack(packet, now)
+        elif opcode == wire.NACK:
+            qp.requester.on_nack(packet, now)
+        else:
+            qp.requester.on_ack(packet, now)
+
+    def _receive_unconnected(self, packet: wire.Packet, now: float) -> None:
+        peer = self.peers.get(packet.source)
+        if peer is None or packet.qpn != wire.ENDPOINT_QPN or packet.dscp != wire.DSCP_CONTROL:
+            raise wire.Malformed("unknown_qp")
+        if packet.opcode == wire.ENDPOINT_REQUEST:
+            peer.on_request(packet, now)
+        elif packet.opcode == wire.ENDPOINT_RESPONSE:
+            peer.on_response(packet)
+        else:
+            raise wire.Malformed("bad_endpoint_request")
+
+    def port_changed(self, plane: int, up: bool, now: float) -> None:
+        for peer in self.peers.values():
+            self._plane_changed(peer.host, plane, now)
+            if self.settings.port_status:
+                peer.announce_ports(now)
+
+    def _plane_changed(self, host: str, plane: int, now: float) -> None:
+        for qp in self.qps.values():
+            if qp.requester and qp.remote.host == host:
+                qp.requester.set_plane(plane, qp.peer.plane_is_up(plane), now)
+
+    def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
+        self._denied = [other for other in self._denied if other not in (nodes, nodes[::-1])] + [
+            nodes
+        ] * denied
+        for peer in self.peers.values():
+            self._apply_denials(peer)
+        for qp in self.qps.values():
+            qp.apply_denials(now)
+
+    def _apply_denials(self, peer: Peer) -> None:
+        evs = set()
+        for nodes in self._denied:
+            for ev, path in enumerate(peer.paths):
+                visited = (self.nic.name, *path.switches, peer.host)
+                links = {*pairwise(visited), *pairwise(visited[::-1])}
+                if nodes[0] in visited and links.issuperset(pairwise(nodes)):
+                    evs.add(ev)
+        peer.set_denied(evs)
+
+
+def _configure(spec: TransportSpec) -> tuple[Settings, type[PathPolicy], type[CongestionController]]:
+    with below("policy"):
+        policy = load_class(spec.policy or "round-robin", POLICIES, PathPolicy)
+    with below("cc"):
+        cc = load_class(spec.cc or "fixed", CONTROLLERS, CongestionController)
+    # A sweep may set a built-in's parameter while it tries another. A user's class may take any.
+    built_in = {
+        key: value
+        for cls in (*POLICIES.values(), *CONTROLLERS.values())
+        for key, value in cls.defaults.items()
+    }
+    for key, value in spec.params.items():
+        if not any(is_plugin(name or "") for name in (spec.name, spec.policy, spec.cc)):
+            one_of(key, [*Settings.model_fields, *built_in], "parameter", ("params", key))
+        if key in built_in and not (type(value) in (int, type(built_in[key])) and value > 0):
+            raise PlacedError(("params", key), f"expected a positive number, like {built_in[key]}.")
+    with below("params"):
+        settings = Settings.check({k: v for k, v in spec.params.items() if k in Settings.model_fields})
+    return settings, policy, cc

@@ -1,0 +1,116 @@
+"""What every transport on a host shares: its ports, timers, memory and event log."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from enum import Enum
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from random import Random
+from typing import Any, Protocol
+
+from mrclab.hosts.memory import Memory
+from mrclab.model.events import Event
+from mrclab.model.fabric import Fabric
+
+# An emulated round trip includes the scheduler's, whatever the links' rate.
+REAL_TIME_RTT_S = 0.005
+REAL_TIME_JITTER_S = 0.06
+
+Outgoing = tuple[int, int, bytes]  # plane, priority, frame
+
+
+class Turn(Enum):
+    """What a sender did when offered the ports."""
+
+    SENT = 1
+    PORTS_BUSY = 2  # it has something to send, and will be asked again
+    IDLE = 3  # it will call `wake` when that changes
+
+
+class Sender(Protocol):
+    def send_one(self, now: float) -> Turn: ...
+
+
+class Nic:
+    def __init__(self, fabric: Fabric, name: str, seed: int, real_time: bool) -> None:
+        self.fabric = fabric
+        self.name = name
+        self.address = fabric.hosts[name].address.packed
+        self.rng = Random(f"{seed} {name}")
+        self.memory = Memory(self.rng)
+        self.base_rtt_s = max(fabric.base_rtt_s, REAL_TIME_RTT_S if real_time else 0)
+        self.jitter_s = REAL_TIME_JITTER_S if real_time else 0.0
+        self.counters: Counter[str] = Counter()
+        self.events: list[Event] = []
+        self.outbox: list[Outgoing] = []
+
+        # Lists by plane, so item 0 is unused.
+        self._byte_s = [0.0, *(8 / wire.rate_bps for wire in fabric.wires[name].values())]
+        self.free_at = [inf, *(0.0 for _ in fabric.planes)]  # when the port will be idle; never, if down
+        self._frame_s = fabric.frame_bytes * max(self._byte_s)
+        # A port takes data while its backlog is under this: enough that it never runs dry, and so
+        # little that the choice of path is still fresh when the packet leaves.
+        self.lead_s = 2.5 * self._frame_s
+
+        self._senders: deque[Sender] = deque()
+        self._awake: set[Sender] = set()
+        self._timers: list[tuple[float, int, Callable[[float], None]]] = []
+        self._order = count()
+        self._send_at = inf
+        self.deadline = inf  # when `run` next has work
+
+    def log(self, now: float, kind: str, **data: Any) -> None:
+        self.events.append(Event(now, kind, {"host": self.name, **data}))
+
+    def call_at(self, when_s: float, function: Callable[[float], None]) -> None:
+        heappush(self._timers, (when_s, next(self._order), function))
+        if when_s < self.deadline:
+            self.deadline = when_s
+
+    def is_up(self, plane: int) -> bool:
+        return self.free_at[plane] != inf
+
+    def set_carrier(self, plane: int, up: bool, now: float) -> None:
+        self.free_at[plane] = now if up else inf
+        self._send_at = self.deadline = -inf
+
+    def send(self, plane: int, frame: bytes, now: float, priority: int = 0) -> float:
+        """Queue a frame on a port. Returns when it will start to leave, if it waits its turn."""
+        start = self.free_at[plane]
+        if start == inf:
+            return now
+        if start < now:
+            start = now
+        self.free_at[plane] = start + len(frame) * self._byte_s[plane]
+        self.outbox.append((plane, priority, frame))
+        return start
+
+    def wake(self, sender: Sender) -> None:
+        if sender not in self._awake:
+            self._awake.add(sender)
+            self._senders.append(sender)
+            self._send_at = self.deadline = -inf
+
+    def run(self, now: float) -> None:
+        timers = self._timers
+        while timers and timers[0][0] <= now:
+            heappop(timers)[2](now)
+        if self._send_at <= now:
+            self._share_ports(now)
+        self.deadline = min(self._send_at, timers[0][0]) if timers else self._send_at
+
+    def _share_ports(self, now: float) -> None:
+        """Offer the ports to each sender in turn, one packet at a time, until none can use them."""
+        senders, free_at, horizon = self._senders, self.free_at, now + self.lead_s
+        refusals = 0
+        while refusals < len(senders) and min(free_at) <= horizon:
+            turn = senders[0].send_one(now)
+            if turn is Turn.IDLE:
+                self._awake.remove(senders.popleft())
+            else:
+                senders.rotate(-1)
+                refusals = 0 if turn is Turn.SENT else refusals + 1
+        self._send_at = inf
+        if senders:
+            self._send_at = min([at for at in free_at if at > horizon]) - self._frame_s

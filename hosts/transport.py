@@ -1,0 +1,157 @@
+"""The interface of a transport: frames and the time in; frames, events and timers out, through the Nic."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from mrclab.hosts.nic import Nic
+from mrclab.hosts.verbs import Completion, SendQueue, Write
+from mrclab.model.errors import InputError
+from mrclab.model.fabric import Fabric
+from mrclab.model.transport import TransportSpec
+
+SAMPLE_RTTS = 2  # how often a busy queue pair logs its progress
+
+
+class Endpoint(NamedTuple):
+    """What the two ends tell each other, out of band, to connect."""
+
+    host: str
+    qpn: int
+    first_psn: int
+
+
+@dataclass(slots=True)
+class Stats:
+    # As requester
+    packets: int = 0  # data packets sent, retransmissions included
+    retransmits: int = 0
+    trims: int = 0
+    marks: int = 0
+    losses: int = 0
+    timeouts: int = 0
+    evictions: int = 0
+    restorations: int = 0
+    probes: int = 0
+    # As responder
+    out_of_order: int = 0  # packets that arrived before one with a lower PSN
+    duplicates: int = 0
+    bytes_per_plane: list[int] = field(default_factory=list)
+
+
+class PathStatus(NamedTuple):
+    ev: int
+    state: str
+    packets: int
+    losses: int
+
+
+class QueuePair(ABC):
+    """One end of a connection. It is the requester of its own writes and the responder to its peer's."""
+
+    def __init__(self, nic: Nic, local: Endpoint, remote: Endpoint, flow: str) -> None:
+        self.nic = nic
+        self.local = local
+        self.remote = remote
+        self.flow = flow  # its name in the event log
+        self.send_queue = SendQueue(nic.fabric.topology.mtu)
+        self.receives: deque[int] = deque()  # ids, one for each immediate value that may arrive
+        self.stats = Stats(bytes_per_plane=[0] * len(nic.fabric.planes))
+        self.error: str | None = None
+        self.on_completion: Callable[[Completion, float], None] = self._log_completion
+        self.on_all_sent: Callable[[float], None] | None = None  # the moment to post more
+        self.sampling = False
+        self._sampled_bytes = 0
+        self._sampled_packets = 0
+
+    @abstractmethod
+    def start_sending(self, now: float) -> None:
+        """The send queue has new work."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Send nothing more."""
+
+    def paths(self) -> list[PathStatus]:
+        return []
+
+    def gauges(self) -> dict[str, Any]:
+        """What to log of the sender's state, such as its window."""
+        return {}
+
+    def post(self, write: Write, now: float) -> None:
+        self.send_queue.post(write)
+        if self.error is None:
+            self.start_sending(now)
+        else:
+            self._flush(self.error, now)
+
+    def fail(self, error: str, now: float) -> None:
+        """Enter the error state: every unfinished request completes with the cause."""
+        if self.error is None:
+            self.error = error
+            self.stop()
+            self.nic.log(now, "qp_error", flow=self.flow, error=error)
+            self._flush(error, now)
+
+    def _flush(self, error: str, now: float) -> None:
+        for completion in self.send_queue.flush(error):
+            self.on_completion(completion, now)
+        while self.receives:
+            self.on_completion(Completion("receive", self.receives.popleft(), 0, None, error), now)
+
+    def _log_completion(self, completion: Completion, now: float) -> None:
+        self.nic.log(now, "completion", flow=self.flow, qpn=self.local.qpn, **completion._asdict())
+
+    def start_sampling(self, now: float) -> None:
+        """Call on any data packet, sent or placed, unless already `sampling`."""
+        self.sampling = True
+        self.nic.call_at(now + SAMPLE_RTTS * self.nic.base_rtt_s, self.sample)
+
+    def sample(self, now: float) -> None:
+        self.sampling = False
+        stats = self.stats
+        if (placed := sum(stats.bytes_per_plane)) != self._sampled_bytes:
+            self._sampled_bytes = placed
+            planes = list(stats.bytes_per_plane)
+            self.nic.log(now, "placed", flow=self.flow, bytes=placed, bytes_per_plane=planes)
+        if stats.packets != self._sampled_packets:
+            self._sampled_packets = stats.packets
+            counts = {key: getattr(stats, key) for key in ("packets", "retransmits", "trims", "marks")}
+            self.nic.log(now, "sent", flow=self.flow, **counts, **self.gauges())
+
+
+class Transport(ABC):
+    """One per host. Choose it in an experiment by name, or as `file.py:Class`."""
+
+    mark_last_hop: ClassVar[bool] = False  # whether it wants ECN marks from the last switch too
+
+    def __init__(self, nic: Nic, spec: TransportSpec) -> None:
+        self.nic = nic
+        self.spec = spec
+
+    @classmethod  # noqa: B027
+    def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
+        """Raise PlacedError if the settings are wrong. Runs before anything boots."""
+
+    def first_psn(self) -> int:
+        return self.nic.rng.getrandbits(24)
+
+    @abstractmethod
+    def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair: ...
+
+    @abstractmethod
+    def disconnect(self, qpn: int) -> None: ...
+
+    @abstractmethod
+    def receive(self, frame: bytes, plane: int, now: float) -> None:
+        """Any frame from the wire. May raise wire.Malformed, which is counted."""
+
+    def port_changed(self, plane: int, up: bool, now: float) -> None:  # noqa: B027
+        """One of this host's own ports lost or regained its carrier."""
+
+    def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
+        """An operator forbids, or allows again, every path that visits these nodes one after another."""
+        raise InputError(f"{self.spec.name} does not choose its paths, so none can be denied. Use mrc.")
