@@ -1,0 +1,274 @@
+"""Lowers the primitives that actions are made of."""
+
+from collections.abc import Callable, Sequence
+
+from mrclab.switch.document import Node
+from mrclab.switch.generator import algebra as alg
+from mrclab.switch.generator import layout as packet
+from mrclab.switch.generator.ir import (
+    ONE,
+    ZERO,
+    Assign,
+    Block,
+    Do,
+    Expr,
+    If,
+    code,
+    const,
+    first_of,
+    slots,
+    var,
+)
+from mrclab.switch.generator.layout import Header, Layout
+from mrclab.switch.generator.operands import Operands
+from mrclab.switch.schema import DROP_PORT, ONE_PACKET, ArraySpec, Schema
+
+_JUMPS = ("_jump", "_jump_if_zero")
+_SCRATCH = "scratch"
+
+
+def counted(cell: str, *args: Expr) -> Do:
+    """Adds the packet to a counter, which is one number: packets above, bytes below."""
+    return Do(code(cell + " += {}", *args, alg.binary("+", packet.LENGTH, const(ONE_PACKET))))
+
+
+class Primitives:
+    def __init__(self, root: Node, layout: Layout, schema: Schema) -> None:
+        self.layout = layout
+        self.schema = schema
+        self.calculations = root["calculations"].by_name()
+        self.field_lists = {0} | {node["id"].integer() for node in root["field_lists"]}
+        self.messages: list[str] = []  # the generated code refers to them by number
+        self.operands = Operands(layout)
+        self._by_name: dict[str, tuple[int, Callable[..., Block]]] = {
+            "assign": (2, self._assign),
+            "modify_field": (2, self._assign),
+            "assign_VL": (2, self._assign),
+            "assign_header": (2, self._assign_header),
+            "copy_header": (2, self._assign_header),
+            "assign_union": (2, self._assign_union),
+            "assign_header_stack": (2, self._assign_stack),
+            "add_header": (1, self._add_header),
+            "remove_header": (1, self._remove_header),
+            "push": (2, lambda stack, count: self._shift_stack(stack, count, 1)),
+            "pop": (2, lambda stack, count: self._shift_stack(stack, count, -1)),
+            "mark_to_drop": (1, self._mark_to_drop),
+            "drop": (0, self._drop),
+            "exit": (0, lambda: [Assign(packet.EXITED.text, ONE)]),
+            "no_op": (0, list),
+            "truncate": (1, self._truncate),
+            "count": (2, self._count),
+            "register_read": (3, self._register_read),
+            "register_write": (3, self._register_write),
+            "execute_meter": (3, self._execute_meter),
+            "modify_field_rng_uniform": (3, self._random),
+            "modify_field_with_hash_based_offset": (4, self._hash),
+            "clone_ingress_pkt_to_egress": (2, self._clone),
+            "clone_egress_pkt_to_egress": (2, self._clone),
+            "resubmit": (1, lambda fields: [self._request(packet.RESUBMIT_LIST, fields)]),
+            "recirculate": (1, lambda fields: [self._request(packet.RECIRCULATE_LIST, fields)]),
+            "assert": (1, self._assert),
+            "assume": (1, self._assert),
+            "log_msg": (2, self._log),
+        }
+
+    def action(self, calls: list[Node], parameters: Sequence[Expr] = ()) -> Block:
+        self.operands = Operands(self.layout, parameters)
+        if not any(call["op"].value in _JUMPS for call in calls):
+            return [statement for call in calls for statement in self._call(call)]
+        # Jumps only go forward, so each primitive runs unless the last jump taken leads past it.
+        resume_at = var("resume_at", 0, len(calls))
+        block: Block = [Assign(resume_at.text, ZERO)]
+        for position, call in enumerate(calls):
+            is_jump = call["op"].value in _JUMPS
+            body = self._jump(call, position, resume_at) if is_jump else self._call(call)
+            block.append(If(alg.compare("<=", resume_at, const(position)), body))
+        return block
+
+    def _jump(self, call: Node, position: int, resume_at: Expr) -> Block:
+        is_conditional = call["op"].value == "_jump_if_zero"
+        target = self.operands.number(call["parameters"][int(is_conditional)])
+        if not target.is_const or target.low <= position:
+            raise call.unsupported("a jump backwards or to a computed place (a loop in an action)")
+        taken = alg.negation(self.operands.test(call["parameters"][0])) if is_conditional else ONE
+        return [If(taken, [Assign(resume_at.text, const(min(target.low, resume_at.high)))])]
+
+    def _call(self, call: Node) -> Block:
+        name, arguments = call["op"].text(), list(call["parameters"])
+        if name not in self._by_name:
+            raise call.unsupported(f"the primitive '{name}'")
+        count, lower = self._by_name[name]
+        if len(arguments) != count:
+            raise call.malformed(f"'{name}' takes {count} parameters, not {len(arguments)}")
+        return lower(*arguments)
+
+    def store(self, target: Node, value: Expr) -> Block:
+        candidates = self.operands.fields(target)
+        if any(field.value.is_const or field.varying_width for _, field in candidates):
+            raise target.unsupported("storing a number in a varbit, or in the validity of metadata")
+        return first_of([(test, [field.store(value)]) for test, field in candidates])
+
+    def _assign(self, target: Node, source: Node) -> Block:
+        candidates = self.operands.fields(target)
+        if not candidates[0][1].varying_width:
+            return self.store(target, self.operands.number(source))
+        cases: list[tuple[Expr, Block]] = []
+        for test, to in candidates:
+            for source_test, field in self.operands.fields(source):
+                if not (to.varying_width and field.varying_width):
+                    raise source.malformed("a varbit can only be assigned another varbit")
+                copy: Block = [Assign(to.value.text, field.value), Assign(to.size.text, field.size)]
+                cases.append((alg.both(test, source_test), copy))
+        return first_of(cases)
+
+    @staticmethod
+    def _copy(to: Header, source: Header, place: Node) -> Block:
+        if [(e.low, e.high) for e in to.variables] != [(e.low, e.high) for e in source.variables]:
+            raise place.malformed(f"a {source.type_name} cannot be assigned to a {to.type_name}")
+        copies = [Assign(a.text, b) for a, b in zip(to.variables, source.variables, strict=True)]
+        return [If(alg.truth(source.valid), [*to.set_valid(True), *copies], to.set_valid(False))]
+
+    def _assign_header(self, target: Node, source: Node) -> Block:
+        return first_of(
+            [
+                (alg.both(test, source_test), self._copy(to, header, target))
+                for test, to in self.operands.headers(target)
+                for source_test, header in self.operands.headers(source)
+            ]
+        )
+
+    def _copy_each(self, targets: list[Header], sources: list[Header], place: Node) -> Block:
+        if len(targets) != len(sources):
+            raise place.malformed("the two sides of the assignment differ in size")
+        return [s for to, source in zip(targets, sources, strict=True) for s in self._copy(to, source, place)]
+
+    def _assign_union(self, target: Node, source: Node) -> Block:
+        return self._copy_each(self.operands.union(target), self.operands.union(source), target)
+
+    def _assign_stack(self, target: Node, source: Node) -> Block:
+        to, stack = self.operands.stack(target), self.operands.stack(source)
+        return [Assign(to.next.text, stack.next), *self._copy_each(to.headers, stack.headers, target)]
+
+    @staticmethod
+    def _resize(op: str, header: Header) -> Assign:
+        return Assign(packet.EDITED_LENGTH.text, alg.binary(op, packet.EDITED_LENGTH, header.size_bytes))
+
+    def _add_header(self, target: Node) -> Block:
+        cases: list[tuple[Expr, Block]] = []
+        for test, header in self.operands.headers(target):
+            zeroed = [Assign(field.value.text, ZERO) for field in header.fields.values()]
+            is_new = alg.both(test, alg.compare("==", header.valid, ZERO))
+            cases.append((is_new, [*zeroed, *header.set_valid(True), self._resize("+", header)]))
+        return first_of(cases)
+
+    def _remove_header(self, target: Node) -> Block:
+        return first_of(
+            [
+                (
+                    alg.both(test, alg.truth(header.valid)),
+                    [self._resize("-", header), *header.set_valid(False)],
+                )
+                for test, header in self.operands.headers(target)
+            ]
+        )
+
+    def _shift_stack(self, target: Node, count: Node, direction: int) -> Block:
+        stack, distance = self.operands.stack(target), self.operands.number(count)
+        if not distance.is_const or distance.low < 0:
+            raise count.unsupported("pushing or popping a number of headers that is not a constant")
+        moved = alg.binary("+", stack.next, const(direction * distance.low))
+        block: Block = [Assign(stack.next.text, alg.clamp(moved, 0, len(stack.headers)))]
+        # BMv2 swaps rather than copies, so the headers that become invalid keep the values pushed out.
+        order = stack.headers[::-direction]
+        for to, source in zip(order, order[distance.low :], strict=False):
+            for a, b in zip([to.valid, *to.variables], [source.valid, *source.variables], strict=True):
+                if not a.is_const and not b.is_const:
+                    held = a._replace(text=_SCRATCH)
+                    block += [Assign(_SCRATCH, a), Assign(a.text, b), Assign(b.text, held)]
+        for header in order[max(len(order) - distance.low, 0) :]:
+            block += header.set_valid(False)
+        return block
+
+    def _mark_to_drop(self, metadata: Node) -> Block:
+        fields = self.operands.headers(metadata)[0][1].fields
+        if "egress_spec" not in fields:
+            raise metadata.malformed("mark_to_drop needs the standard metadata")
+        values = {"egress_spec": DROP_PORT, "mcast_grp": 0}
+        return [fields[name].store(const(value)) for name, value in values.items() if name in fields]
+
+    def _drop(self) -> Block:
+        values = {"standard_metadata.egress_spec": DROP_PORT, "intrinsic_metadata.mcast_grp": 0}
+        return [f.store(const(n)) for name, n in values.items() if (f := self.layout.target_field(name))]
+
+    def _truncate(self, length: Node) -> Block:
+        limit = alg.clamp(self.operands.number(length), 0, packet.MAX_FRAME_BYTES)
+        return [If(alg.compare("<", limit, packet.TRUNCATE_AT), [Assign(packet.TRUNCATE_AT.text, limit)])]
+
+    def _cell(self, arrays: dict[str, ArraySpec], array: Node, index: Node) -> tuple[ArraySpec, Expr, Expr]:
+        """An array, an index, and whether that is in range. BMv2 does nothing with one that is not."""
+        spec = array["value"].one_of(arrays, "array of this kind")
+        position = alg.bits(self.operands.number(index), 0, 32)
+        return spec, position, alg.compare("<", position, const(spec.size))
+
+    def _count(self, array: Node, index: Node) -> Block:
+        spec, position, in_range = self._cell(self.schema.counters, array, index)
+        return [If(in_range, [counted(f"counter{spec.number}[{{}}]", position)])]
+
+    def _register_read(self, target: Node, array: Node, index: Node) -> Block:
+        spec, position, in_range = self._cell(self.schema.registers, array, index)
+        value = code(f"register{spec.number}.get({{}}, 0)", position, low=0, high=alg.ones(spec.width))
+        return [If(in_range, self.store(target, value))]
+
+    def _register_write(self, array: Node, index: Node, source: Node) -> Block:
+        spec, position, in_range = self._cell(self.schema.registers, array, index)
+        value = alg.bits(self.operands.number(source), 0, spec.width)
+        return [If(in_range, [Do(code(f"register{spec.number}[{{}}] = {{}}", position, value))])]
+
+    def _execute_meter(self, array: Node, index: Node, target: Node) -> Block:
+        spec, position, in_range = self._cell(self.schema.meters, array, index)
+        run, colour = metered(spec, code(f"meter{spec.number}[{{}}]", position))
+        return [If(in_range, [run, *self.store(target, colour)])]
+
+    def _random(self, target: Node, first: Node, last: Node) -> Block:
+        low, high = (alg.bits(self.operands.number(bound), 0, 64) for bound in (first, last))
+        drawn = var(_SCRATCH, 0, max(high.high, 1))
+        draw = Assign(_SCRATCH, code("randint({}, {})", low, high, low=0, high=drawn.high), has_effect=True)
+        return [If(alg.compare("<=", low, high), [draw, *self.store(target, drawn)])]
+
+    def _hash(self, target: Node, base: Node, calculation: Node, size: Node) -> Block:
+        value = self.operands.calculation(calculation["value"].one_of(self.calculations, "calculation"))
+        modulus = alg.bits(self.operands.number(size), 0, 64)
+        if modulus.is_const and modulus.low.bit_count() <= 1:
+            value = alg.bits(value, 0, modulus.low.bit_length() - 1)
+        else:
+            value = code("remainder({}, {})", value, modulus, low=0, high=value.high)
+        return self.store(target, alg.bits(alg.binary("+", value, self.operands.number(base)), 0, 64))
+
+    def _request(self, request: Expr, field_list: Node) -> Assign:
+        number = self.operands.number(field_list)
+        if not number.is_const or number.low not in self.field_lists:
+            raise field_list.malformed("this is not the id of a field list")
+        return Assign(request.text, alg.bits(number, 0, 16))
+
+    def _clone(self, session: Node, field_list: Node) -> Block:
+        number = alg.bits(self.operands.number(session), 0, 15)
+        return [Assign(packet.CLONE_SESSION.text, number), self._request(packet.CLONE_LIST, field_list)]
+
+    def _message(self, text: str) -> str:
+        self.messages.append(text)
+        return f"MESSAGES[{len(self.messages) - 1}]"
+
+    def _assert(self, condition: Node) -> Block:
+        failure = Do(code(f"assertion_failed({self._message(condition.place)})"))
+        return [If(alg.negation(self.operands.test(condition)), [failure])]
+
+    def _log(self, template: Node, vector: Node) -> Block:
+        values = [self.operands.number(value) for value in vector["value"]]
+        return [Do(code(f"log({self._message(template['value'].text())}, [{slots(len(values))}])", *values))]
+
+
+def metered(spec: ArraySpec, meter: Expr) -> tuple[Assign, Expr]:
+    """The statement that passes the packet through a meter, and the colour that it then has."""
+    amount = packet.LENGTH if spec.counts_bytes else ONE
+    call = code("{}.colour({}, {})", meter, packet.NOW, amount, low=0, high=2)
+    return Assign(_SCRATCH, call, has_effect=True), var(_SCRATCH, 0, 2)

@@ -1,0 +1,185 @@
+"""The gRPC side. One thread serves every device and stream, however many there are."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Iterable
+from concurrent.futures import Future
+from typing import Any, NoReturn, Self
+
+import grpc
+from google.protobuf.message import DecodeError
+from grpc import StatusCode
+from p4.v1 import p4runtime_pb2 as p4rt
+
+from mrclab.model.errors import InputError, MrclabError
+from mrclab.switch.p4runtime.device import Device, Session
+from mrclab.switch.p4runtime.status import StatusError, as_status, invalid
+from mrclab.switch.p4runtime.wire import encode, split
+
+API_VERSION = "1.3.0"
+ENTITIES_PER_RESPONSE = 4096  # well under the 4 MiB that a client accepts by default
+
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # or a second lab on the same port would get half of the first one's calls
+    ("grpc.max_receive_message_length", 256 << 20),
+]
+_REFUSALS = (StatusError, InputError, DecodeError, UnicodeDecodeError)
+
+Context = Any
+
+
+class Server:
+    """Serves from construction until `close`. With port 0 in the address, `port` tells which it took."""
+
+    def __init__(self, address: str, devices: Iterable[Device]) -> None:
+        self.devices = {device.device_id: device for device in devices}
+        started = Future[int]()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._serve(address, started)), daemon=True
+        )
+        self._thread.start()
+        self.port = started.result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.call_soon(self._closing.set)
+        self._thread.join()
+
+    def call_soon(self, function: Callable[..., None], *args: object) -> None:
+        """Other threads reach a device only through this and `call`."""
+        self._loop.call_soon_threadsafe(function, *args)
+
+    def call(self, function: Callable[[], None]) -> None:
+        async def run() -> None:
+            function()
+
+        asyncio.run_coroutine_threadsafe(run(), self._loop).result()
+
+    async def _serve(self, address: str, started: Future[int]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._closing = asyncio.Event()
+        methods = {
+            "Capabilities": _unary(self._capabilities),
+            "SetForwardingPipelineConfig": _unary(self._set_config),
+            "GetForwardingPipelineConfig": _unary(self._get_config),
+            "Write": _unary(self._write),
+            "Read": grpc.unary_stream_rpc_method_handler(self._read),
+            "StreamChannel": grpc.stream_stream_rpc_method_handler(self._stream),
+        }
+        try:
+            handlers = [grpc.method_handlers_generic_handler("p4.v1.P4Runtime", methods)]
+            server = grpc.aio.server(handlers=handlers, options=_OPTIONS)
+            port = server.add_insecure_port(address)
+            await server.start()
+        except RuntimeError:
+            started.set_exception(MrclabError(f"Cannot serve P4Runtime on {address}. Is it in use?"))
+            return
+        started.set_result(port)
+        await self._closing.wait()
+        # Ending the streams first lets gRPC finish at once, and without complaint.
+        for device in self.devices.values():
+            device.stop()
+        await server.stop(grace=0.2)
+
+    def _device(self, device_id: int) -> Device:
+        if device_id not in self.devices:
+            raise StatusError(StatusCode.NOT_FOUND, f"There is no device with id {device_id}.")
+        if not self.devices[device_id].is_running:
+            raise StatusError(StatusCode.UNAVAILABLE, "The switch has stopped.")
+        return self.devices[device_id]
+
+    def _capabilities(self, data: bytes) -> bytes:
+        return encode(p4rt.CapabilitiesResponse, p4runtime_api_version=API_VERSION.encode())
+
+    def _set_config(self, data: bytes) -> bytes:
+        request, config = split(p4rt.SetForwardingPipelineConfigRequest, data, "config")
+        self._device(request.device_id).set_config(request, b"".join(config))
+        return b""
+
+    def _get_config(self, data: bytes) -> bytes:
+        request = p4rt.GetForwardingPipelineConfigRequest.FromString(data)
+        return self._device(request.device_id).get_config(request)
+
+    def _write(self, data: bytes) -> bytes:
+        request, updates = split(p4rt.WriteRequest, data, "updates")
+        self._device(request.device_id).write(request, updates)
+        return b""
+
+    async def _read(self, data: bytes, context: Context) -> None:
+        try:
+            request = p4rt.ReadRequest.FromString(data)
+            found = self._device(request.device_id).read(request)
+        except _REFUSALS as error:
+            await _abort(context, error)
+        for start in range(0, len(found) or 1, ENTITIES_PER_RESPONSE):
+            await context.write(
+                encode(p4rt.ReadResponse, entities=found[start : start + ENTITIES_PER_RESPONSE])
+            )
+
+    async def _stream(self, requests: AsyncIterator[bytes], context: Context) -> None:
+        session = Session()
+        listener = asyncio.create_task(self._listen(requests, session))
+        try:
+            while (message := await session.outbox.get()) is not None:
+                if isinstance(message, StatusError):
+                    await _abort(context, message)
+                await context.write(message)
+        finally:
+            listener.cancel()
+
+    async def _listen(self, requests: AsyncIterator[bytes], session: Session) -> None:
+        device = None
+        try:
+            async for data in requests:
+                request = p4rt.StreamMessageRequest.FromString(data)
+                if request.HasField("arbitration"):
+                    if device and device.device_id != request.arbitration.device_id:
+                        raise StatusError(StatusCode.FAILED_PRECONDITION, "A stream serves only one device.")
+                    device = self._device(request.arbitration.device_id)
+                    device.arbitrate(session, request.arbitration)
+                elif device and request.HasField("packet"):
+                    _packet_out(device, session, request.packet)
+        except _REFUSALS as error:
+            session.outbox.put_nowait(_status(error))
+        finally:
+            session.outbox.put_nowait(None)
+            if device:
+                device.leave(session)
+
+
+def _packet_out(device: Device, session: Session, packet: Any) -> None:
+    try:
+        device.packet_out(session, packet)
+    except StatusError as error:
+        response = p4rt.StreamMessageResponse()
+        response.error.canonical_code, response.error.message = error.code.value[0], str(error)
+        response.error.packet_out.packet_out.CopyFrom(packet)
+        session.outbox.put_nowait(response.SerializeToString())
+
+
+def _status(error: Exception) -> StatusError:
+    if isinstance(error, StatusError | InputError):
+        return as_status(error)
+    return invalid(f"The request is not a valid message: {error}")
+
+
+async def _abort(context: Context, error: Exception) -> NoReturn:
+    status = _status(error)
+    metadata = (("grpc-status-details-bin", status.details),) if status.details else ()
+    await context.abort(status.code, str(status), metadata)
+    raise AssertionError("abort always raises")
+
+
+def _unary(method: Callable[[bytes], bytes]) -> grpc.RpcMethodHandler:
+    async def handle(data: bytes, context: Context) -> bytes:
+        try:
+            return method(data)
+        except _REFUSALS as error:
+            await _abort(context, error)
+
+    return grpc.unary_unary_rpc_method_handler(handle)

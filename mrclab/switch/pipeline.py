@@ -1,0 +1,71 @@
+"""A BMv2 JSON program, checked and compiled once for all the switches that run it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mrclab.switch import runtime
+from mrclab.switch.document import Node
+from mrclab.switch.generator.layout import Layout
+from mrclab.switch.generator.v1model import generate
+from mrclab.switch.replication import Output, Slots
+from mrclab.switch.schema import Schema
+
+Process = Callable[[bytes, int, int], Sequence[Output]]
+
+CACHED_PIPELINES = 16
+
+_SECTIONS = {
+    *("__meta__", "program", "force_arith", "errors", "enums", "field_aliases", "field_lists"),
+    *("header_types", "headers", "header_stacks", "header_union_types", "header_unions"),
+    *("parsers", "parse_vsets", "deparsers", "actions", "pipelines", "calculations", "checksums"),
+    *("counter_arrays", "meter_arrays", "register_arrays"),
+}
+_MISSING_FEATURES = {
+    "header_union_stacks": "stacks of header unions",
+    "learn_lists": "digests",
+    "extern_instances": "externs from outside v1model",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    source: str = field(repr=False)  # the generated Python
+    schema: Schema
+    slots: Slots = field(repr=False)
+    build: Callable[[Any], Process]  # takes the state of one switch
+
+
+_cache: dict[bytes, Pipeline] = {}
+
+
+def load_pipeline(json_text: str | bytes, name: str = "pipeline") -> Pipeline:
+    """Raises InputError, under `name`, if the JSON is malformed or needs what this switch lacks."""
+    content = json_text.encode(errors="surrogatepass") if isinstance(json_text, str) else json_text
+    if (pipeline := _cache.get(content)) is None:
+        pipeline = _compile(Node.parse(content, name))
+        if len(_cache) >= CACHED_PIPELINES:
+            del _cache[next(iter(_cache))]
+        _cache[content] = pipeline
+    return pipeline
+
+
+def _compile(root: Node) -> Pipeline:
+    if root["__meta__"].present and (major := root["__meta__"]["version"][0].integer()) != 2:
+        raise root.unsupported(f"version {major} of the JSON format")
+    for section, content in root.members().items():
+        if content and section not in _SECTIONS:
+            raise root[section].unsupported(_MISSING_FEATURES.get(section, f"the section '{section}'"))
+    try:
+        layout = Layout(root)
+        schema = Schema(root, layout)
+        generated = generate(root, layout, schema)
+        module = compile(generated.source, "<generated pipeline>", "exec")
+    except (RecursionError, MemoryError, SyntaxError) as error:
+        # These are how Python, and its parser, report their limits on nesting.
+        if isinstance(error, SyntaxError) and "too many" not in error.msg:
+            raise
+        raise root.unsupported("a program that is nested this deeply") from None
+    namespace: dict[str, Any] = runtime.namespace(generated.messages)
+    exec(module, namespace)
+    return Pipeline(generated.source, schema, generated.slots, namespace["build"])
