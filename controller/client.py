@@ -1,0 +1,179 @@
+"""The controller's P4Runtime session with one switch."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+import grpc
+from google.rpc import code_pb2
+from p4.v1 import p4runtime_pb2
+from p4runtime_sh.p4runtime import P4RuntimeClient, P4RuntimeErrorFormatException, P4RuntimeWriteException
+
+from mrclab.controller.p4info import Message, Pipeline
+from mrclab.model.errors import MrclabError
+from mrclab.model.program import Count, Entry
+
+BATCH_ENTRIES = 500
+TIMEOUT_S = 60
+PER_PORT_COUNTER_SIZE = 512
+
+
+class Refusal(NamedTuple):
+    entry: Entry
+    code: str  # gRPC's name for it, such as ALREADY_EXISTS
+    message: str
+
+
+class WriteError(MrclabError):
+    """A switch refused some entries. It took the others in their batch."""
+
+    def __init__(self, switch: str, refusals: list[Refusal]) -> None:
+        super().__init__(switch, refusals)
+        self.switch = switch
+        self.refusals = refusals
+
+    def __str__(self) -> str:
+        lines = [f"  {refusal.entry}: {refusal.code} {refusal.message}" for refusal in self.refusals[:5]]
+        return "\n".join([f"{self.switch} refused {len(self.refusals)} of its entries:", *lines])
+
+
+class _Session(P4RuntimeClient):  # type: ignore[misc]
+    """p4runtime-shell's client, which by itself obeys proxy variables, and exits if a switch is slow."""
+
+    def __init__(self, device_id: int, address: str, election_id: int) -> None:
+        self.address = address
+        super().__init__(device_id, address, (0, election_id))
+
+    def set_up_stream(self) -> None:
+        options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+        self.channel = grpc.insecure_channel(self.address, options)
+        self.stub = type(self.stub)(self.channel)  # type: ignore[has-type]
+        super().set_up_stream()
+
+    def get_stream_packet(self, type_: str, timeout: float = TIMEOUT_S) -> Message:
+        if (packet := super().get_stream_packet(type_, TIMEOUT_S)) is None:
+            self.tear_down()
+            raise MrclabError(f"no P4Runtime server answers for device {self.device_id} at {self.address}.")
+        return packet
+
+    def tear_down(self) -> None:
+        self.stream_out_q.put(None)
+        self.stream_recv_thread.join(1)
+        self.channel.close()
+
+
+class SwitchClient:
+    def __init__(self, name: str, address: str, device_id: int, pipeline: Pipeline) -> None:
+        self.name = name
+        self.address = address
+        self.device_id = device_id
+        self.pipeline = pipeline
+        self._election_id = 1
+        self._session = _Session(device_id, address, self._election_id)
+        self._known: dict[Hashable, Entry] = {}
+        self._writes = 0
+
+    def close(self) -> None:
+        self._session.tear_down()
+
+    def boot(self, entries: Sequence[Entry]) -> None:
+        """Load the program, install the entries, and check that the switch holds them."""
+        request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
+            device_id=self.device_id,
+            election_id={"low": self._election_id},
+            action="VERIFY_AND_COMMIT",
+            config=self.pipeline.config,
+        )
+        with self._calling("load the P4 program"):
+            self._session.stub.SetForwardingPipelineConfig(request, timeout=TIMEOUT_S)
+        sent = self._send("INSERT", entries)
+        self._known = _by_key(self.tables())
+        for key, entry in _by_key(sent).items():
+            if (held := self._known.get(key)) != entry:
+                raise MrclabError(f"{self.name} was given {entry}, but holds {held or 'no such entry'}.")
+
+    def write(self, kind: Literal["INSERT", "MODIFY", "DELETE"], entries: Sequence[Entry]) -> None:
+        self.writes_after_boot()
+        self._send(kind, entries)
+        self._writes += len(entries)
+        self._known = _by_key(self.tables())
+
+    def writes_after_boot(self) -> int:
+        """Ours, and anyone else's: an entry that has changed since the last look counts as one."""
+        before, self._known = self._known, _by_key(self.tables())
+        self._writes += sum(before.get(key) != self._known.get(key) for key in {*before, *self._known})
+        return self._writes
+
+    def tables(self) -> list[Entry]:
+        request = p4runtime_pb2.ReadRequest(device_id=self.device_id)
+        request.entities.add().table_entry.SetInParent()
+        return [self.pipeline.decode(entity.table_entry) for entity in self._read(request)]
+
+    def counters(self, ports: Iterable[int]) -> dict[str, dict[int, Count]]:
+        """Those that are not zero. An array too short to be indexed by port is read whole."""
+        request = p4runtime_pb2.ReadRequest(device_id=self.device_id)
+        names = {}
+        ports = list(ports)
+        for counter in self.pipeline.counters:
+            number = counter.preamble.id
+            names[number] = counter.preamble.name.rpartition(".")[2]
+            for index in ports if counter.size >= PER_PORT_COUNTER_SIZE else range(counter.size):
+                request.entities.add(counter_entry={"counter_id": number, "index": {"index": index}})
+        counts: dict[str, dict[int, Count]] = {}
+        for entity in self._read(request):
+            cell = entity.counter_entry
+            if any(count := Count(cell.data.packet_count, cell.data.byte_count)):
+                counts.setdefault(names[cell.counter_id], {})[cell.index.index] = count
+        return counts
+
+    def lend(self) -> int:
+        """An election id with which another client can write, until `reclaim`."""
+        self._election_id += 1
+        return self._election_id
+
+    def reclaim(self) -> None:
+        """Become the primary again. A switch does not fall back to a lower election id by itself."""
+        self.close()
+        self._election_id += 1
+        self._session = _Session(self.device_id, self.address, self._election_id)
+
+    def _send(self, kind: str, entries: Sequence[Entry]) -> list[Entry]:
+        """Returns the entries as a read would give them."""
+        sent = []
+        for start in range(0, len(entries), BATCH_ENTRIES):
+            batch = entries[start : start + BATCH_ENTRIES]
+            request = p4runtime_pb2.WriteRequest()
+            for entry in batch:
+                message = request.updates.add(type=kind).entity.table_entry
+                self.pipeline.encode(entry, message)
+                sent.append(self.pipeline.decode(message))
+            try:
+                with self._calling("write its tables"):
+                    self._session.write(request)
+            except P4RuntimeWriteException as error:
+                refusals = [
+                    Refusal(batch[index], code_pb2.Code.Name(detail.canonical_code), detail.message)
+                    for index, detail in error.errors
+                ]
+                raise WriteError(self.name, refusals) from None
+        return sent
+
+    def _read(self, request: Message) -> list[Message]:
+        with self._calling("answer a read"):
+            replies = self._session.stub.Read(request, timeout=TIMEOUT_S)
+            return [entity for reply in replies for entity in reply.entities]
+
+    @contextmanager
+    def _calling(self, purpose: str) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise MrclabError(
+                f"{self.name} could not {purpose}: {error.code().name} {error.details()}"
+            ) from None
+        except P4RuntimeErrorFormatException:
+            raise MrclabError(f"{self.name} could not {purpose}, and gave no reason.") from None
+
+
+def _by_key(entries: Iterable[Entry]) -> dict[Hashable, Entry]:
+    return {(entry.table, frozenset(entry.match.items()), entry.priority): entry for entry in entries}

@@ -1,0 +1,141 @@
+"""The supervisor of a Mininet lab. It stays outside the lab's namespaces, and imports little."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Concatenate, cast
+
+from mrclab.engines.engine import Engine, Fidelity, Hits, Loss, P, Setup, T
+from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES
+from mrclab.engines.mininet.commands import SHELL_COMMANDS
+from mrclab.engines.mininet.dispatcher import Dispatcher
+from mrclab.engines.mininet.fidelity import judge
+from mrclab.engines.mininet.requirements import check_fabric, require_machine
+from mrclab.engines.mininet.sandbox import Sandbox
+from mrclab.engines.mininet.terminal import run_on_terminal
+from mrclab.hosts.agent import Agent
+from mrclab.model.errors import MrclabError
+from mrclab.model.events import Event
+from mrclab.model.fabric import Wire
+from mrclab.model.program import Count, Entry
+
+__all__ = ["MininetEngine", "check_fabric"]
+
+
+class MininetEngine(Engine):
+    name = "mininet"
+
+    def __init__(self, setup: Setup, on_event: Callable[[Event], None]) -> None:
+        super().__init__(setup, on_event)
+        self._epoch_s = time.monotonic()  # every process reads the same clock
+        self._dispatcher = Dispatcher(self.now, lambda event: self.on_event(event))
+        self.lock = self._dispatcher.lock
+        self._sandbox: Sandbox | None = None
+
+    def start(self) -> None:
+        check_fabric(self.setup.fabric)
+        unshare = require_machine(self.setup.switch)
+        try:
+            sandbox = self._sandbox = Sandbox(self._dispatcher.post_events, self._dispatcher.post_death)
+            sandbox.start(unshare, self.setup, self._epoch_s)
+            host_pids = self._ask(NETWORK, "build")
+            switches = sandbox.ask(CONTROL, "start")
+            others = [sandbox.ask(host, "start", pid) for host, pid in host_pids.items()]
+            for reply in [*others, sandbox.ask(WIRES, "start", host_pids)]:
+                reply.result()
+            self._ask(INIT, "measure", switches.result())
+            self._dispatcher.start()
+        except BaseException as error:
+            self._end()
+            if isinstance(error, OSError):
+                raise MrclabError(f"the lab could not start: {error}. Try `mrclab doctor`.") from error
+            raise
+
+    def close(self) -> None:
+        try:
+            self._dispatcher.stop()
+            if self._sandbox and self.setup.capture_folder:
+                # Even after an agent's death: that is when a capture is most wanted.
+                with suppress(MrclabError):
+                    self._sandbox.ask(WIRES, "flush", despite_death=True).result(timeout_s=2)
+        finally:
+            self._end()
+
+    def _end(self) -> None:
+        sandbox, self._sandbox = self._sandbox, None
+        if sandbox:
+            sandbox.close()
+
+    @property
+    def _running(self) -> Sandbox:
+        if self._sandbox is None:
+            raise MrclabError("the lab is not running.")
+        return self._sandbox
+
+    def _ask(self, process: str, method: str, *args: object) -> Any:
+        return self._running.ask(process, method, *args).result()
+
+    # Time
+
+    def now(self) -> float:
+        return time.monotonic() - self._epoch_s
+
+    def call_at(self, when_s: float, function: Callable[[], None]) -> None:
+        self._dispatcher.call_at(when_s, function)
+
+    def wait(self, done: Callable[[], bool], until_s: float) -> bool:
+        return self._dispatcher.wait(done, until_s)
+
+    # Hosts and wires
+
+    def call(
+        self, host: str, method: Callable[Concatenate[Agent, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return cast(T, self._ask(self.setup.fabric.host(host).name, "call", method, args, kwargs))
+
+    def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
+        return cast(int, self._ask(WIRES, "add_loss", list(wires), loss))
+
+    def remove_loss(self, handle: int) -> None:
+        self._ask(WIRES, "remove_loss", handle)
+
+    def hits(self, handle: int) -> Hits:
+        return cast(Hits, self._ask(WIRES, "hits", handle))
+
+    def set_carrier(self, host: str, plane: int, up: bool) -> None:
+        self._ask(WIRES, "set_carrier", self.setup.fabric.host(host).name, plane, up)
+
+    # Switches
+
+    def tables(self, switch: str) -> list[Entry]:
+        return cast(list[Entry], self._ask(CONTROL, "tables", self.setup.fabric.switch(switch).name))
+
+    def counters(self, switch: str) -> dict[str, dict[int, Count]]:
+        name = self.setup.fabric.switch(switch).name
+        return cast(dict[str, dict[int, Count]], self._ask(CONTROL, "counters", name))
+
+    def table_writes_after_boot(self) -> int:
+        return cast(int, self._ask(CONTROL, "table_writes_after_boot"))
+
+    def fidelity(self) -> Fidelity:
+        fabric = self.setup.fabric
+        saturation = self._ask(INIT, "saturation")
+        hosts = [self._ask(host, "health") for host in fabric.hosts]
+        return judge(fabric, hosts, self._ask(CONTROL, "drops") + self._ask(WIRES, "drops"), saturation)
+
+    # The user's terminal. These block without holding `lock`, and Ctrl-C ends only the command.
+
+    def shell(self, line: str) -> None:
+        """Run one line of Mininet's prompt: one of `shell_commands`, or a node's name and a command."""
+        run_on_terminal(self._running, "shell", line)
+
+    @staticmethod
+    def shell_commands() -> dict[str, str]:
+        return dict(SHELL_COMMANDS)
+
+    def p4runtime_shell(self, switch: str) -> None:
+        session = self._ask(CONTROL, "lend", self.setup.fabric.switch(switch).name)
+        try:
+            run_on_terminal(self._running, "p4runtime_shell", *session)
+        finally:
+            self._ask(CONTROL, "reclaim", switch)

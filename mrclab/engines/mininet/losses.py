@@ -1,0 +1,162 @@
+"""Losing frames on purpose, and seeing on the wire what that did.
+
+A filter diverts the lost frames into a sink: a spare veth on whose far end we listen. Each loss has
+sinks of its own, one for each namespace that its wires start in.
+"""
+
+import itertools
+import selectors
+import socket
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from mrclab.engines.engine import Hits, Loss
+from mrclab.engines.mininet import bpf, linux
+from mrclab.engines.mininet.filters import EgressFilters
+from mrclab.engines.mininet.wiring import interface, veth_options
+from mrclab.hosts.wire import is_data
+from mrclab.model.fabric import Fabric, Wire
+
+HEADER_BYTES = 128  # enough for is_data
+SPARE_SWITCH_SINKS = 4
+
+Crossing = tuple[str, bool]  # a switch's interface, and whether the frame leaves by it
+
+
+@dataclass(eq=False)
+class Sink:
+    index: int  # of the end that frames are diverted to
+    listener: socket.socket
+    hits: Hits = field(default_factory=Hits)
+
+
+class Namespace:
+    """The switches' network namespace, or one host's."""
+
+    def __init__(self, pid: int, wires: list[Wire]) -> None:
+        self.network = linux.open_network(pid)
+        with linux.inside(self.network):
+            self.filters = EgressFilters()
+            self.indexes = {wire: socket.if_nametoindex(interface(wire.node, wire.port)) for wire in wires}
+        for index in self.indexes.values():
+            self.filters.prepare(index)
+        self.pid = pid
+        self.free_sinks: deque[Sink] = deque()
+
+
+class Losses:
+    def __init__(
+        self,
+        fabric: Fabric,
+        namespaces: dict[str, Namespace],
+        selector: selectors.BaseSelector,
+        epoch_s: float,
+    ) -> None:
+        self._fabric = fabric
+        self._namespaces = namespaces  # by node
+        self._selector = selector
+        self._epoch_s = epoch_s
+        self._sink_numbers = itertools.count(1)
+        self._hits: dict[int, Hits] = {}
+        self._active: dict[int, tuple[list[Wire], dict[Namespace, Sink]]] = {}
+        self._repaired: dict[int, tuple[float, set[Crossing]]] = {}  # and not yet used again
+
+        self._tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(linux.ETH_P_ALL))
+        self._tap.setblocking(False)
+        linux.grow_buffers(self._tap)
+        linux.stamp_arrivals(self._tap)
+        self._aim_tap()
+        selector.register(self._tap, selectors.EVENT_READ, self._read_tap)
+        switches = namespaces[next(iter(fabric.switches))]
+        self._make_sinks([namespaces[host] for host in fabric.hosts] + [switches] * SPARE_SWITCH_SINKS)
+
+    def add(self, wires: Sequence[Wire], loss: Loss) -> int:
+        wires = list(dict.fromkeys(wires))
+        spaces = {self._namespaces[wire.node] for wire in wires}
+        self._make_sinks([space for space in spaces if not space.free_sinks])
+        sinks = {space: space.free_sinks.popleft() for space in spaces}
+        handle = len(self._hits) + 1
+        self._hits[handle] = Hits()
+        for sink in sinks.values():
+            sink.hits = self._hits[handle]
+        code = bpf.lost_frames(loss)
+        for wire in wires:
+            space = self._namespaces[wire.node]
+            space.filters.divert(space.indexes[wire], handle, code, sinks[space].index)
+        self._active[handle] = wires, sinks
+        return handle
+
+    def remove(self, handle: int) -> None:
+        if handle not in self._active:
+            return
+        wires, sinks = self._active.pop(handle)
+        self._repaired[handle] = time.monotonic(), {self._crossing(wire) for wire in wires}
+        self._aim_tap()
+        for wire in wires:
+            space = self._namespaces[wire.node]
+            space.filters.stop_diverting(space.indexes[wire], handle)
+        for space, sink in sinks.items():
+            self._read_sink(sink)
+            space.free_sinks.append(sink)
+
+    def hits(self, handle: int) -> Hits:
+        if handle in self._active:
+            for sink in self._active[handle][1].values():
+                self._read_sink(sink)
+        self._read_tap()
+        return self._hits[handle]
+
+    def _make_sinks(self, spaces: list[Namespace]) -> None:
+        if not spaces:
+            return
+        names = [f"lost{next(self._sink_numbers)}" for _ in spaces]
+        options = veth_options(self._fabric)
+        commands = []
+        for name, space in zip(names, spaces, strict=True):
+            near = f"name {name} {options} netns {space.pid} up"
+            commands += [
+                f"link add {near} type veth peer name {name}-tap {options}",
+                f"link set {name}-tap up",
+            ]
+        linux.run_batch("ip", commands)
+        for name, space in zip(names, spaces, strict=True):
+            with linux.inside(space.network):
+                index = socket.if_nametoindex(name)
+            sink = Sink(index, linux.packet_socket(f"{name}-tap"))
+            linux.stamp_arrivals(sink.listener)
+            self._selector.register(sink.listener, selectors.EVENT_READ, partial(self._read_sink, sink))
+            space.free_sinks.append(sink)
+
+    def _read_sink(self, sink: Sink) -> None:
+        hits = sink.hits
+        for seen_s, frame, _ in linux.stamped_frames(sink.listener, HEADER_BYTES):
+            hits.packets += 1
+            if is_data(frame):
+                hits.last_data_s = max(hits.last_data_s or 0.0, seen_s - self._epoch_s)
+        hits.packets += linux.take_drops(sink.listener)
+
+    def _crossing(self, wire: Wire) -> Crossing:
+        """Every wire has a switch at one end, so one tap among the switches sees them all."""
+        if wire.node in self._fabric.switches:
+            return interface(wire.node, wire.port), True
+        return interface(wire.peer, wire.peer_port), False
+
+    def _aim_tap(self) -> None:
+        names = {name for _, crossings in self._repaired.values() for name, _ in crossings}
+        indexes = [socket.if_nametoindex(name) for name in names]
+        bpf.attach(self._tap, bpf.possible_data(indexes, HEADER_BYTES) if indexes else bpf.NO_MATCH)
+
+    def _read_tap(self) -> None:
+        waiting = len(self._repaired)
+        for seen_s, frame, (name, direction) in linux.stamped_frames(self._tap, HEADER_BYTES):
+            if is_data(frame):
+                crossing = name, direction == socket.PACKET_OUTGOING
+                for handle, (repaired_s, crossings) in list(self._repaired.items()):
+                    if crossing in crossings and seen_s >= repaired_s:
+                        self._hits[handle].reused_s = seen_s - self._epoch_s
+                        del self._repaired[handle]
+        if len(self._repaired) < waiting:
+            self._aim_tap()

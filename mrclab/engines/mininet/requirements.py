@@ -1,0 +1,153 @@
+"""What the Mininet engine needs of a machine, and what it can be asked to emulate."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.fabric import Fabric
+from mrclab.model.units import format_rate, format_size, format_time
+
+BMV2 = "simple_switch_grpc"
+USE_SIM = "Use --engine sim."
+
+MAX_SWITCHES = 160
+MAX_HOSTS = 128
+MAX_RATE_BPS = 1e9
+MAX_DELAY_S = 100e-6  # less than a veth and a switch take anyway
+
+# Each with its Debian package.
+PROGRAMS = {
+    "mnexec": "mininet",
+    "ifconfig": "net-tools",
+    "ip": "iproute2",
+    "tc": "iproute2",
+    "unshare": "util-linux",
+    "bash": "bash",
+}
+
+_NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+_AS_ROOT = ["--user", "--map-root-user"]
+_USER_NAMESPACE_SWITCHES = {  # the value that refuses them, and one that allows them
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "user.max_user_namespaces": ("0", "10000"),
+}
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    detail: str = ""  # what was found, or what is wrong
+    fix: str = ""
+
+
+def check_fabric(fabric: Fabric) -> None:
+    """Refuse what Mininet cannot emulate."""
+    spec = fabric.topology
+    if spec.link_delay > MAX_DELAY_S:
+        delay, limit = format_time(spec.link_delay), format_time(MAX_DELAY_S)
+        raise InputError(f"link_delay is {delay}, and Mininet's links have no more than {limit}. {USE_SIM}")
+    for key, rate_bps in (("link_rate", spec.link_rate), ("uplink_rate", spec.uplink_rate or 0)):
+        if rate_bps > MAX_RATE_BPS:
+            limit = format_rate(MAX_RATE_BPS)
+            raise InputError(f"{key} is {format_rate(rate_bps)}, and Mininet's limit is {limit}. {USE_SIM}")
+    for kind, nodes, most in (
+        ("switches", fabric.switches, MAX_SWITCHES),
+        ("hosts", fabric.hosts, MAX_HOSTS),
+    ):
+        if len(nodes) > most:
+            raise InputError(
+                f"this fabric has {len(nodes):,} {kind}, and Mininet's limit is {most}. {USE_SIM}"
+            )
+
+
+def check_send_buffer(fabric: Fabric, granted_bytes: int) -> None:
+    """A port's queue is charged to its socket, at about twice the frames' size and 1 KiB more each."""
+    frames = fabric.queue_limit // fabric.frame_bytes + 2
+    needed = frames * (2 * fabric.frame_bytes + 1024)
+    if needed > granted_bytes:
+        raise MrclabError(
+            f"a queue_limit of {format_size(fabric.queue_limit)} needs larger socket buffers than this "
+            f"machine allows. Lower it, use --engine sim, or run: sudo sysctl net.core.wmem_max={needed}"
+        )
+
+
+def lab_environment() -> dict[str, str]:
+    """Without proxies, which gRPC would use even for loopback, and with the folders of `ip` and `tc`."""
+    environment = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
+    return environment | {
+        "PATH": os.pathsep.join(
+            [os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"]
+        ),
+        "GRPC_ENABLE_FORK_SUPPORT": "0",
+        "GRPC_VERBOSITY": "ERROR",
+        "OPENBLAS_NUM_THREADS": "1",  # numpy's idle threads would not survive the forks
+    }
+
+
+def check_program(program: str, package: str) -> Check:
+    path = shutil.which(program, path=lab_environment()["PATH"])
+    fix = f"sudo apt install --no-install-recommends {package}"
+    return Check(program, path is not None, path or "not found", fix)
+
+
+def check_bmv2() -> Check:
+    fix = "Build https://github.com/p4lang/behavioral-model with --with-pi, or use --switch embedded."
+    return check_program(BMV2, "")._replace(fix=fix)
+
+
+def run_unshared(unshare: list[str], script: str) -> str | None:
+    """Run a shell script in namespaces like a lab's. Returns its complaint, if it fails."""
+    done = subprocess.run(
+        [*unshare, "sh", "-ec", script],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env=lab_environment(),
+    )
+    return " ".join(done.stderr.split()) or "it failed" if done.returncode else None
+
+
+def check_namespaces() -> tuple[Check, list[str]]:
+    """With the command that makes them. Root in a container may need a user namespace too."""
+    ways = [_NAMESPACES, _AS_ROOT + _NAMESPACES] if os.geteuid() == 0 else [_AS_ROOT + _NAMESPACES]
+    for options in ways:
+        unshare = ["unshare", *options]
+        if (complaint := run_unshared(unshare, "ip link set lo up")) is None:
+            return Check("namespaces", True, "as root" if options is _NAMESPACES else "without root"), unshare
+    fix = "Run it with sudo; a container needs --privileged."
+    for name, (refusing, allowing) in _USER_NAMESPACE_SWITCHES.items():
+        setting = Path("/proc/sys", *name.split("."))
+        if setting.exists() and setting.read_text().strip() == refusing:
+            fix = f"Allow user namespaces (sudo sysctl {name}={allowing}), or run it with sudo."
+    return Check("namespaces", False, f"refused ({complaint})", fix), []
+
+
+def quick_checks() -> tuple[list[Check], list[str]]:
+    """Those that take milliseconds, and the command that makes the namespaces."""
+    if sys.platform != "linux":
+        return [Check("Linux", False, f"this is {sys.platform}", "Use a Linux virtual machine or WSL2.")], []
+    checks = [check_program(program, package) for program, package in PROGRAMS.items()]
+    found = importlib.util.find_spec("mininet") is not None
+    checks.append(Check("Mininet for Python", found, "" if found else "not found", "pip install mininet"))
+    ipv6 = Path("/proc/sys/net/ipv6").exists()
+    checks.append(Check("IPv6", ipv6, "" if ipv6 else "turned off", "Boot without ipv6.disable=1."))
+    if not all(check.ok for check in checks if check.name in ("unshare", "ip")):
+        return checks, []
+    namespaces, unshare = check_namespaces()
+    return [*checks, namespaces], unshare
+
+
+def require_machine(switch: str) -> list[str]:
+    """The command that makes the lab's namespaces, if the machine has what a lab needs."""
+    checks, unshare = quick_checks()
+    if switch == "bmv2":
+        checks.append(check_bmv2())
+    if missing := [f"  {check.name}: {check.detail}. {check.fix}" for check in checks if not check.ok]:
+        raise MrclabError("\n".join(["Mininet cannot run here (--engine sim can):", *missing]))
+    return unshare

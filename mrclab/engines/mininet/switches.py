@@ -1,0 +1,160 @@
+"""The two kinds of switch, as processes that hold interfaces and serve P4Runtime."""
+
+import json
+import os
+import selectors
+import socket
+import subprocess
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from mrclab.engines.mininet import linux
+from mrclab.engines.mininet.channel import ending, log_tail
+from mrclab.engines.mininet.requirements import BMV2
+from mrclab.model.errors import MrclabError
+
+GRPC_PORT = 9559  # the lab has a loopback of its own, so two labs cannot clash
+THRIFT_PORT = 19090
+START_TIMEOUT_S = 90
+RECEIVE_DROPS = "the switches' receive buffers"
+
+
+class Device(NamedTuple):
+    name: str
+    device_id: int
+    ports: dict[int, str]  # the interface of each
+
+
+class SwitchProcess:
+    """A child whose last output is kept, to say why it died."""
+
+    def __init__(
+        self, title: str, command: list[str], talks: bool = False, shared: Sequence[int] = ()
+    ) -> None:
+        """One that `talks` takes requests on its standard input and answers on its standard output."""
+        self.title = title
+        self.output, log = os.pipe()
+        os.set_blocking(self.output, False)
+        self._log = b""
+        stdin, stdout = (subprocess.PIPE, subprocess.PIPE) if talks else (subprocess.DEVNULL, log)
+        self.popen = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=log, pass_fds=shared)
+        os.close(log)
+
+    def check(self) -> None:
+        """Raise if it has ended."""
+        with suppress(BlockingIOError):
+            while chunk := os.read(self.output, 65536):
+                self._log = (self._log + chunk)[-4096:]
+            raise MrclabError(f"{self.title} {ending(self.popen.wait())}.{log_tail(self._log)}")
+
+    def ask(self, request: str | None) -> bytes:
+        """Its next line."""
+        assert self.popen.stdin and self.popen.stdout
+        if request is not None:
+            with suppress(BrokenPipeError):
+                os.write(self.popen.stdin.fileno(), f"{request}\n".encode())
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.popen.stdout, selectors.EVENT_READ)
+            selector.register(self.output, selectors.EVENT_READ)
+            while ready := selector.select(START_TIMEOUT_S):
+                self.check()
+                if any(key.fd != self.output for key, _ in ready) and (line := self.popen.stdout.readline()):
+                    return bytes(line)
+        raise self.stuck()
+
+    def stuck(self) -> MrclabError:
+        return MrclabError(f"{self.title} did not answer in {START_TIMEOUT_S} s.{log_tail(self._log)}")
+
+
+class Switches(ABC):
+    """Making one starts its processes, without waiting for them."""
+
+    processes: list[SwitchProcess]
+
+    @abstractmethod
+    def await_server(self, device: Device) -> str:
+        """The address of that switch's P4Runtime server, once it is there."""
+
+    @abstractmethod
+    def drops(self) -> Counter[str]:
+        """The frames that were lost outside the P4 program, by place."""
+
+    def check(self) -> None:
+        for process in self.processes:
+            process.check()
+
+
+class Embedded(Switches):
+    """One process for all."""
+
+    def __init__(self, devices: Sequence[Device]) -> None:
+        self._address = f"127.0.0.1:{GRPC_PORT}"
+        self._ready = False
+        with os.fdopen(os.memfd_create("switches.json"), "w") as config:
+            json.dump({"grpc": self._address, "switches": [device._asdict() for device in devices]}, config)
+            config.flush()
+            command = [sys.executable, "-Pm", "mrclab.switch.daemon", f"/proc/self/fd/{config.fileno()}"]
+            self._daemon = SwitchProcess("the embedded switch", command, talks=True, shared=[config.fileno()])
+        self.processes = [self._daemon]
+
+    def await_server(self, device: Device) -> str:
+        while not self._ready:
+            self._ready = self._daemon.ask(None).strip() == b"ready"
+        return self._address
+
+    def drops(self) -> Counter[str]:
+        stats = json.loads(self._daemon.ask('{"op": "stats"}'))
+        return Counter({RECEIVE_DROPS: stats["receive_drops"], "the switches' sends": stats["send_drops"]})
+
+
+class Bmv2(Switches):
+    """One process each."""
+
+    def __init__(self, devices: Sequence[Device]) -> None:
+        self._usage = subprocess.run([BMV2, "--help"], capture_output=True, text=True).stdout
+        self._by_name = {d.name: SwitchProcess(f"BMv2 of {d.name}", self._command(d)) for d in devices}
+        self.processes = list(self._by_name.values())
+        self._receive_drops = 0
+
+    def _command(self, device: Device) -> list[str]:
+        command = [BMV2, "--no-p4", "--device-id", str(device.device_id), "--log-console", "-L", "warn"]
+        for port, name in device.ports.items():
+            command += ["-i", f"{port}@{name}"]
+        # Which of these it has depends on how it was built. Their defaults clash, or leave a file.
+        if "--thrift-port" in self._usage:
+            command += ["--thrift-port", str(THRIFT_PORT + device.device_id)]
+        if "--notifications-addr" in self._usage:
+            command += ["--notifications-addr", "inproc://notifications"]
+        address = f"127.0.0.1:{GRPC_PORT + device.device_id}"
+        return [*command, "--", "--grpc-server-addr", address, "--priority-queues", "2"]
+
+    def await_server(self, device: Device) -> str:
+        process = self._by_name[device.name]
+        port = GRPC_PORT + device.device_id
+        deadline_s = time.monotonic() + START_TIMEOUT_S
+        # By plain TCP: after one refusal, gRPC would wait a second before it tried again.
+        while not _listens(port):
+            process.check()
+            if time.monotonic() > deadline_s:
+                raise process.stuck()
+            time.sleep(0.01)
+        # Frames that wait in a link's queue are charged to the sender's socket. If that fills, the one
+        # thread that sends for every port blocks.
+        for sock in linux.packet_sockets_of(process.popen.pid):
+            linux.grow_buffers(sock)
+        return f"127.0.0.1:{port}"
+
+    def drops(self) -> Counter[str]:
+        for process in self.processes:
+            self._receive_drops += sum(map(linux.take_drops, linux.packet_sockets_of(process.popen.pid)))
+        return Counter({RECEIVE_DROPS: self._receive_drops})
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

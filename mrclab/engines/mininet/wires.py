@@ -1,0 +1,95 @@
+"""The process that acts on the running links: losses, carriers, captures and queue statistics."""
+
+import os
+import re
+import selectors
+from collections import Counter
+from collections.abc import Sequence
+
+from mrclab.engines.engine import Hits, Loss
+from mrclab.engines.mininet import linux
+from mrclab.engines.mininet.capture import Capture
+from mrclab.engines.mininet.channel import Boot, Channel
+from mrclab.engines.mininet.losses import Losses, Namespace
+from mrclab.engines.mininet.requirements import check_send_buffer
+from mrclab.engines.mininet.wiring import host_route, interface
+from mrclab.model.fabric import Wire
+
+
+class Wires:
+    def __init__(self, channel: Channel, boot: Boot) -> None:
+        self._selector = channel.selector
+        self._boot = boot
+        self._fabric = boot.setup.fabric
+        self._namespaces: dict[str, Namespace] = {}  # by node
+        self._captures: list[Capture] = []
+        self._lit = {host: set(self._fabric.planes) for host in self._fabric.hosts}
+
+    def start(self, host_pids: dict[str, int]) -> None:
+        fabric, epoch_s = self._fabric, self._boot.epoch_s
+        check_send_buffer(fabric, linux.send_buffer_bytes())
+        switches = Namespace(
+            os.getpid(), [w for name in fabric.switches for w in fabric.wires[name].values()]
+        )
+        self._namespaces = dict.fromkeys(fabric.switches, switches)
+        for host, pid in host_pids.items():
+            self._namespaces[host] = Namespace(pid, list(fabric.wires[host].values()))
+        self._losses = Losses(fabric, self._namespaces, self._selector, epoch_s)
+
+        if folder := self._boot.setup.capture_folder:
+            for wire in (wire for host in fabric.hosts for wire in fabric.wires[host].values()):
+                path = folder / f"{wire.node}-p{wire.port}.pcap"
+                capture = Capture(interface(wire.peer, wire.peer_port), path, epoch_s)
+                self._selector.register(capture.socket, selectors.EVENT_READ, capture.read)
+                self._captures.append(capture)
+
+    def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
+        return self._losses.add(wires, loss)
+
+    def remove_loss(self, handle: int) -> None:
+        self._losses.remove(handle)
+
+    def hits(self, handle: int) -> Hits:
+        return self._losses.hits(handle)
+
+    def set_carrier(self, host: str, plane: int, up: bool) -> None:
+        """Only the host's end goes down: BMv2 freezes for good if one of its own interfaces does."""
+        lit = self._lit[host]
+        if up == (plane in lit):
+            return
+        lit ^= {plane}
+        outward = self._fabric.wire(host, self._fabric.leaf_of(host, plane))
+        inward = self._fabric.reverse(outward)
+        commands = [f"link set {interface(host, plane)} {'up' if up else 'down'}"]
+        if lit:
+            commands.append(host_route(self._fabric, host, sorted(lit)))
+
+        # Sending into a veth that is dark, or going dark, fails, and would count as the emulator's drop.
+        self._set_cut(outward, not up)
+        if not up:
+            self._set_cut(inward, True)
+        with linux.inside(self._namespaces[host].network):
+            linux.run_batch("ip", commands)
+        if up:
+            self._set_cut(inward, False)
+
+    def _set_cut(self, wire: Wire, cut: bool) -> None:
+        space = self._namespaces[wire.node]
+        space.filters.set_cut(space.indexes[wire], cut)
+
+    def drops(self) -> Counter[str]:
+        """P4 trims or drops before a port's real queue is full, so an overflow is never intended."""
+        report = linux.run_batch("tc", ["qdisc show"], "-statistics")
+        overflows = sum(map(int, re.findall(r"qdisc htb .*\n.*\(dropped (\d+)", report)))
+        missed = sum(capture.missed() for capture in self._captures)
+        return Counter({"the links' queues": overflows, "the captures": missed})
+
+    def flush(self) -> None:
+        for capture in self._captures:
+            capture.read(flush=True)
+
+
+def serve(channel: Channel, boot: Boot, name: str) -> None:
+    wires = Wires(channel, boot)
+    # Often enough that a lab which is killed leaves captures worth opening.
+    channel.serve(wires, wires.flush if boot.setup.capture_folder else None, tick_s=0.5)
