@@ -63,8 +63,8 @@ def _pack_varying(*values_and_widths: int) -> bytes:
     return (number << -size % 8).to_bytes((size + 7) // 8)
 
 
-def _assertion_failed(place: str) -> NoReturn:
-    raise MrclabError(f"{place}: an assertion of the P4 program failed.")
+def _fail(message: str) -> NoReturn:
+    raise MrclabError(message)
 
 
 def _log(template: str, values: list[int]) -> None:
@@ -86,7 +86,7 @@ def namespace(messages: list[str]) -> dict[str, object]:
         # P4 divides only natural numbers by positive ones, and BMv2 aborts on anything else.
         "quotient": lambda a, b: a // b if a >= 0 and b > 0 else 0,
         "remainder": lambda a, b: a % b if a >= 0 and b > 0 else 0,
-        "assertion_failed": _assertion_failed,
+        "fail": _fail,
         "log": _log,
         **{f"hash_{name}": algorithm.function for name, algorithm in ALGORITHMS.items()},
     }

@@ -44,7 +44,12 @@ def op(name, left, right=None, **more):
 
 
 def call(name, *parameters):
-    return {"op": name, "parameters": [value(parameter) for parameter in parameters]}
+    values = [value(parameter) for parameter in parameters]
+    # As a parameter, an expression is wrapped twice.
+    return {
+        "op": name,
+        "parameters": [typed("expression", v) if v["type"] == "expression" else v for v in values],
+    }
 
 
 def assign(target, source):
@@ -84,8 +89,8 @@ class Program:
 
     def add(self, section, name, **members):
         items = self.json.setdefault(section, [])
-        items.append({"name": name, "id": len(items) + 1, **members})
-        return len(items)
+        items.append({"name": name, "id": len(items), **members})
+        return items[-1]["id"]
 
     def header(self, name, fields, type_name=None, **more):
         type_name = type_name or f"{name}_t"

@@ -108,6 +108,16 @@ def test_jumps_inside_an_action():
     assert [frames(program.switch(), bytes([a, 0])) for a in (5, 0)] == [[b"\7\1"], [b"\7\2"]]
 
 
+def test_a_loop_inside_an_action():
+    program = Program(h=BYTES)
+    body = [assign("h.b", op("+", "h.b", 1)), assign("h.a", op("-", "h.a", 2))]
+    loop = program.action("halve", [call("_jump_if_zero", "h.a", 4), *body, call("_jump", 0)])
+    program.ingress = [program.table("t", {}, [loop], const_default=True)]
+    assert [frames(program.switch(), bytes([a, 0])) for a in (0, 6)] == [[b"\0\0"], [b"\0\3"]]
+    with pytest.raises(MrclabError, match="has not ended"):
+        program.switch().process(b"\1\0", 0, 0)
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("crc16", 0xBB3D), ("crc32", 0xCBF43926), ("crcCCITT", 0x29B1), ("csum16", 0xF62A), ("xor16", 0x3908)],
@@ -251,7 +261,7 @@ def test_a_parser_that_never_ends_times_out():
 
 def test_a_union_has_one_valid_member():
     program = Program(one={"a": 8}, two=BYTES)
-    program.add("header_unions", "either", union_type="u", header_ids=[2, 3])
+    program.add("header_unions", "either", union_type="u", header_ids=[1, 2])
     program.state("start", [extract("one")])
     program.ingress = [call("add_header", typed("header", "two"))]
     assert frames(program.switch(), b"\7x") == [b"\0\0x"]
@@ -260,7 +270,7 @@ def test_a_union_has_one_valid_member():
 def redirecting():
     """Egress shows the instance type, the replica id, and which of two metadata fields survived."""
     program = Program(h={"mark": 8, "type": 8, "rid": 8, "kept": 8, "lost": 8}, meta={"kept": 8, "lost": 8})
-    program.add("field_lists", "preserved", elements=[typed("field", ["meta", "kept"])])
+    program.add("field_lists", "preserved", id=1, elements=[typed("field", ["meta", "kept"])])
     shown = {"type": "std.instance_type", "rid": "std.egress_rid", "kept": "meta.kept", "lost": "meta.lost"}
     program.egress = [assign(f"h.{name}", source) for name, source in shown.items()]
     return program

@@ -159,6 +159,8 @@ class Interpreter:
         body = node["value"]
         if node["type"] != "expression":
             return int(body, 16) if node["type"] == "hexstr" else self.values[".".join(body)]
+        if "op" not in body:
+            return self.evaluate(body)
         left, right = self.evaluate(body["left"]), self.evaluate(body["right"])
         if body["op"] == "?":
             return left if self.evaluate(body["cond"]) else right

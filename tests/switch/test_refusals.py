@@ -19,12 +19,12 @@ def sample():
     program.state("more", [extract("s", "stack")], [typed("lookahead", [0, 1])], [(1, None, "more")])
     program.add("counter_arrays", "seen", size=4, is_direct=False)
     program.add("register_arrays", "last", size=4, bitwidth=8)
-    program.add("field_lists", "kept", elements=[typed("field", ["meta", "m"])])
+    program.add("field_lists", "kept", id=1, elements=[typed("field", ["meta", "m"])])
     program.add("calculations", "sum", algo="csum16", input=[typed("field", ["h", "a"])])
     program.add("checksums", "check", type="generic", target=["h", "b"], calculation="sum")
     put = program.action("put", [assign("h.b", op("+", typed("runtime_data", 0), "meta.m"))], value=8)
     key = [{"match_type": "lpm", "key": "0x80", "prefix_length": 1}]
-    entries = [{"match_key": key, "action_entry": {"action_id": 1, "action_data": ["0x01"]}}]
+    entries = [{"match_key": key, "action_entry": {"action_id": 0, "action_data": ["0x01"]}}]
     program.ingress = [
         program.table("t", {"h.a": "lpm"}, [put], default=[2], entries=entries),
         when(op(">", "h.b", 1), [call("count", typed("counter_array", "seen"), "h.a")]),
@@ -57,7 +57,7 @@ def primitive(document):
         (lambda d: table(d)["key"][0], {"match_type": "selector"}, "match kind 'selector'"),
         (lambda d: d["calculations"][0], {"algo": "md5"}, "hash algorithm 'md5'"),
         (primitive, call("teleport"), "the primitive 'teleport'"),
-        (primitive, call("_jump", 0), "a jump backwards"),
+        (primitive, call("_jump", "h.a"), "a jump to a computed place"),
         (primitive, call("assign", "h.a"), "takes 2 parameters"),
         (primitive, assign("h.a", op("**", 1, 2)), r"operator '\*\*'"),
         (primitive, assign("hh.a", 1), "no header 'hh'. Did you mean 'h'"),

@@ -102,7 +102,7 @@ def test_constant_entries_keep_their_order_and_cannot_change():
         key = [{"match_type": "ternary", "key": "0x11", "mask": hex(mask)}]
         return {
             "match_key": key,
-            "action_entry": {"action_id": 1, "action_data": [hex(value)]},
+            "action_entry": {"action_id": 0, "action_data": [hex(value)]},
             "priority": priority,
         }
 

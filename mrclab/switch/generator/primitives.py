@@ -13,6 +13,7 @@ from mrclab.switch.generator.ir import (
     Do,
     Expr,
     If,
+    While,
     code,
     const,
     first_of,
@@ -25,6 +26,11 @@ from mrclab.switch.schema import DROP_PORT, ONE_PACKET, ArraySpec, Schema
 
 _JUMPS = ("_jump", "_jump_if_zero")
 _SCRATCH = "scratch"
+_RESUME_AT = var("resume_at", 0, alg.ones(32))
+_NEXT_ROUND = var("next_round_at", 0, alg.ones(32))
+# BMv2 would hang on a loop that never ends.
+MAX_ROUNDS = 1_000_000
+_ROUNDS = var("action_rounds", 0, MAX_ROUNDS)
 
 
 def counted(cell: str, *args: Expr) -> Do:
@@ -76,22 +82,40 @@ class Primitives:
         self.operands = Operands(self.layout, parameters)
         if not any(call["op"].value in _JUMPS for call in calls):
             return [statement for call in calls for statement in self._call(call)]
-        # Jumps only go forward, so each primitive runs unless the last jump taken leads past it.
-        resume_at = var("resume_at", 0, len(calls))
-        block: Block = [Assign(resume_at.text, ZERO)]
+        # A jump forward skips to `resume_at`. A jump back skips the rest, and asks for another round.
+        end = const(len(calls))
+        body: Block = []
+        loops = False
         for position, call in enumerate(calls):
-            is_jump = call["op"].value in _JUMPS
-            body = self._jump(call, position, resume_at) if is_jump else self._call(call)
-            block.append(If(alg.compare("<=", resume_at, const(position)), body))
-        return block
+            if call["op"].value in _JUMPS:
+                taken, target = self._jump(call)
+                jump: Block = [Assign(_RESUME_AT.text, target)]
+                if target.low <= position:
+                    loops, jump = True, [Assign(_RESUME_AT.text, end), Assign(_NEXT_ROUND.text, target)]
+                step: Block = [If(taken, jump)]
+            else:
+                step = self._call(call)
+            body.append(If(alg.compare("<=", _RESUME_AT, const(position)), step))
+        if not loops:
+            return [Assign(_RESUME_AT.text, ZERO), *body]
+        stuck = self._failure(calls[0], f"this action's loop has not ended after {MAX_ROUNDS:,} rounds")
+        body = [
+            If(alg.compare("==", _ROUNDS, const(MAX_ROUNDS)), [stuck]),
+            Assign(_ROUNDS.text, alg.binary("+", _ROUNDS, ONE)),
+            Assign(_RESUME_AT.text, _NEXT_ROUND),
+            Assign(_NEXT_ROUND.text, end),
+            *body,
+        ]
+        loop = While(alg.compare("<", _NEXT_ROUND, end), body)
+        return [Assign(_ROUNDS.text, ZERO), Assign(_NEXT_ROUND.text, ZERO), loop]
 
-    def _jump(self, call: Node, position: int, resume_at: Expr) -> Block:
+    def _jump(self, call: Node) -> tuple[Expr, Expr]:
+        """When it is taken, and to which primitive."""
         is_conditional = call["op"].value == "_jump_if_zero"
         target = self.operands.number(call["parameters"][int(is_conditional)])
-        if not target.is_const or target.low <= position:
-            raise call.unsupported("a jump backwards or to a computed place (a loop in an action)")
-        taken = alg.negation(self.operands.test(call["parameters"][0])) if is_conditional else ONE
-        return [If(taken, [Assign(resume_at.text, const(min(target.low, resume_at.high)))])]
+        if not target.is_const or not 0 <= target.low <= _RESUME_AT.high:
+            raise call.unsupported("a jump to a computed place")
+        return alg.negation(self.operands.test(call["parameters"][0])) if is_conditional else ONE, target
 
     def _call(self, call: Node) -> Block:
         name, arguments = call["op"].text(), list(call["parameters"])
@@ -258,8 +282,12 @@ class Primitives:
         self.messages.append(text)
         return f"MESSAGES[{len(self.messages) - 1}]"
 
+    def _failure(self, place: Node, problem: str) -> Do:
+        message = self._message(f"{place.place}: {problem}.")
+        return Do(code(f"fail({message})"))
+
     def _assert(self, condition: Node) -> Block:
-        failure = Do(code(f"assertion_failed({self._message(condition.place)})"))
+        failure = self._failure(condition, "an assertion of the P4 program failed")
         return [If(alg.negation(self.operands.test(condition)), [failure])]
 
     def _log(self, template: Node, vector: Node) -> Block:

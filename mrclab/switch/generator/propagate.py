@@ -24,7 +24,7 @@ from mrclab.switch.generator.ir import (
 )
 
 # About how many statements all the copies may add up to.
-COPY_BUDGET = 12_000
+COPY_BUDGET = 30_000
 
 
 @dataclass

@@ -112,7 +112,7 @@ class _V1Model:
         return lower_frame_access(prune(propagate(block, [e.text for e in shape])))
 
     def process(self) -> Block:
-        port = var("port", 0, alg.ones(9))
+        port, output = var("port", 0, alg.ones(9)), var("output")
         egress_spec = self._read("standard_metadata.egress_spec")
         is_cloned = alg.compare(">=", packet.CLONE_SESSION, ZERO)
         leaves_ingress = [is_cloned, alg.truth(packet.RESUBMIT_LIST)]
@@ -140,9 +140,8 @@ class _V1Model:
             If(alg.some(leaves_egress), [self._hand_over("after_egress")]),
             If(is_dropped, [_DROPPED]),
             *self._update_checksums(),
-            Return(
-                code("(({}, {}, {}),)", packet.OUT_PORT, packet.QUEUE_PRIORITY, truncated(self._deparsed()))
-            ),
+            Assign(output.text, self._deparsed()),
+            Return(code("(({}, {}, {}),)", packet.OUT_PORT, packet.QUEUE_PRIORITY, truncated(output))),
         ]
 
     def stages(self) -> dict[str, Block]:
