@@ -60,7 +60,7 @@ class Nic:
         self._send_at = inf
         self.deadline = inf  # when `run` next has work
 
-    def log(self, now: float, kind: str, **data: Any) -> None:
+    def log(self, now: float, kind: str, /, **data: Any) -> None:
         self.events.append(Event(now, kind, {"host": self.name, **data}))
 
     def call_at(self, when_s: float, function: Callable[[float], None]) -> None:

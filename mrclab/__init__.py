@@ -1,1 +1,27 @@
 """mrclab: a testbed and teaching lab for MRC."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mrclab.model.errors import InputError, MrclabError
+    from mrclab.model.result import Result
+    from mrclab.runs.lab import Lab
+    from mrclab.runs.runner import run
+
+__all__ = ["InputError", "Lab", "MrclabError", "Result", "run"]
+
+_HOMES = {
+    "InputError": "model.errors",
+    "Lab": "runs.lab",
+    "MrclabError": "model.errors",
+    "Result": "model.result",
+    "run": "runs.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use: every switch and agent process passes through this file, and needs none of them."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mrclab' has no attribute '{name}'")
+    return getattr(import_module(f"mrclab.{_HOMES[name]}"), name)

@@ -1,3 +1,4 @@
+import functools
 import shutil
 
 import pytest
@@ -14,6 +15,22 @@ def pytest_runtest_setup(item):
         for program in ("simple_switch_grpc", "p4c-bm2-ss"):
             if not shutil.which(program):
                 pytest.skip(f"{program} is not on PATH")
+    if item.get_closest_marker("mininet"):
+        for check in machine_checks():
+            if not check.ok:
+                pytest.skip(f"{check.name}: {check.detail}")
+
+
+@functools.cache
+def machine_checks():
+    from mrclab.engines.mininet.requirements import quick_checks
+
+    return quick_checks()[0]
+
+
+@pytest.fixture(scope="module", params=["embedded", pytest.param("bmv2", marks=pytest.mark.bmv2)])
+def switch(request):
+    return request.param
 
 
 @pytest.fixture(autouse=True)

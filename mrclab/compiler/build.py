@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -89,7 +88,3 @@ def compile_with_p4c(source: Path, folder: Path) -> str:
     program.json_path.write_text(text)
     (folder / "sources.sha256").write_text(digest + "\n")
     return done.stderr
-
-
-if __name__ == "__main__":
-    sys.stderr.write(compile_with_p4c(shipped_source(), shipped_folder("p4") / "compiled"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from mrclab.hosts.agent import Agent
+from mrclab.model.errors import InputError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.program import Count, Entry, Program
@@ -69,6 +70,14 @@ class Engine(ABC):
         self.setup = setup
         self.on_event = on_event
 
+    @classmethod  # noqa: B027
+    def check(cls, fabric: Fabric) -> None:
+        """Raise InputError if this engine cannot run that fabric."""
+
+    def lead_s(self, flows: int) -> float:
+        """How far ahead to set a start, so that this many flows' hosts can all be told in time."""
+        return 0.0
+
     @abstractmethod
     def start(self) -> None:
         """Boot, and program every switch. On failure, leave nothing behind and raise MrclabError."""
@@ -123,3 +132,19 @@ class Engine(ABC):
     @abstractmethod
     def fidelity(self) -> Fidelity:
         """Since `start`."""
+
+    # For the prompt
+
+    @staticmethod
+    def shell_commands() -> dict[str, str]:
+        """The commands that `shell` knows, each with a line of help."""
+        return {}
+
+    def shell(self, line: str) -> None:
+        """Run one of `shell_commands`, or a node's name and a command, on the user's terminal."""
+        raise InputError(f"nodes have no shell in the {self.name} engine. Use --engine mininet for that.")
+
+    def p4runtime_shell(self, switch: str) -> None:
+        raise InputError(
+            f"the {self.name} engine serves no P4Runtime. Use `tables {switch}`, or --engine mininet."
+        )

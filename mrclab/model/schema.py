@@ -1,6 +1,6 @@
 """The base of every file schema, and the turning of a failed check into a placed message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -25,6 +25,15 @@ def _listed(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _name(value: Any) -> Any:
+    if not (0 < len(str(value)) <= 80 and str(value).isprintable()) or {".", "*"} & set(str(value)):
+        raise InputError(
+            "a name is 1 to 80 characters, with no '.' or '*': keys like flows.NAME.bytes use those."
+        )
+    return value
+
+
+Name = Annotated[str, BeforeValidator(_name)]
 Whole = Annotated[int, BeforeValidator(_whole_number)]
 Word = Annotated[str, BeforeValidator(_word)]  # letter case does not matter
 Words = Annotated[tuple[Word, ...], BeforeValidator(_listed)]  # a list, or "h1 h2", or just h1
@@ -57,6 +66,20 @@ class Spec(BaseModel):
             return cls.model_validate(data)
         except ValidationError as failure:
             raise _explain(failure.errors()[0]) from None
+
+    def check_keys(self, what: str, required: Sequence[str], allowed: Sequence[str]) -> None:
+        """For an entry whose keys depend on its kind."""
+        given = [
+            field.alias or name
+            for name, field in type(self).model_fields.items()
+            if getattr(self, name) is not None
+        ]
+        for key in given:
+            if key not in (*required, *allowed):
+                raise PlacedError((key,), f"{what} takes no '{key}'. {suggest(key, [*required, *allowed])}")
+        for key in required:
+            if key not in given:
+                raise PlacedError((key,), f"{what} requires this key. Add it.")
 
     def plain(self) -> dict[str, Any]:
         """Data that `check` reads back as the same thing."""

@@ -1,19 +1,26 @@
 """An experiment's choice of transport, and its settings."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from mrclab.model.plugins import is_plugin
 from mrclab.model.schema import Spec
+
+ClassName = Annotated[str, AfterValidator(lambda name: name if is_plugin(name) else name.strip().lower())]
 
 
 class TransportSpec(Spec):
-    name: str = "mrc"
-    policy: str | None = None
-    cc: str | None = None
+    name: ClassName = "mrc"
+    policy: ClassName | None = None
+    cc: ClassName | None = None
     params: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
     def _by_name(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str) else data
+
+    def classes(self) -> dict[str, str]:
+        """The keys that name a class, where they are set."""
+        return {key: value for key in ("name", "policy", "cc") if (value := getattr(self, key))}

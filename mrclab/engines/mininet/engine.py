@@ -16,7 +16,7 @@ from mrclab.engines.mininet.terminal import run_on_terminal
 from mrclab.hosts.agent import Agent
 from mrclab.model.errors import MrclabError
 from mrclab.model.events import Event
-from mrclab.model.fabric import Wire
+from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.program import Count, Entry
 
 __all__ = ["MininetEngine", "check_fabric"]
@@ -31,6 +31,13 @@ class MininetEngine(Engine):
         self._dispatcher = Dispatcher(self.now, lambda event: self.on_event(event))
         self.lock = self._dispatcher.lock
         self._sandbox: Sandbox | None = None
+
+    @classmethod
+    def check(cls, fabric: Fabric) -> None:
+        check_fabric(fabric)
+
+    def lead_s(self, flows: int) -> float:
+        return 0.02 + 0.002 * flows
 
     def start(self) -> None:
         check_fabric(self.setup.fabric)

@@ -1,0 +1,205 @@
+"""The lab's own commands at the prompt. Each docstring is its help: usage, then what it does."""
+
+from typing import Any
+
+from mrclab.cli import views
+from mrclab.cli.output import say
+from mrclab.cli.summary import describe_flow, print_validity
+from mrclab.model.errors import InputError
+from mrclab.model.units import format_time, parse_size, parse_time
+from mrclab.runs.fault import Fault
+from mrclab.runs.flow import Flow
+from mrclab.runs.lab import Lab
+
+
+class UsageError(InputError):
+    """The words do not fit the command. The prompt answers with its usage."""
+
+
+def _amount(text: str) -> dict[str, str]:
+    for key, parse in (("size", parse_size), ("duration", parse_time)):
+        try:
+            parse(text)
+        except InputError:
+            continue
+        return {key: text}
+    raise InputError(f"'{text}' is neither a size, like 16MiB, nor a time, like 30s.")
+
+
+def _take(words: list[str], keyword: str) -> str | None:
+    """Remove `keyword VALUE` from the words, and return the value."""
+    if keyword not in words[:-1]:
+        return None
+    index = words.index(keyword)
+    return [words.pop(index), words.pop(index)][1]
+
+
+class Commands:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.background = False  # whether the current line ended in &
+        self._unreported: list[Flow] = []
+        self._validity_told = False
+
+    def report_finished(self) -> None:
+        finished = [flow for flow in self._unreported if flow.done]
+        for flow in finished:
+            assert flow.result is not None
+            self._unreported.remove(flow)
+            say(f"[{flow.name}] {describe_flow(flow.result)}")
+        if finished and not self._validity_told and (problem := self.lab.engine.fidelity().problem):
+            self._validity_told = True
+            print_validity(problem)
+
+    # Traffic
+
+    def _start(self, amount: str, **entry: Any) -> None:
+        flows = self.lab.traffic(**entry, **_amount(amount))
+        self._unreported += flows
+        if self.background:
+            say(f"[{flows[0].group}] started. `paths`, `flows`, `wait` and `stop` follow it.")
+            return
+        try:
+            for flow in flows:
+                flow.wait()
+        except KeyboardInterrupt:
+            for flow in flows:
+                flow.stop()
+            raise
+
+    def do_write(self, source: str, target: str, amount: str = "1MiB") -> None:
+        """write FROM TO [SIZE|TIME] [&]
+        RDMA Write of test data; & runs it in the background"""
+        self._start(amount, pattern="write", from_=source, to=target)
+
+    def do_incast(self, target: str, amount: str = "1MiB") -> None:
+        """incast TO [SIZE|TIME] [&]
+        every other host writes to one"""
+        self._start(amount, pattern="incast", to=target)
+
+    def do_permutation(self, amount: str = "1MiB") -> None:
+        """permutation [SIZE|TIME] [&]
+        every host writes to a different one"""
+        self._start(amount, pattern="permutation")
+
+    def do_flows(self) -> None:
+        """flows
+        list the traffic, running and ended"""
+        views.show_flows(self.lab)
+
+    def do_wait(self) -> None:
+        """wait
+        wait for the background traffic to end"""
+        self.lab.wait()
+
+    def do_stop(self, name: str = "") -> None:
+        """stop [FLOW]
+        stop one flow, or all"""
+        flows = [f for f in self.lab.flows.values() if not f.done and name in ("", f.name, f.group)]
+        if name and not flows:
+            raise InputError(f"no flow called '{name}' is running. `flows` lists them.")
+        for flow in flows:
+            flow.stop()
+
+    def do_sleep(self, time: str) -> None:
+        """sleep TIME
+        let time pass, like 2s or 50us"""
+        self.lab.sleep(time)
+
+    # Faults
+
+    def _inject(self, words: list[str], **entry: Any) -> None:
+        entry |= {"for_": _take(words, "for"), "one_way": "one-way" in words or None}
+        words = [word for word in words if word != "one-way"]
+        if plane := _take(words, "plane"):
+            entry["plane"] = plane
+        elif len(words) == 2 or words in (["all"], ["uplinks"]):
+            entry["link"] = words
+        elif len(words) == 1:
+            entry["switch"] = words[0]
+        else:
+            raise UsageError
+        self._announce(self.lab.fault(**entry))
+
+    @staticmethod
+    def _announce(fault: Fault) -> None:
+        spec = fault.spec
+        until = f"for {format_time(spec.duration)}" if spec.duration else "until `repair`"
+        say(f"[{fault.name}] {spec.target}: {spec.do} {until}.")
+
+    def do_fail(self, *words: str) -> None:
+        """fail A B|SWITCH|plane N [one-way] [for TIME]
+        cut a link, or stop a switch or a whole plane"""
+        self._inject(list(words), do="down")
+
+    def do_flap(self, *words: str) -> None:
+        """flap A B [every TIME] [for TIME]
+        take a link down and up, again and again"""
+        rest = list(words)
+        period = _take(rest, "every") or float(f"{70 * self.lab.fabric.base_rtt_s:.1g}")
+        if not 1 <= len(rest) <= 5:
+            raise UsageError
+        self._inject(rest, do="flap", period=period)
+
+    def do_loss(self, *words: str) -> None:
+        """loss A B|all FRACTION [one-way] [for TIME]
+        make a link lose a share of its packets, like 5%"""
+        rest = list(words)
+        if len(rest) < 2:
+            raise UsageError
+        fraction = rest.pop(1 if rest[0] in ("all", "uplinks") else min(2, len(rest) - 1))
+        self._inject(rest, do="loss", fraction=fraction)
+
+    def do_repair(self, *words: str) -> None:
+        """repair [A B|SWITCH|FAULT]
+        end the faults there, or all of them"""
+        if len(words) == 1 and words[0] in self.lab.faults:
+            repaired = [self.lab.faults[words[0]]]
+            repaired[0].repair()
+        else:
+            repaired = self.lab.repair(*(() if words == ("all",) else words))
+        for fault in repaired:
+            say(f"[{fault.name}] {fault.spec.target}: repaired.")
+        if not repaired:
+            say("No fault was put there. `faults` lists them.")
+
+    def do_link(self, a: str, b: str, state: str) -> None:
+        """link A B down|up
+        Mininet's words for fail and repair"""
+        if state not in ("down", "up"):
+            raise UsageError
+        (self.do_fail if state == "down" else self.do_repair)(a, b)
+
+    def do_faults(self) -> None:
+        """faults
+        list the faults, and what each did"""
+        views.show_faults(self.lab)
+
+    # Looking
+
+    def do_paths(self, *hosts: str) -> None:
+        """paths [FROM TO]
+        list the paths between two hosts, with their states"""
+        if len(hosts) not in (0, 2) or len(set(hosts)) != len(hosts):
+            raise UsageError
+        fabric = self.lab.fabric
+        names = [fabric.host(host).name for host in hosts]
+        flows = [f for f in self.lab.flows.values() if not names or [f.source, f.target] == names]
+        flow = max(reversed(flows), key=lambda flow: not flow.done, default=None)
+        source, target = (flow.source, flow.target) if flow else names or ("h1", list(fabric.hosts)[-1])
+        views.show_paths(fabric, source, target, flow)
+
+    def do_tables(self, switch: str) -> None:
+        """tables SWITCH
+        read a switch's tables"""
+        views.show_tables(self.lab, switch)
+
+    def do_counters(self, *nodes: str) -> None:
+        """counters [NODE...]
+        packets forwarded, marked, trimmed and dropped, per port"""
+        views.show_counters(self.lab, list(nodes) or [*self.lab.fabric.switches, *self.lab.fabric.hosts])
+
+    def do_p4rt(self, switch: str) -> None:
+        """p4rt SWITCH
+        open p4runtime-shell on a switch"""
+        self.lab.engine.p4runtime_shell(self.lab.fabric.switch(switch).name)

@@ -1,0 +1,114 @@
+"""The `mrclab` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+
+import io
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from mrclab.cli.options import EngineOption, OutOption, P4Option, PcapOption, SetOption, SwitchOption
+from mrclab.cli.output import complain, say
+from mrclab.model.errors import MrclabError
+
+app = Typer(
+    help="A testbed and teaching lab for MRC, the Multipath Reliable Connection transport.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"mrclab {version('mrclab')}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def topo(
+    topology: Annotated[str, Argument(help="A shipped name, or a YAML file.")] = "default",
+    engine: EngineOption = None,
+    switch: SwitchOption = None,
+    p4: P4Option = None,
+    out: OutOption = None,
+    pcap: PcapOption = False,
+    seed: Annotated[int, Option(help="Seeds every random choice.")] = 1,
+) -> None:
+    """Boot a fabric, prove it with one write, and open the prompt. Commands may come from a pipe."""
+    from mrclab.cli.run import new_folder
+    from mrclab.cli.topo import open_prompt
+    from mrclab.runs.lab import Lab
+
+    name = Path(topology).stem
+    out = out or (new_folder(name) if pcap else None)
+    raise Exit(
+        open_prompt(
+            Lab(topology, engine=engine, switch=switch, p4=p4, seed=seed, out=out, pcap=pcap, name=name)
+        )
+    )
+
+
+@app.command()
+def run(
+    experiment: Annotated[str, Argument(help="A shipped name, or a YAML file.")],
+    engine: EngineOption = None,
+    switch: SwitchOption = None,
+    p4: P4Option = None,
+    out: OutOption = None,
+    pcap: PcapOption = False,
+    overrides: SetOption = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check it and estimate its cost; boot nothing.")
+    ] = False,
+) -> None:
+    """Run one experiment. Exits 1 if a transfer fails or an expectation is missed."""
+    from mrclab.cli.run import run_experiment
+
+    raise Exit(run_experiment(experiment, engine, switch, p4, out, pcap, overrides or [], dry_run))
+
+
+@app.command("list")
+def list_shipped() -> None:
+    """List the shipped topologies and experiments."""
+    from mrclab.cli.listing import list_shipped
+
+    list_shipped()
+
+
+@app.command()
+def doctor() -> None:
+    """Name whatever this machine lacks, and the fix."""
+    from mrclab.cli.doctor import doctor
+
+    raise Exit(doctor())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="mrclab")
+    except MrclabError as error:
+        complain(error)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}." if error.filename else error)
+        sys.exit(1)

@@ -1,0 +1,78 @@
+"""`mrclab run`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from mrclab.cli.output import console, say
+from mrclab.cli.summary import count, describe_lab, print_result
+from mrclab.model.experiment import experiment_document, unused_name
+from mrclab.model.units import format_size, format_time
+from mrclab.runs.lab import Lab
+from mrclab.runs.runner import INTERRUPTED, Plan
+
+
+def new_folder(name: str) -> Path:
+    runs = Path("runs")
+    stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+    return runs / unused_name(stem, {path.name for path in runs.glob("*")}, separator="-")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    screen = console(stderr=True)
+    with Progress(
+        *columns, console=screen, transient=True, refresh_per_second=4, disable=not screen.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def estimate(plan: Plan, lab: Lab) -> str:
+    """Rough costs on a two-core machine."""
+    load, fabric = plan.load(), plan.fabric
+    switches, hosts = len(fabric.switches), len(fabric.hosts)
+    if lab.engine_name == "sim":
+        wall_s = 1 + len(fabric.links) / 5000 + load.packets / 20_000
+        memory = 80e6 + 8e3 * len(fabric.links) + 4500 * min(load.packets, 500 * load.flows)
+    else:
+        wall_s = 2 + 0.08 * switches + load.seconds
+        memory = 200e6 + 10e6 * hosts + (25e6 if lab.switch_name == "bmv2" else 1e6) * switches
+    return (
+        f"{count(load.flows, 'flow')}, about {count(load.packets, 'data packet')}, and at least "
+        f"{format_time(load.seconds)} of traffic. Expect about {format_time(round(wall_s))} and {format_size(memory)}."
+    )
+
+
+def run_experiment(
+    experiment: str,
+    engine: str | None,
+    switch: str | None,
+    p4: Path | None,
+    out: Path | None,
+    pcap: bool,
+    overrides: list[str],
+    dry_run: bool,
+) -> int:
+    plan = Plan.from_document(experiment_document(experiment, overrides))
+    lab = plan.lab(engine, switch, p4, out or new_folder(plan.name), pcap)
+    say(f"{plan.name}: {describe_lab(lab)}")
+    if plan.experiment.description:
+        say(plan.experiment.description.strip())
+    if dry_run:
+        say(f"The experiment is sound. {estimate(plan, lab)}")
+        return 0
+    with progress_bar(plan.name) as advance:
+        result = plan.run(lab, advance)
+    print_result(result)
+    say(f"\nSaved in {lab.folder}")
+    return 130 if result.error == INTERRUPTED else 0 if result.passed else 1

@@ -1,0 +1,119 @@
+"""A result, told in a few lines."""
+
+from collections.abc import Sequence
+
+from mrclab.cli.output import bad, good, say, table
+from mrclab.model.result import FaultResult, FlowResult, Result
+from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.runs.lab import Lab
+
+MAX_FLOW_ROWS = 16
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('ch', 'ss')) else 's'}"
+
+
+def describe_lab(lab: Lab) -> str:
+    fabric = lab.fabric
+    return (
+        f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.switches), 'switch')}, "
+        f"{len(fabric.planes)} x {format_rate(fabric.topology.link_rate)} per host; "
+        f"engine {lab.engine_name}, switch {lab.switch_name}, transport {lab.setup.transport.name}"
+    )
+
+
+def describe_flow(flow: FlowResult) -> str:
+    start = f"{flow.source} -> {flow.target}: {format_size(flow.bytes)}"
+    if flow.error:
+        return f"{start} had arrived after {format_time(flow.seconds)}, then: {flow.error}"
+    events = {
+        "resent": flow.retransmits,
+        "trimmed": flow.trims,
+        "evicted": flow.evictions,
+        "restored": flow.restorations,
+    }
+    return (
+        f"{start} in {format_time(flow.seconds)}, {format_rate(flow.goodput_bps)}, "
+        f"{'verified' if flow.verified else 'WRONG DATA'}; {count(flow.packets, 'packet')}"
+        f"{' over ' + count(flow.paths_used, 'path') if flow.paths_used else ''}, {flow.out_of_order:,} out of order"
+        + "".join(f", {number:,} {word}" for word, number in events.items() if number)
+    )
+
+
+def describe_fault(fault: FaultResult) -> str:
+    text = f"{fault.name}: {fault.target} {fault.do}"
+    if fault.start_s is None:
+        return f"{text} never started."
+    text += f" from {format_time(max(fault.start_s, 0))}"
+    if fault.end_s is not None:
+        text += f" to {format_time(fault.end_s)}"
+    facts = [] if fault.packets_hit is None else [f"hit {count(fault.packets_hit, 'packet')}"]
+    if fault.avoided_after_s is not None:
+        facts.append(f"last data sent into it after {format_time(fault.avoided_after_s)}")
+    if fault.goodput_kept is not None:
+        facts.append(f"{fault.goodput_kept:.0%} of the goodput kept")
+    if fault.reused_after_s is not None:
+        facts.append(f"in use again {format_time(fault.reused_after_s)} after repair")
+    return f"{text}: {'; '.join(facts)}." if facts else f"{text}."
+
+
+def print_flows(flows: Sequence[FlowResult]) -> None:
+    shown = flows
+    if len(flows) > MAX_FLOW_ROWS:
+        shown = sorted(flows, key=lambda flow: (flow.verified, flow.goodput_bps))[: MAX_FLOW_ROWS // 2]
+        say(f"The {len(shown)} slowest of {len(flows):,} flows:")
+    table(
+        ["flow", ">size", ">time", ">goodput", ">reordered", ">resent", ">trims", ">evicted", "data"],
+        [
+            [
+                f"{flow.source} -> {flow.target}",
+                format_size(flow.bytes),
+                format_time(flow.seconds),
+                format_rate(flow.goodput_bps),
+                flow.out_of_order,
+                flow.retransmits,
+                flow.trims,
+                flow.evictions,
+                good("verified") if flow.verified else bad("WRONG" if flow.completed else "FAILED"),
+            ]
+            for flow in shown
+        ],
+    )
+
+
+def print_validity(problem: str | None) -> None:
+    if problem:
+        say(bad(f"NOT VALID: {problem}"))
+
+
+def print_result(result: Result) -> None:
+    print_validity(result.invalid_reason)
+    say()
+    print_flows(result.flows)
+    say()
+    for group in result.traffic:
+        if group.flows > 1:
+            say(
+                f"{group.name}: {count(group.flows, 'flow')}, {format_rate(group.goodput_bps)} together, "
+                f"the slowest {format_rate(group.slowest_bps)}, fairness {group.fairness:.3f}."
+            )
+    for flow in [flow for flow in result.flows if flow.error and not result.error][:MAX_FLOW_ROWS]:
+        say(bad(f"{flow.source} -> {flow.target} failed: {flow.error}."))
+    for fault in result.faults[:MAX_FLOW_ROWS]:
+        say(describe_fault(fault))
+    if len(result.faults) > MAX_FLOW_ROWS:
+        say(f"...and {count(len(result.faults) - MAX_FLOW_ROWS, 'more fault')}, in result.json.")
+    if result.table_writes_after_boot is not None:
+        counters = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in result.switch_counters.items())
+        say(f"Switches: {counters}; {count(result.table_writes_after_boot, 'table write')} after boot.")
+    for warning in result.warnings[:MAX_FLOW_ROWS]:
+        say(f"warning: {warning}", "yellow")
+    if result.checks:
+        say()
+        table(
+            ["expectation", "wanted", "found", ""],
+            [[c.key, c.expected, c.found, good("met") if c.met else bad("MISSED")] for c in result.checks],
+        )
+    if result.error:
+        say(bad(f"The run ended early: {result.error}"))

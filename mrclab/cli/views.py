@@ -1,0 +1,121 @@
+"""What the prompt shows of a running lab."""
+
+from ipaddress import IPv6Address
+from itertools import groupby
+
+from rich.text import Text
+
+from mrclab.cli.output import Cell, bad, good, say, table
+from mrclab.model.fabric import Fabric
+from mrclab.model.program import Entry, Match, Prefix, Range, Ternary
+from mrclab.model.units import format_size, format_time
+from mrclab.runs.flow import Flow
+from mrclab.runs.lab import Lab
+
+STATE_STYLES = {"good": "green", "skip": "yellow", "bad": "bold red", "denied": "magenta"}
+
+
+def show_paths(fabric: Fabric, source: str, target: str, flow: Flow | None) -> None:
+    statuses = {status.ev: status for status in flow.paths()} if flow else {}
+    if not statuses:
+        say(
+            f"{source} -> {target}. Paths have a state only while traffic runs: try `write {source} {target} 30s &`."
+        )
+    elif flow:
+        say(
+            f"{source} -> {target}, as {source} {'saw them at the end of' if flow.done else 'sees them in'} {flow.name}:"
+        )
+    rows: list[list[Cell]] = []
+    for ev, path in enumerate(fabric.paths(source, target)):
+        rows.append([ev, " ".join(path.switches), str(IPv6Address(fabric.path_address(path, target)))])
+        if status := statuses.get(ev):
+            rows[-1] += [
+                Text(status.state, STATE_STYLES.get(status.state, "")),
+                status.packets,
+                status.losses,
+            ]
+    table([">EV", "path", "address", *(["state", ">sent", ">lost"] if statuses else [])], rows)
+
+
+def show_flows(lab: Lab) -> None:
+    if not lab.flows:
+        say("No traffic yet. Try `write h1 h2 1MiB`.")
+        return
+    rows: list[list[Cell]] = []
+    for flow in lab.flows.values():
+        state: Cell = f"running, {flow.progress:.0%}"
+        if result := flow.result:
+            state = good("verified") if result.verified else bad(result.error or "wrong data")
+        rows.append(
+            [
+                flow.name,
+                flow.source,
+                flow.target,
+                format_size(result.bytes if result else flow.placed_bytes),
+                state,
+            ]
+        )
+    table(["flow", "from", "to", ">arrived", "state"], rows)
+
+
+def show_faults(lab: Lab) -> None:
+    if not lab.faults:
+        say("No faults.")
+        return
+    rows: list[list[Cell]] = []
+    for fault in lab.faults.values():
+        seen = fault.measure()
+        times = [seen[key] for key in ("avoided_after_s", "reused_after_s")]
+        state = bad("active") if fault.state == "active" else fault.state
+        row: list[Cell] = [fault.name, fault.spec.do, fault.spec.target, state, seen["packets_hit"] or 0]
+        rows.append(row + ["-" if time is None else format_time(time) for time in times])
+    table(["fault", "kind", "where", "state", ">packets hit", ">last data in", ">reused after"], rows)
+
+
+def _match(name: str, value: Match) -> str:
+    if isinstance(value, Prefix):
+        return f"{IPv6Address(value.value) if value.value >> 64 else hex(value.value)}/{value.length}"
+    if isinstance(value, Ternary):
+        return f"{name}={value.value:#x}&{value.mask:#x}"
+    if isinstance(value, Range):
+        return f"{name}={value.low}..{value.high}"
+    return f"{IPv6Address(value << 80)}/48" if name == "sid" else f"{name}={value}"
+
+
+def _action(entry: Entry, peers: dict[int, str]) -> str:
+    params = ", ".join(
+        f"{name}={'never' if value == 2**64 - 1 else value}" for name, value in entry.params.items()
+    )
+    peer = f" to {peers[port]}" if (port := entry.params.get("port")) in peers else ""
+    return f"{entry.action.rpartition('.')[2]}({params}){peer}"
+
+
+def _peers(fabric: Fabric, switch: str) -> dict[int, str]:
+    return {wire.port: peer for peer, wire in fabric.wires[switch].items()}
+
+
+def show_tables(lab: Lab, switch: str) -> None:
+    entries, peers = lab.tables(switch), _peers(lab.fabric, switch)
+    rows: list[list[Cell]] = []
+    for name, group in groupby(entries, lambda entry: entry.table.rpartition(".")[2]):
+        lines = sorted((" ".join(_match(*key) for key in e.match.items()), _action(e, peers)) for e in group)
+        rows += [["" if index else name, *line] for index, line in enumerate(lines)]
+    table(["table", "match", "action"], rows)
+
+
+def show_counters(lab: Lab, nodes: list[str]) -> None:
+    rows: list[list[Cell]] = []
+    for node in nodes:
+        if node in lab.fabric.hosts:
+            rows += [[node, "", 0, 0, 0, f"{n:,} {reason}"] for reason, n in lab.host_counters(node).items()]
+            continue
+        counters, peers = lab.counters(node), _peers(lab.fabric, node)
+        for port in sorted({port for ports in counters.values() for port in ports}):
+            seen = {name: ports[port].packets for name, ports in counters.items() if port in ports}
+            usual = [seen.pop(name, 0) for name in ("forwarded", "marked", "trimmed")]
+            others = ", ".join(f"{n:,} {name.removeprefix('dropped_')}" for name, n in seen.items())
+            rows.append([node, f"{port} ({peers.get(port, '?')})", *usual, bad(others)])
+    if rows:
+        table(["node", "port", ">forwarded", ">marked", ">trimmed", "dropped"], rows)
+    else:
+        say("Every counter is zero.")

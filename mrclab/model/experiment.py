@@ -1,0 +1,141 @@
+"""The experiment file."""
+
+from collections.abc import Container, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import Field, field_validator, model_validator
+
+from mrclab.model.document import Document, PlacedError, parse_document, read_document
+from mrclab.model.errors import InputError
+from mrclab.model.expect import Limit
+from mrclab.model.fabric import Fabric
+from mrclab.model.faults import FaultSpec
+from mrclab.model.plugins import anchored
+from mrclab.model.schema import Spec, Whole, Word, below, find_file, one_of, placed_in
+from mrclab.model.topology import Topology, topology_document
+from mrclab.model.traffic import Traffic
+from mrclab.model.transport import TransportSpec
+from mrclab.model.units import Time, exact_time
+
+FORMAT = 1
+ENGINES = ("mininet", "sim")
+
+ExperimentSource = str | Path | Mapping[str, Any]
+Overrides = Mapping[str, Any] | Sequence[str]  # {"a.b": value}, or "a.b=value" as on the command line
+Named = TypeVar("Named", Traffic, FaultSpec)
+
+
+class Experiment(Spec):
+    format: Whole = FORMAT
+    description: str | None = None
+    engine: Word | None = None
+    topology: Topology
+    transport: TransportSpec = Field(default_factory=TransportSpec)
+    p4: str | None = None
+    seed: Whole = 1
+    timeout: Time | None = None
+    traffic: tuple[Traffic, ...]
+    faults: tuple[FaultSpec, ...] = ()
+    expect: dict[str, Limit] = Field(default_factory=dict)
+
+    @field_validator("traffic", "faults")
+    @classmethod
+    def _all_named(cls, entries: tuple[Named, ...]) -> tuple[Named, ...]:
+        taken: set[str] = set()
+        for index, entry in enumerate(entries):
+            if entry.name in taken:
+                raise PlacedError((index, "name"), f"'{entry.name}' is used twice. Rename one.")
+            taken |= {entry.name} if entry.name else set()
+        named = []
+        for entry in entries:
+            name = entry.name or unused_name(entry.pattern if isinstance(entry, Traffic) else entry.do, taken)
+            taken.add(name)
+            named.append(entry.model_copy(update={"name": name}))
+        return tuple(named)
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.format != FORMAT:
+            raise PlacedError(("format",), f"this mrclab reads format {FORMAT}. Upgrade it.")
+        if self.engine is not None:
+            one_of(self.engine, ENGINES, "engine", ("engine",))
+        if not self.traffic:
+            raise PlacedError(
+                ("traffic",), "add an entry, like {pattern: write, from: h1, to: h3, size: 1MiB}."
+            )
+        last_s = max(entry.at + (entry.duration or 0) for entry in self.traffic)
+        if self.timeout is not None and self.timeout <= last_s:
+            raise PlacedError(("timeout",), f"the traffic needs more than {exact_time(last_s)}. Raise it.")
+        return self
+
+    def build_fabric(self) -> Fabric:
+        """Also checks every node and link that the experiment names."""
+        with below("topology"):
+            fabric = Fabric(self.topology)
+        for index, entry in enumerate(self.traffic):
+            with below("traffic", index):
+                entry.members(fabric)
+        for index, fault in enumerate(self.faults):
+            with below("faults", index):
+                fault.wires(fabric)
+        return fabric
+
+
+def unused_name(stem: str, taken: Container[str], separator: str = "") -> str:
+    """`stem`, or else stem2, stem3 and so on."""
+    names = (f"{stem}{separator}{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def experiment_document(source: ExperimentSource, overrides: Overrides = ()) -> Document:
+    """By shipped name, by path or given outright; with its topology read in, and overrides applied."""
+    if isinstance(source, Mapping):
+        document = Document(dict(source), "experiment").copy()
+    else:
+        document = read_document(find_file(source, "experiments", Path.cwd()))
+    if not isinstance(document.data, dict):
+        raise document.error((), "expected an experiment: 'key: value' pairs, with at least 'traffic:'.")
+    document.data = {str(key).lower(): value for key, value in document.data.items()}
+    if "traffic" not in document.data and document.data.keys() & Topology.model_fields.keys():
+        raise document.error((), "this is a topology, not an experiment. Boot it with `mrclab topo`.")
+    _expand(document, document.folder)
+    apply_overrides(document, overrides, Path.cwd())
+    return document
+
+
+def apply_overrides(document: Document, overrides: Overrides, folder: Path) -> None:
+    """Paths in the new values start from `folder`."""
+    if isinstance(overrides, Mapping):
+        changes = [
+            (key, Document(value, "").copy().data, f"{key}={value}") for key, value in overrides.items()
+        ]
+    else:
+        changes = []
+        for text in overrides:
+            key, equals, value = text.partition("=")
+            if not equals or not key.strip():
+                raise InputError(f"--set {text}: write it as key=value, like --set topology.planes=8.")
+            changes.append((key.strip(), parse_document(value, f"--set {text}").data, f"--set {text}"))
+    for key, value, origin in changes:
+        document.set(key, value, origin)
+        _expand(document, folder)
+
+
+def _expand(document: Document, folder: Path) -> None:
+    """Put the long form in place of each short one, so that overrides can reach inside."""
+    data = document.data
+    if not isinstance(data.get("topology"), dict):
+        source = data.get("topology") or "default"
+        with placed_in(document), below("topology"):
+            topology = topology_document(source if isinstance(source, Topology) else str(source), folder)
+        document.graft(("topology",), topology)
+    if isinstance(data.get("transport"), str):
+        data["transport"] = {"name": data["transport"]}
+    if isinstance(transport := data.get("transport"), dict):
+        transport.update(
+            {key: anchored(value, folder) for key, value in transport.items() if isinstance(value, str)}
+        )
+    if isinstance(data.get("p4"), str | Path):
+        data["p4"] = str((folder / Path(data["p4"]).expanduser()).resolve())

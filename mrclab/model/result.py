@@ -1,0 +1,127 @@
+"""result.json, as typed objects."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from mrclab.model.errors import InputError
+from mrclab.model.expect import Check
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+class FlowResult(Record):
+    name: str
+    group: str  # the traffic entry that it belongs to
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")
+    bytes: int
+    completed: bool
+    verified: bool
+    error: str | None
+    start_s: float
+    seconds: float
+    goodput_bps: float
+    packets: int
+    out_of_order: int
+    retransmits: int
+    duplicates: int
+    trims: int
+    marks: int
+    losses: int
+    timeouts: int
+    evictions: int
+    restorations: int
+    probes: int
+    paths_used: int
+    bytes_per_plane: list[int]
+    plane_imbalance: float  # the largest departure of a plane's bytes from the mean, as a share of it
+    resent_share: float
+
+
+class TrafficResult(Record):
+    """The flows of one traffic entry, together."""
+
+    name: str
+    flows: int
+    bytes: int
+    seconds: float
+    goodput_bps: float
+    slowest_bps: float
+    fairness: float  # Jain's index of their goodputs
+    trims: int
+    evictions: int
+
+
+class FaultResult(Record):
+    name: str
+    do: str
+    target: str
+    fault: dict[str, Any]  # as written in the experiment
+    start_s: float | None  # null if the run ended first
+    end_s: float | None
+    packets_hit: int | None
+    avoided_after_s: float | None
+    reused_after_s: float | None
+    # Of all flows together
+    goodput_before_bps: float | None
+    goodput_during_bps: float | None
+    goodput_after_bps: float | None
+    goodput_kept: float | None  # during, over before
+    goodput_regained: float | None  # after, over before
+
+
+class Result(Record):
+    format: int = FORMAT
+    version: str
+    name: str
+    engine: str
+    switch: str
+    transport: str
+    seed: int
+    p4_hash: str
+    plugin_hashes: dict[str, str]
+    base_rtt_s: float
+    host_rate_bps: float
+    seconds: float
+    error: str | None  # why the run ended early
+    valid: bool
+    invalid_reason: str | None
+    table_writes_after_boot: int | None
+    flows: list[FlowResult]
+    traffic: list[TrafficResult]
+    jobs: list[dict[str, Any]]
+    faults: list[FaultResult]
+    switch_counters: dict[str, int]  # packets, over all switches
+    host_counters: dict[str, int]  # frames thrown away, over all hosts
+    warnings: list[str]
+    checks: list[Check] = Field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        """Every transfer completed with the right bytes, and every expectation was met."""
+        return (
+            self.error is None
+            and all(flow.verified for flow in self.flows)
+            and all(c.met for c in self.checks)
+        )
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        path = Path(folder) / "result.json"
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: cannot read it: {error.strerror}. Give a run's folder.") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(f"{path}: not a result of format {FORMAT}: {place}: {first['msg']}.") from None

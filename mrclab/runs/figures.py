@@ -1,0 +1,192 @@
+"""From the event log to the figures in result.json."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from mrclab.model.events import Event
+from mrclab.model.result import FaultResult, FlowResult, Result, TrafficResult
+
+
+def flow_result(end: Mapping[str, Any]) -> FlowResult:
+    planes = end["bytes_per_plane"]
+    size, seconds = sum(planes), end["end_s"] - end["start_s"]
+    mean = size / len(planes)
+    derived = {
+        "name": end["flow"],
+        "bytes": size,
+        "completed": end["error"] is None,
+        "seconds": seconds,
+        "goodput_bps": 8 * size / seconds if seconds > 0 else 0.0,
+        "paths_used": sum(packets > 0 for packets in end["packets_per_ev"]),
+        "plane_imbalance": max(abs(plane - mean) for plane in planes) / mean if mean else 0.0,
+        "resent_share": end["retransmits"] / max(end["packets"] - end["retransmits"], 1),
+    }
+    return FlowResult.model_validate({**end, **derived})
+
+
+def traffic_result(name: str, flows: Sequence[FlowResult]) -> TrafficResult:
+    rates = [flow.goodput_bps for flow in flows]
+    size = sum(flow.bytes for flow in flows)
+    seconds = max(flow.start_s + flow.seconds for flow in flows) - min(flow.start_s for flow in flows)
+    return TrafficResult(
+        name=name,
+        flows=len(flows),
+        bytes=size,
+        seconds=seconds,
+        goodput_bps=8 * size / seconds if seconds > 0 else 0.0,
+        slowest_bps=min(rates),
+        fairness=sum(rates) ** 2 / (len(rates) * sum(rate**2 for rate in rates)) if any(rates) else 0.0,
+        trims=sum(flow.trims for flow in flows),
+        evictions=sum(flow.evictions for flow in flows),
+    )
+
+
+class Progress:
+    """Bytes placed in memory over time, from the receivers' samples, joined by straight lines."""
+
+    def __init__(self, sample_s: float) -> None:
+        self.sample_s = sample_s
+        self.curves: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
+
+    def add(self, event: Event) -> None:
+        curve = self.curves[event.data["flow"]]
+        last_s, last_bytes = curve[-1] if curve else (float("-inf"), 0)
+        # A sample covers one interval at most. Before that, the flow stood still.
+        if event.t - last_s > 1.5 * self.sample_s:
+            curve.append((event.t - self.sample_s, last_bytes))
+        curve.append((event.t, event.data["bytes"]))
+
+    def bytes_at(self, t: float) -> float:
+        total = 0.0
+        for curve in self.curves.values():
+            index = bisect_left(curve, (t, 0))
+            if index == len(curve):
+                total += curve[-1][1]
+            elif index:
+                (t0, b0), (t1, b1) = curve[index - 1], curve[index]
+                total += b0 + (b1 - b0) * (t - t0) / (t1 - t0)
+        return total
+
+    def goodput_bps(self, start_s: float, end_s: float) -> float | None:
+        if end_s - start_s < self.sample_s:
+            return None
+        return 8 * (self.bytes_at(end_s) - self.bytes_at(start_s)) / (end_s - start_s)
+
+
+def fault_result(
+    declared: Mapping[str, Any], seen: Mapping[str, Any], progress: Progress, span: tuple[float, float]
+) -> FaultResult:
+    """`span` is when there was traffic. Before and after use the later half of their time, once settled."""
+    first_s, last_s = span
+    start_s, end_s = seen.get("start_s"), seen.get("end_s")
+    before = during = after = None
+    if start_s is not None and start_s < last_s:
+        before = progress.goodput_bps((first_s + start_s) / 2, start_s)
+        during = progress.goodput_bps(max(start_s, first_s), last_s if end_s is None else min(end_s, last_s))
+        # The last round trips only drain what is in flight.
+        after = (
+            None if end_s is None else progress.goodput_bps((end_s + last_s) / 2, last_s - progress.sample_s)
+        )
+    return FaultResult(
+        name=declared["fault"],
+        do=declared["spec"]["do"],
+        target=declared["target"],
+        fault=declared["spec"],
+        start_s=start_s,
+        end_s=end_s,
+        packets_hit=seen.get("packets_hit"),
+        avoided_after_s=seen.get("avoided_after_s"),
+        reused_after_s=seen.get("reused_after_s"),
+        goodput_before_bps=before,
+        goodput_during_bps=during,
+        goodput_after_bps=after,
+        goodput_kept=during / before if before and during is not None else None,
+        goodput_regained=after / before if before and after is not None else None,
+    )
+
+
+def summarize(events: Iterable[Event]) -> Result:
+    """A log that stops short, because its run was killed, still gives a result: an invalid one."""
+    events = iter(events)
+    head = next(events).data
+    progress = Progress(head["sample_s"])
+    # The latest event of each kind, by the flow, fault or node that it is about.
+    latest: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    last_s = 0.0
+    for event in events:
+        last_s = max(last_s, event.t)
+        if event.kind == "placed":
+            progress.add(event)
+        data = event.data
+        latest[event.kind][data.get("flow") or data.get("fault") or data.get("node", "")] = data
+
+    flows = [
+        flow_result(latest["flow_end"].get(name) or _unfinished(flow, latest, last_s, head["planes"]))
+        for name, flow in latest["flow"].items()
+    ]
+    groups = defaultdict(list)
+    for flow in flows:
+        groups[flow.group].append(flow)
+    span = (
+        min((f.start_s for f in flows), default=0.0),
+        max((f.start_s + f.seconds for f in flows), default=0.0),
+    )
+    faults = [
+        fault_result(declared, latest["fault_effect"].get(name, {}), progress, span)
+        for name, declared in latest["fault"].items()
+    ]
+    switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))
+    for node in latest["switch_counters"].values():
+        switch_counters.update({name: sum(ports.values()) for name, ports in node["packets"].items()})
+    host_counters: Counter[str] = Counter()
+    for node in latest["host_counters"].values():
+        host_counters.update(node["frames"])
+
+    cut_short = "the run was cut short, before it could check itself"
+    end = latest["end"].get(
+        "", {"error": cut_short, "invalid_reason": cut_short, "table_writes_after_boot": None}
+    )
+    return Result.model_validate(
+        {
+            **head,
+            **end,
+            "valid": end["invalid_reason"] is None,
+            "seconds": span[1] - span[0],
+            "flows": flows,
+            "traffic": [traffic_result(name, members) for name, members in groups.items()],
+            "jobs": [],
+            "faults": faults,
+            "switch_counters": switch_counters,
+            "host_counters": host_counters,
+            "warnings": [warning for fault in faults if (warning := _warning(fault))],
+        }
+    )
+
+
+def _unfinished(
+    flow: Mapping[str, Any], latest: Mapping[str, Mapping[str, Any]], last_s: float, planes: int
+) -> dict[str, Any]:
+    """What the samples say of a flow whose hosts were never asked."""
+    counts = {name: 0 for name, field in FlowResult.model_fields.items() if field.annotation is int}
+    return {
+        **counts,
+        "bytes_per_plane": [0] * planes,
+        **latest["placed"].get(flow["flow"], {}),
+        **latest["sent"].get(flow["flow"], {}),
+        **flow,
+        "start_s": flow["at_s"],
+        "end_s": max(last_s, flow["at_s"]),
+        "error": "the run was cut short",
+        "verified": False,
+        "packets_per_ev": [],
+    }
+
+
+def _warning(fault: FaultResult) -> str | None:
+    if fault.packets_hit != 0:
+        return None
+    if fault.start_s is None:
+        return f"fault '{fault.name}' never started: the traffic ended first. Move it earlier, or send more."
+    return f"fault '{fault.name}' hit no packet: nothing was sent into {fault.target} while it lasted."

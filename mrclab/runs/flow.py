@@ -1,0 +1,131 @@
+"""One transfer of test data between two hosts, from connecting to checking the receiver's memory."""
+
+from dataclasses import asdict
+from math import inf
+from random import Random
+from typing import Any
+
+from mrclab.hosts.agent import Agent, QpReport
+from mrclab.hosts.memory import Pattern
+from mrclab.hosts.transfer import Transfer
+from mrclab.hosts.transport import Endpoint, PathStatus
+from mrclab.model.events import Event
+from mrclab.model.result import FlowResult
+from mrclab.model.traffic import Pair
+from mrclab.runs.figures import flow_result
+from mrclab.runs.session import Session
+
+STREAM_BYTES = 2**46  # more than any stream can send
+
+
+def connect(session: Session, pair: Pair, name: str) -> tuple[Endpoint, Endpoint]:
+    """Set-up is out of band: the lab carries each end's numbers to the other."""
+    engine = session.engine
+    local, remote = (engine.call(host, Agent.new_endpoint) for host in pair)
+    engine.call(pair.target, Agent.connect, remote, local, name)
+    engine.call(pair.source, Agent.connect, local, remote, name)
+    return local, remote
+
+
+def traffic_counts(sender: QpReport, receiver: QpReport) -> dict[str, Any]:
+    """One direction of a connection, as its two ends counted it."""
+    received = {
+        key: getattr(receiver.stats, key) for key in ("out_of_order", "duplicates", "bytes_per_plane")
+    }
+    return asdict(sender.stats) | received | {"packets_per_ev": [path.packets for path in sender.paths]}
+
+
+class Flow:
+    def __init__(
+        self, session: Session, name: str, group: str, pair: Pair, size: int | None, duration_s: float | None
+    ) -> None:
+        self.name = name
+        self.group = group
+        self.source, self.target = pair
+        self.size = size
+        self.duration_s = duration_s
+        self.start_s = 0.0
+        self.placed_bytes = 0  # as last reported by the receiver
+        self.result: FlowResult | None = None  # once it has ended
+        self._session = session
+        self._final_paths: list[PathStatus] = []
+        self._closing = False
+
+        seed = Random(f"{session.seed} {name}").getrandbits(32)
+        self._region = session.engine.call(self.target, Agent.register, Pattern(size or STREAM_BYTES, seed))
+        self._transfer = Transfer(self._region, seed, duration_s)
+        self._local, self._remote = connect(session, pair, name)
+        session.listeners[name] = self._on_event
+
+    @property
+    def done(self) -> bool:
+        return self.result is not None
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1."""
+        if self.done:
+            return 1.0
+        if self.size:
+            return self.placed_bytes / self.size
+        return min(max(self._session.now() - self.start_s, 0) / (self.duration_s or inf), 1.0)
+
+    def start(self, at_s: float) -> None:
+        session = self._session
+        self.start_s = at_s
+        session.record(
+            "flow", flow=self.name, group=self.group, source=self.source, target=self.target, at_s=at_s
+        )
+        session.engine.call(
+            self.source, Agent.start_transfer, self._local.qpn, self._transfer, session.origin_s + at_s
+        )
+
+    def wait(self) -> FlowResult:
+        """Let the fabric run until the flow has completed or failed."""
+        self._session.wait(lambda: self.done, inf)
+        assert self.result is not None
+        return self.result
+
+    def paths(self) -> list[PathStatus]:
+        """The sender's view of each path: now, or when the flow ended."""
+        with self._session.engine.lock:
+            if self.done:
+                return self._final_paths
+            return self._session.engine.call(self.source, Agent.report, self._local.qpn).paths
+
+    def stop(self, reason: str = "stopped") -> None:
+        with self._session.engine.lock:
+            self._close(self._session.now(), 0, reason)
+
+    def _on_event(self, event: Event) -> None:
+        if event.kind == "placed":
+            self.placed_bytes = event.data["bytes"]
+        elif event.kind == "flow_start":
+            self.start_s = event.t
+        elif event.kind == "flow_done":
+            self._close(event.t, event.data["bytes"], event.data["error"])
+
+    def _close(self, end_s: float, completed_bytes: int, error: str | None) -> None:
+        if self._closing:
+            return
+        self._closing = True
+        engine = self._session.engine
+        sender = engine.call(self.source, Agent.disconnect, self._local.qpn)
+        receiver = engine.call(self.target, Agent.disconnect, self._remote.qpn)
+        verified = engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
+        engine.call(self.target, Agent.deregister, self._region.key)
+        del self._session.listeners[self.name]
+        self._final_paths = sender.paths
+        event = self._session.record(
+            "flow_end",
+            flow=self.name,
+            group=self.group,
+            source=self.source,
+            target=self.target,
+            start_s=self.start_s,
+            end_s=max(end_s, self.start_s),
+            error=error,
+            verified=verified and error is None,
+            **traffic_counts(sender, receiver),
+        )
+        self.result = flow_result(event.data)

@@ -1,0 +1,286 @@
+"""A fabric that is up: start traffic, break things, and look. The prompt and experiments both drive one."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from math import inf
+from pathlib import Path
+from typing import Any, Self
+
+from mrclab.compiler import build_program
+from mrclab.engines.choice import choose_engine, choose_switch
+from mrclab.engines.engine import Engine, Setup
+from mrclab.hosts.agent import Agent
+from mrclab.hosts.transport import SAMPLE_RTTS
+from mrclab.hosts.transports import transport_class
+from mrclab.model.document import Document
+from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.events import Event
+from mrclab.model.experiment import unused_name
+from mrclab.model.fabric import Fabric, load_fabric
+from mrclab.model.faults import FaultSpec
+from mrclab.model.plugins import anchored, is_plugin, plugin_hash, plugin_path
+from mrclab.model.program import Count, Entry
+from mrclab.model.result import Result
+from mrclab.model.schema import placed_in
+from mrclab.model.topology import TopologySource
+from mrclab.model.traffic import Traffic
+from mrclab.model.transport import TransportSpec
+from mrclab.model.units import exact_time, parse_time
+from mrclab.runs.fault import Fault, Plant
+from mrclab.runs.figures import summarize
+from mrclab.runs.flow import Flow
+from mrclab.runs.log import EventLog, make_folder
+from mrclab.runs.session import Session
+
+Duration = str | float  # "2s", or a number of seconds
+
+
+def _with_unit(duration: Duration | None) -> str | None:
+    return exact_time(duration) if isinstance(duration, int | float) else duration
+
+
+def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Python's spelling of an experiment's entry: `for_` and `from_`, and times as numbers of seconds."""
+    times = ("at", "for", "duration", "period", "compute")
+    return {k.rstrip("_"): _with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
+
+
+class Lab:
+    """Use it as a context manager: the fabric boots on entry and is gone on exit.
+
+    Times count from boot. `out` names a new folder for the event log, the result and, with `pcap`, captures.
+    """
+
+    def __init__(
+        self,
+        topology: TopologySource | Fabric = "default",
+        *,
+        engine: str | None = None,
+        switch: str | None = None,
+        transport: str | Mapping[str, Any] | TransportSpec = "mrc",
+        p4: str | Path | None = None,
+        seed: int = 1,
+        out: str | Path | None = None,
+        pcap: bool = False,
+        name: str = "lab",
+    ) -> None:
+        self.name = name
+        self.fabric = topology if isinstance(topology, Fabric) else load_fabric(topology)
+        with placed_in(Document(None, "transport")):
+            spec = transport if isinstance(transport, TransportSpec) else TransportSpec.check(transport)
+            spec = spec.model_copy(
+                update={key: anchored(value, Path.cwd()) for key, value in spec.classes().items()}
+            )
+            transport_class(spec).check(spec, self.fabric)
+        self._engine_class = choose_engine(engine)
+        self._engine_class.check(self.fabric)
+        self.engine_name = self._engine_class.name
+        self.switch_name = choose_switch(switch, self.engine_name)
+        if pcap and out is None:
+            raise InputError("captures need a folder to go in. Give one with --out.")
+        self.folder = None if out is None else Path(out).expanduser()
+        self.p4 = Path(p4).expanduser().resolve() if p4 else None
+        program = build_program(self.p4)
+        captures = self.folder.resolve() / "capture" if self.folder and pcap else None
+        self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
+        self.flows: dict[str, Flow] = {}
+        self.faults: dict[str, Fault] = {}
+        self._groups: set[str] = set()
+        self._session: Session | None = None
+
+    # Lifetime
+
+    def __enter__(self) -> Self:
+        setup = self.setup
+        log = EventLog(self.folder and make_folder(self.folder))
+        if setup.capture_folder:
+            setup.capture_folder.mkdir()
+        session = Session(self._engine_class, setup, log)
+        log.write(Event(0.0, "run", self._describe()))
+        try:
+            session.engine.start()
+        except BaseException:
+            session.engine.close()
+            log.close()
+            raise
+        session.origin_s = session.engine.now()
+        self._session, self._plant = session, Plant(session)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if session := self._session:
+            self._session = None
+            try:
+                session.engine.close()
+            finally:
+                session.log.close()
+
+    def _describe(self) -> dict[str, Any]:
+        setup, fabric = self.setup, self.fabric
+        plugins = filter(is_plugin, setup.transport.classes().values())
+        return {
+            "version": version("mrclab"),
+            "name": self.name,
+            "engine": self.engine_name,
+            "switch": self.switch_name,
+            "transport": setup.transport.name,
+            "seed": setup.seed,
+            "p4_hash": setup.program.source_hash,
+            "plugin_hashes": {plugin_path(name).name: plugin_hash(name) for name in plugins},
+            "topology": fabric.topology.plain(),
+            "planes": len(fabric.planes),
+            "base_rtt_s": fabric.base_rtt_s,
+            "sample_s": SAMPLE_RTTS * fabric.base_rtt_s,
+            "host_rate_bps": fabric.host_rate_bps("h1"),
+        }
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            raise MrclabError("the lab is not running. Use it as: with Lab(...) as lab:")
+        return self._session
+
+    @property
+    def engine(self) -> Engine:
+        return self.session.engine
+
+    # Time
+
+    @property
+    def now(self) -> float:
+        return self.session.now()
+
+    def sleep(self, duration: Duration) -> None:
+        """Let that much of the fabric's time pass."""
+        self.session.wait(lambda: False, self.now + parse_time(_with_unit(duration)))
+
+    def wait(self, timeout: Duration | None = None) -> bool:
+        """Until all traffic has ended. False if the timeout came first."""
+        running = [flow for flow in self.flows.values() if not flow.done]
+
+        def done() -> bool:
+            while running and running[-1].done:
+                running.pop()
+            return not running
+
+        return self.session.wait(done, inf if timeout is None else self.now + parse_time(_with_unit(timeout)))
+
+    # Traffic
+
+    def write(
+        self, source: str, target: str, size: int | str | None = None, *, duration: Duration | None = None
+    ) -> Flow:
+        """Start writing test data, so much or for so long. `.wait()` on the flow gives its result."""
+        return self.traffic(pattern="write", from_=source, to=target, size=size, duration=duration)[0]
+
+    def traffic(self, **entry: Any) -> list[Flow]:
+        """Start what an experiment's `traffic` entry with these keys would. `at` counts from now."""
+        with placed_in(Document(None, "traffic")):
+            return self.schedule([Traffic.check(_entry(entry))], [])
+
+    def schedule(
+        self, traffic: Sequence[Traffic], faults: Sequence[FaultSpec], restart_clock: bool = False
+    ) -> list[Flow]:
+        """Connect everything first, so that what is meant to start together does."""
+        session = self.session
+        with session.engine.lock:
+            planned = [(entry.at, flow) for entry in traffic for flow in self._connect(entry)]
+            start_s = session.now() + session.engine.lead_s(len(planned))
+            if restart_clock:
+                session.origin_s, start_s = session.origin_s + start_s, 0.0
+            for spec in faults:
+                self._add_fault(spec, start_s)
+            for at_s, flow in planned:
+                flow.start(start_s + at_s)
+        return [flow for _, flow in planned]
+
+    def _connect(self, entry: Traffic) -> list[Flow]:
+        group = self._claim(entry.name, entry.pattern, self._groups | self.flows.keys())
+        pairs = entry.model_copy(update={"name": group}).pairs(self.fabric, self.setup.seed)
+        self._groups.add(group)
+        flows = []
+        for pair in pairs:
+            name = (
+                group
+                if entry.pattern == "write"
+                else unused_name(f"{group}/{pair.source}-{pair.target}", self.flows)
+            )
+            self.flows[name] = Flow(self.session, name, group, pair, entry.size, entry.duration)
+            flows.append(self.flows[name])
+        return flows
+
+    @staticmethod
+    def _claim(name: str | None, stem: str, taken: Any) -> str:
+        if name in taken:
+            raise InputError(f"the name '{name}' is in use. Choose another.")
+        return name or unused_name(stem, taken)
+
+    # Faults
+
+    def fail(self, *nodes: str, duration: Duration | None = None) -> Fault:
+        """Cut the link between two nodes, or stop one switch, until it is repaired or `duration` ends."""
+        target = {"switch": nodes[0]} if len(nodes) == 1 else {"link": nodes}
+        return self.fault(do="down", for_=duration, **target)
+
+    def fault(self, **entry: Any) -> Fault:
+        """Inject what an experiment's `faults` entry with these keys would. `at` counts from now."""
+        with placed_in(Document(None, "fault")), self.engine.lock:
+            return self._add_fault(FaultSpec.check(_entry(entry)), self.now)
+
+    def _add_fault(self, spec: FaultSpec, start_s: float) -> Fault:
+        name = self._claim(spec.name, spec.do, self.faults)
+        self.faults[name] = Fault(self._plant, spec.model_copy(update={"name": name}), start_s + spec.at)
+        return self.faults[name]
+
+    def repair(self, *nodes: str) -> list[Fault]:
+        """End the faults put on that link or switch, or with no nodes, all of them."""
+        if len(nodes) > 2:
+            raise InputError("name one switch, or the two ends of one link.")
+        if nodes:
+            _ = self.fabric.wire(*nodes) if len(nodes) == 2 else self.fabric.switch(nodes[0])
+        repaired = [
+            fault
+            for fault in self.faults.values()
+            if fault.state != "repaired"
+            and (not nodes or set(nodes) == set(fault.spec.link or [fault.spec.switch]))
+        ]
+        for fault in repaired:
+            fault.repair()
+        return repaired
+
+    # Looking
+
+    def tables(self, switch: str) -> list[Entry]:
+        return self.engine.tables(self.fabric.switch(switch).name)
+
+    def counters(self, switch: str) -> dict[str, dict[int, Count]]:
+        """By counter, then by port: those that are not zero."""
+        return self.engine.counters(self.fabric.switch(switch).name)
+
+    def host_counters(self, host: str) -> dict[str, int]:
+        """The frames that a host threw away, by reason."""
+        return self.engine.call(self.fabric.host(host).name, Agent.counters)
+
+    def finish(self, error: str | None = None) -> Result:
+        """Stop any traffic that is left, read every counter, and compute the result so far."""
+        session, engine = self.session, self.engine
+        with engine.lock:
+            for flow in self.flows.values():
+                flow.stop(error or "stopped")
+            fidelity = engine.fidelity()
+            for fault in self.faults.values():
+                session.record("fault_effect", fault=fault.name, **fault.measure())
+            for switch in self.fabric.switches:
+                counters = engine.counters(switch)
+                packets = {
+                    name: {port: n.packets for port, n in ports.items()} for name, ports in counters.items()
+                }
+                session.record("switch_counters", node=switch, packets=packets)
+            for host in self.fabric.hosts:
+                if frames := engine.call(host, Agent.counters):
+                    session.record("host_counters", node=host, frames=frames)
+            writes = engine.table_writes_after_boot()
+            session.record(
+                "end", error=error, invalid_reason=fidelity.problem, table_writes_after_boot=writes
+            )
+            return summarize(session.log.read())

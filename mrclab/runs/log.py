@@ -1,0 +1,69 @@
+"""The event log: one JSON object per line, from which every figure of a run is computed."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.events import Event
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class EventLog:
+    def __init__(self, folder: Path | None) -> None:
+        self.place = folder or Path(tempfile.gettempdir())
+        self._file: IO[str] = (
+            (folder / "events.jsonl").open("x+", encoding="utf-8", newline="\n")
+            if folder
+            else tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+        )
+
+    def write(self, event: Event) -> None:
+        try:
+            self._file.write(_encode({"t": round(event.t, 12), "event": event.kind, **event.data}) + "\n")
+        except OSError as error:
+            raise cannot_write(self.place, error) from None
+
+    def read(self) -> Iterator[Event]:
+        try:
+            self._file.seek(0)
+        except OSError as error:
+            raise cannot_write(self.place, error) from None
+        try:
+            yield from parse_events(iter(self._file.readline, ""))
+        finally:
+            self._file.seek(0, 2)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # a full disk has been reported already
+            self._file.close()
+
+
+def parse_events(lines: Iterable[str]) -> Iterator[Event]:
+    for line in lines:
+        if line.endswith("\n"):  # a run that was killed may end in half a line
+            data = json.loads(line)
+            yield Event(data.pop("t"), data.pop("event"), data)
+
+
+def cannot_write(folder: Path, error: OSError) -> MrclabError:
+    return MrclabError(
+        f"cannot write to {folder}: {error.strerror}. Free some space, or choose another --out."
+    )
+
+
+def make_folder(folder: Path) -> Path:
+    """A run never writes over anything."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(
+                f"{folder} already exists and is not an empty folder. Choose another, or remove it."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {folder}: {error.strerror}. Choose another with --out.") from None
+    return folder

@@ -1,0 +1,155 @@
+"""Running one experiment, from its file to its folder."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+import yaml
+
+from mrclab.hosts.transports import transport_class
+from mrclab.model.document import Document
+from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.expect import check_all
+from mrclab.model.experiment import Experiment, ExperimentSource, Overrides, experiment_document
+from mrclab.model.fabric import Fabric
+from mrclab.model.result import Result
+from mrclab.model.schema import below, placed_in
+from mrclab.model.units import exact_time
+from mrclab.runs.figures import summarize
+from mrclab.runs.lab import Lab
+from mrclab.runs.log import cannot_write
+
+INTERRUPTED = "interrupted"
+DEFAULT_TIMEOUT_S = 60.0
+
+
+@dataclass(frozen=True)
+class Load:
+    """What an experiment will ask of the fabric."""
+
+    flows: int
+    packets: int
+    seconds: float  # at the least: if the busiest host's links were always full
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An experiment that has passed every check."""
+
+    name: str
+    experiment: Experiment
+    fabric: Fabric
+
+    @classmethod
+    def from_document(cls, document: Document) -> "Plan":
+        with placed_in(document):
+            experiment = Experiment.check(document.data)
+            fabric = experiment.build_fabric()
+            with below("transport"):
+                transport_class(experiment.transport).check(experiment.transport, fabric)
+        return cls(Path(document.name).stem, experiment, fabric)
+
+    def load(self) -> Load:
+        fabric, mtu = self.fabric, self.fabric.topology.mtu
+        packet_s = 8 * fabric.frame_bytes / fabric.host_rate_bps("h1")
+        flows = packets = 0
+        end_s = 0.0
+        for entry in self.experiment.traffic:
+            pairs = entry.pairs(fabric, self.experiment.seed)
+            sharing = max(max(Counter(ends).values()) for ends in zip(*pairs, strict=True))
+            each = ceil(entry.size / mtu if entry.size else (entry.duration or 0) / packet_s / sharing)
+            flows += len(pairs)
+            packets += len(pairs) * each
+            end_s = max(end_s, entry.at + sharing * each * packet_s + fabric.base_rtt_s)
+        return Load(flows, packets, end_s)
+
+    def lab(
+        self,
+        engine: str | None,
+        switch: str | None,
+        p4: str | Path | None,
+        out: str | Path | None,
+        pcap: bool,
+    ) -> Lab:
+        experiment = self.experiment
+        return Lab(
+            self.fabric,
+            engine=engine or experiment.engine,
+            switch=switch,
+            transport=experiment.transport,
+            p4=p4 or experiment.p4,
+            seed=experiment.seed,
+            out=out,
+            pcap=pcap,
+            name=self.name,
+        )
+
+    def run(self, lab: Lab, on_progress: Callable[[float], None] | None = None) -> Result:
+        """Boot the lab and run. If that ends early, the result's `error` says why."""
+        experiment = self.experiment
+        with lab:
+            resolved = experiment.model_copy(update={"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)})
+            save(
+                lab, "experiment.yaml", yaml.safe_dump(resolved.plain(), sort_keys=False, allow_unicode=True)
+            )
+            try:
+                result = lab.finish(self._drive(lab, on_progress))
+            except InputError:
+                raise
+            except MrclabError as error:  # the fabric is broken, so the log is all there is
+                with lab.engine.lock:
+                    result = summarize(lab.session.log.read()).model_copy(update={"error": str(error)})
+        result.checks = check_all(experiment.expect, result.plain())
+        save_result(lab, result)
+        return result
+
+    def _drive(self, lab: Lab, on_progress: Callable[[float], None] | None) -> str | None:
+        experiment, expected_s = self.experiment, self.load().seconds
+        timeout_s = experiment.timeout or max(DEFAULT_TIMEOUT_S, 10 * expected_s)
+        try:
+            flows = lab.schedule(experiment.traffic, experiment.faults, restart_clock=True)
+            # Steps only refresh the progress bar. They grow, so that a stalled run takes few of them.
+            while (left_s := timeout_s - lab.now) > 1e-12:
+                if lab.wait(min(left_s, max(expected_s, lab.now) / 50)):
+                    return None
+                if on_progress:
+                    on_progress(sum(flow.progress for flow in flows) / len(flows))
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        return f"the traffic did not finish within the timeout of {exact_time(timeout_s)}"
+
+
+def save(lab: Lab, name: str, text: str) -> None:
+    if lab.folder:
+        try:
+            (lab.folder / name).write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise cannot_write(lab.folder, error) from None
+
+
+def save_result(lab: Lab, result: Result) -> None:
+    save(lab, "result.json", json.dumps(result.plain(), indent=1) + "\n")
+
+
+def run(
+    experiment: ExperimentSource,
+    *,
+    engine: str | None = None,
+    switch: str | None = None,
+    p4: str | Path | None = None,
+    out: str | Path | None = None,
+    pcap: bool = False,
+    set: Overrides = (),
+) -> Result:
+    """Run an experiment given by shipped name, by path or as a mapping. The arguments are `mrclab run`'s.
+
+    Nothing is kept on disk unless `out` names a new folder.
+    """
+    plan = Plan.from_document(experiment_document(experiment, set))
+    result = plan.run(plan.lab(engine, switch, p4, out, pcap))
+    if result.error == INTERRUPTED:
+        raise KeyboardInterrupt
+    return result
