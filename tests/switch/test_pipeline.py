@@ -47,6 +47,16 @@ def test_a_frame_that_nothing_edits_is_not_copied():
     assert sent is frame
 
 
+def test_fields_that_are_only_moved_never_become_numbers():
+    program = Program(h={"unread": 48, "address": 128, "hops": 8})
+    shifted = op("|", op("&", "h.address", 0xFF << 120), op("&", op("<<", "h.address", 16), 2**120 - 1))
+    program.ingress = [assign("h.address", shifted), assign("h.hops", op("-", "h.hops", 1))]
+    switch = program.switch()
+    assert frames(switch, b"unreadA12bcdefghijklmn\5rest") == [b"unreadAbcdefghijklmn\0\0\4rest"]
+    for needless in "from_bytes", "to_bytes", "unread", "valid", "parser_state", "replicator":
+        assert needless not in switch.pipeline.source
+
+
 def test_the_target_fills_in_the_standard_metadata():
     program = Program(h={"came": 8, "went": 8, "time": 8, "before": 8, "after": 8}, extra=BYTES)
     program.ingress = [

@@ -76,7 +76,7 @@ class Server:
             server = grpc.aio.server(handlers=handlers, options=_OPTIONS)
             port = server.add_insecure_port(address)
             await server.start()
-        except RuntimeError:
+        except (RuntimeError, ValueError):
             started.set_exception(MrclabError(f"Cannot serve P4Runtime on {address}. Is it in use?"))
             return
         started.set_result(port)
