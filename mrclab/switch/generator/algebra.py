@@ -12,6 +12,7 @@ from mrclab.switch.generator.ir import ONE, ZERO, Expr, const
 
 MAX_WIDTH = 1 << 15
 MAX_WIRING_NODES = 48
+MAX_MASK_RUNS = 3
 
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "<": operator.lt,
@@ -128,6 +129,8 @@ def _bitwise(op: str, a: Expr, b: Expr) -> Expr:
         return const(_BITWISE[op](a.low, b.low))
     if b.is_const and op == "&" and (b.low >= 0 or a.low >= 0):
         mask = b.low & ones(a.high.bit_length()) if a.low >= 0 else b.low
+        if mask and a.high >> 64 and is_wiring(a) and (mask ^ mask << 1).bit_count() <= 2 * MAX_MASK_RUNS:
+            return _sliced(a, mask)
         return _masked(bits(a, 0, mask.bit_length()), mask)
     if b == ZERO:
         return a
@@ -135,6 +138,17 @@ def _bitwise(op: str, a: Expr, b: Expr) -> Expr:
     if op == "&" and (natural := [e.high for e in (a, b) if e.low >= 0]):
         return _node(op, (a, b), 0, min(natural))
     return _node(op, (a, b), 0 if a.low >= 0 and b.low >= 0 else ~span, span)
+
+
+def _sliced(wiring: Expr, mask: int) -> Expr:
+    """`wiring & mask` as one slice per run of ones, so that editing part of an address is wiring too."""
+    result = ZERO
+    while mask:
+        low = (mask & -mask).bit_length() - 1
+        rest = mask & mask + (1 << low)
+        run = bits(wiring, low, (mask ^ rest).bit_count())
+        result, mask = binary("|", binary("<<", run, const(low)), result), rest
+    return result
 
 
 def compare(op: str, a: Expr, b: Expr) -> Expr:
