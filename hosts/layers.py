@@ -11,11 +11,8 @@ from zlib import crc32
 from scapy import fields as f
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6
-from scapy.layers.l2 import Ether
+from scapy.layers.l2 import Ether as Ether
 from scapy.packet import Packet, Raw, bind_layers
-
-__all__ = ["AETH", "BTH", "CCState", "EETH", "ERTH", "METH", "NETH", "PETH", "RETH", "SETH", "TSETH", "UDP"]
-__all__ += ["Ether", "IPv6", "ImmDt"]
 
 OPCODES = {
     0xC6: "write_first",

@@ -52,7 +52,7 @@ class Scoreboard:
             bit = fresh.bit_length() - 1
             fresh ^= 1 << bit
             psn = first + bit
-            packets.append(self.flying.pop(psn, None) or self.to_resend.pop(psn))
+            packets.append(self.flying.pop(psn) if psn in self.flying else self.to_resend.pop(psn))
         return packets
 
     def note_newest_sack(self, base: int, ooo_count: int) -> None:

@@ -186,11 +186,8 @@ def _configure(spec: TransportSpec) -> tuple[Settings, type[PathPolicy], type[Co
     with below("cc"):
         cc = load_class(spec.cc or "fixed", CONTROLLERS, CongestionController)
     # A sweep may set a built-in's parameter while it tries another. A user's class may take any.
-    built_in = {
-        key: value
-        for cls in (*POLICIES.values(), *CONTROLLERS.values())
-        for key, value in cls.defaults.items()
-    }
+    defaults = [cls.defaults for cls in POLICIES.values()] + [cls.defaults for cls in CONTROLLERS.values()]
+    built_in = {key: value for each in defaults for key, value in each.items()}
     for key, value in spec.params.items():
         if not any(is_plugin(name or "") for name in (spec.name, spec.policy, spec.cc)):
             one_of(key, [*Settings.model_fields, *built_in], "parameter", ("params", key))

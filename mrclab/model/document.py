@@ -148,9 +148,8 @@ def _check_depth(text: str, name: str) -> None:
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise InputError(
-                f"{name}:{event.start_mark.line + 1}: nested more than {MAX_DEPTH} deep. Flatten it."
-            )
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise InputError(f"{name}:{line}: nested more than {MAX_DEPTH} deep. Flatten it.")
 
 
 class _Builder:
@@ -177,7 +176,7 @@ class _Builder:
     def mapping(self, node: yaml.MappingNode, key: Key, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         lines: dict[str, int] = {}
-        merged = []
+        merged: list[yaml.Node] = []
         for name_node, value_node in node.value:
             name = name_node.value
             if not isinstance(name, str):

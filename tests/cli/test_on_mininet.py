@@ -15,8 +15,10 @@ WITHOUT_LIMITS = ["--set", "expect={}"]
 
 
 def test_a_write_survives_a_link_flap(tmp_path, switch):
-    done = mrclab("run", "link-flap", "--switch", switch, "--out", tmp_path, "--pcap", *WITHOUT_LIMITS,
-                  "--set", "topology.link_rate=5Mbps", "--set", "traffic.0.size=8MiB", "--set", "faults.uplink.for=1s")  # fmt: skip
+    smaller = ["--set=topology.link_rate=5Mbps", "--set=traffic.0.size=8MiB", "--set=faults.uplink.for=1s"]
+    done = mrclab(
+        "run", "link-flap", "--switch", switch, "--out", tmp_path, "--pcap", *WITHOUT_LIMITS, *smaller
+    )
     assert done.status == 0, done.text
     result = Result.load(tmp_path)
     (flow,), (fault,) = result.flows, result.faults
@@ -64,8 +66,8 @@ def test_a_missed_expectation_exits_1(tmp_path):
 
 
 def test_a_rate_that_cannot_be_emulated_is_called_invalid(tmp_path):
-    done = mrclab("run", "permutation", "--switch", "embedded", "--out", tmp_path, *WITHOUT_LIMITS,
-                  "--set", "topology.link_rate=1Gbps", "--set", "traffic=[{pattern: permutation, duration: 2s}]")  # fmt: skip
+    fast = ["--set=topology.link_rate=1Gbps", "--set=traffic=[{pattern: permutation, duration: 2s}]"]
+    done = mrclab("run", "permutation", "--switch", "embedded", "--out", tmp_path, *WITHOUT_LIMITS, *fast)
     assert "NOT VALID" in done.text and "link_rate" in done.text
     assert not Result.load(tmp_path).valid
 
