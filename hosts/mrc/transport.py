@@ -13,6 +13,7 @@ from mrclab.hosts.mrc.requester import NOMINAL_OVERHEAD, Requester
 from mrclab.hosts.mrc.responder import Responder
 from mrclab.hosts.mrc.settings import Settings
 from mrclab.hosts.nic import Nic
+from mrclab.hosts.nscc import Nscc
 from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.model.document import PlacedError
@@ -21,7 +22,7 @@ from mrclab.model.plugins import is_plugin, load_class
 from mrclab.model.schema import below, one_of
 from mrclab.model.transport import TransportSpec
 
-CONTROLLERS: dict[str, type[CongestionController]] = {"fixed": FixedWindow}
+CONTROLLERS: dict[str, type[CongestionController]] = {"nscc": Nscc, "fixed": FixedWindow}
 
 
 class MrcQueuePair(QueuePair):
@@ -184,7 +185,7 @@ def _configure(spec: TransportSpec) -> tuple[Settings, type[PathPolicy], type[Co
     with below("policy"):
         policy = load_class(spec.policy or "round-robin", POLICIES, PathPolicy)
     with below("cc"):
-        cc = load_class(spec.cc or "fixed", CONTROLLERS, CongestionController)
+        cc = load_class(spec.cc or "nscc", CONTROLLERS, CongestionController)
     # A sweep may set a built-in's parameter while it tries another. A user's class may take any.
     defaults = [cls.defaults for cls in POLICIES.values()] + [cls.defaults for cls in CONTROLLERS.values()]
     built_in = {key: value for each in defaults for key, value in each.items()}

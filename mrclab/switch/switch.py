@@ -76,6 +76,14 @@ class Switch:
         found = self.table(table)
         return [to_entry(found.spec, key, row) for key, row in found.rows.items()]
 
+    def table_names(self) -> list[str]:
+        return [table.spec.name for table in self.state.tables.values()]
+
+    def counted(self, name: str) -> dict[int, Count]:
+        """The cells of a counter array that are not zero."""
+        cells = self.state.counters[self._schema.counter_names[name].number]
+        return {index: Count(*divmod(cells[index], ONE_PACKET)) for index in sorted(cells) if cells[index]}
+
     def counter_names(self) -> list[str]:
         return list(self._schema.counters)
 

@@ -1,0 +1,1 @@
+"""The same bytes, P4 and hosts, in virtual time."""

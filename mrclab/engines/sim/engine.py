@@ -1,0 +1,233 @@
+"""A discrete-event engine. It moves real frames through the compiled P4, and has no model of MRC."""
+
+import gc
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from random import Random
+from typing import Concatenate
+
+from mrclab.controller.entries import Controller
+from mrclab.engines.engine import Engine, Fidelity, Hits, Loss, P, Setup, T
+from mrclab.engines.sim.line import Agenda, Line
+from mrclab.engines.sim.losses import LineLoss
+from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost, forwarder
+from mrclab.hosts.agent import Agent
+from mrclab.hosts.transports import transport_class
+from mrclab.model.errors import MrclabError
+from mrclab.model.events import Event
+from mrclab.model.fabric import Wire
+from mrclab.model.pcap import PcapWriter
+from mrclab.model.plugins import describe_failure
+from mrclab.model.program import Count, Entry
+from mrclab.switch import Switch, load_pipeline
+
+
+class _Pause(Exception):
+    """Leaves the event loop between two events, so that the loop itself tests nothing."""
+
+
+class SimEngine(Engine):
+    name = "sim"
+
+    def __init__(self, setup: Setup, on_event: Callable[[Event], None]) -> None:
+        super().__init__(setup, on_event)
+        self.lock = threading.RLock()
+        self.fabric = setup.fabric
+        self.controller = Controller(
+            self.fabric, 1 / TICKS_PER_S, transport_class(setup.transport).mark_last_hop
+        )
+        self.lines: dict[str, dict[int, Line]] = {}  # by node, then by port
+        self.switches: dict[str, Switch] = {}
+        self.hosts: dict[str, SimHost] = {}
+        self._agenda: Agenda = []
+        self._order = count()
+        self._now = 0.0
+        self._done: Callable[[], bool] | None = None
+        self._waits = 0
+        self._losses: list[LineLoss] = []
+        self._writes_after_boot = 0
+
+    def start(self) -> None:
+        setup, fabric = self.setup, self.fabric
+        with _rare_collections(), _blaming_plugins():
+            self._pipeline = load_pipeline(setup.program.json_path.read_bytes(), str(setup.program.json_path))
+            for node, wires in fabric.wires.items():
+                buffer = inf if node in fabric.hosts else fabric.buffer  # a host paces itself
+                self.lines[node] = {
+                    w.port: Line(w, buffer, self._agenda, self._order) for w in wires.values()
+                }
+            for name in fabric.switches:
+                self._boot(name)
+            for name in fabric.hosts:
+                agent = Agent(fabric, name, setup.transport, setup.seed, real_time=False)
+                host = self.hosts[name] = SimHost(
+                    agent, self.lines[name], self._agenda, self._order, self._publish
+                )
+                if folder := setup.capture_folder:
+                    host.captures = {
+                        plane: PcapWriter(folder / f"{name}-p{plane}.pcap") for plane in fabric.planes
+                    }
+                self._attach(name, host.receive)
+
+    def _boot(self, name: str) -> None:
+        seed = Random(f"{self.setup.seed} {name}").getrandbits(32)
+        switch = self.switches[name] = Switch(self._pipeline, seed, ticks_per_s=TICKS_PER_S)
+        for entry in self.controller.entries(name):
+            switch.insert(entry)
+        self._attach(name, forwarder(switch, self.lines[name]))
+
+    def _attach(self, node: str, receive: Callable[[bytes, int, float], None]) -> None:
+        for wire in self.fabric.wires[node].values():
+            self.lines[wire.peer][wire.peer_port].deliver = receive
+
+    def close(self) -> None:
+        self._agenda.clear()
+        for host in self.hosts.values():
+            for capture in host.captures.values():
+                capture.flush()
+
+    # Time
+
+    def now(self) -> float:
+        return self._now
+
+    def call_at(self, when_s: float, function: Callable[[], None]) -> None:
+        def run(now: float) -> None:
+            function()
+            self._check_done()
+
+        heappush(self._agenda, (max(when_s, self._now), next(self._order), run))
+
+    def _publish(self, event: Event) -> None:
+        self.on_event(event)
+        self._check_done()
+
+    def _check_done(self) -> None:
+        if self._done and self._done():
+            self._pause_at(self._now)
+
+    def _pause_at(self, when_s: float) -> None:
+        wait = self._waits
+
+        def pause(now: float) -> None:
+            if wait == self._waits:
+                raise _Pause
+
+        heappush(self._agenda, (when_s, next(self._order), pause))
+
+    def wait(self, done: Callable[[], bool], until_s: float) -> bool:
+        agenda = self._agenda
+        with self.lock, _rare_collections(), _blaming_plugins(), self._interrupts_between_events():
+            if done():
+                return True
+            self._done = done
+            if until_s < inf:
+                self._pause_at(max(until_s, self._now))
+            try:
+                while agenda:
+                    now, _, happen = heappop(agenda)
+                    self._now = now
+                    happen(now)
+            except _Pause:
+                pass
+            finally:
+                self._done = None
+                self._waits += 1
+            return done()
+
+    @contextmanager
+    def _interrupts_between_events(self) -> Iterator[None]:
+        """Ctrl-C in the middle of an event would lose a frame. A second one does not wait."""
+        if threading.current_thread() is not threading.main_thread() or (
+            signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+        ):
+            yield
+            return
+        interrupted = False
+
+        def on_interrupt(*_: object) -> None:
+            nonlocal interrupted
+            interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self._pause_at(self._now)
+
+        signal.signal(signal.SIGINT, on_interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if interrupted:
+            raise KeyboardInterrupt
+
+    # Hosts and wires
+
+    def call(
+        self, host: str, method: Callable[Concatenate[Agent, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        node = self.hosts[host]
+        with self.lock, _blaming_plugins():
+            node.agent.now = self._now
+            result = method(node.agent, *args, **kwargs)
+            node.poll(self._now)
+        return result
+
+    def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
+        rng = Random(f"{self.setup.seed} loss {len(self._losses)}")
+        self._losses.append(LineLoss([self.lines[wire.node][wire.port] for wire in wires], loss, rng))
+        return len(self._losses) - 1
+
+    def remove_loss(self, handle: int) -> None:
+        self._losses[handle].end()
+
+    def hits(self, handle: int) -> Hits:
+        return replace(self._losses[handle].hits)
+
+    def set_carrier(self, host: str, plane: int, up: bool) -> None:
+        self.call(host, Agent.set_carrier, plane, up, self._now)
+
+    # Switches
+
+    def tables(self, switch: str) -> list[Entry]:
+        device = self.switches[switch]
+        return [entry for table in device.table_names() for entry in device.entries(table)]
+
+    def counters(self, switch: str) -> dict[str, dict[int, Count]]:
+        device, lines = self.switches[switch], self.lines[switch]
+        counters = {name.rpartition(".")[2]: device.counted(name) for name in device.counter_names()}
+        counters["dropped_buffer_full"] = {
+            port: Count(line.overflows, line.overflow_bytes) for port, line in lines.items() if line.overflows
+        }
+        return {name: ports for name, ports in counters.items() if ports}
+
+    def table_writes_after_boot(self) -> int:
+        return self._writes_after_boot
+
+    def fidelity(self) -> Fidelity:
+        return Fidelity()  # virtual time cannot fall behind
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Frames make no cycles, and a large fabric is millions of objects for the collector to walk."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 20, 20)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def _blaming_plugins() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if cause := describe_failure(error):
+            raise MrclabError(f"a plug-in failed: {cause}") from error
+        raise

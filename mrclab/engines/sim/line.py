@@ -1,0 +1,94 @@
+"""One direction of a link: two strict-priority queues, a transmitter and a delay."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from heapq import heappush
+from typing import Any
+
+from mrclab.model.fabric import Wire
+
+Agenda = list[tuple[float, int, Any]]  # a heap of: when, order of entry, what
+Filter = Callable[[bytes, float], bool]  # sees each frame sent in; False loses it
+
+
+class Line:
+    """Only a line's next arrival is on the agenda, so a hop costs one event and the heap stays small.
+
+    The frame after it is chosen when it arrives. By then, all that could have been chosen at the
+    moment the transmitter came free is in the queues, each with the time at which it joined.
+    """
+
+    __slots__ = (
+        "agenda", "buffer", "byte_s", "deliver", "delay_s", "drained_at", "filters", "frame", "free_at",
+        "high", "high_drained_at", "low", "order", "overflow_bytes", "overflows", "peer_port", "wire",
+    )  # fmt: skip
+
+    def __init__(self, wire: Wire, buffer: float, agenda: Agenda, order: Iterator[int]) -> None:
+        self.wire = wire
+        self.byte_s = 8 / wire.rate_bps
+        self.delay_s = wire.delay_s
+        self.peer_port = wire.peer_port
+        self.buffer = buffer  # bytes
+        self.agenda = agenda
+        self.order = order
+        self.deliver: Callable[[bytes, int, float], None]
+        self.filters: list[Filter] = []
+        self.high: deque[tuple[float, bytes]] = deque()
+        self.low: deque[tuple[float, bytes]] = deque()
+        self.frame: bytes | None = None  # the one on the agenda
+        self.free_at = 0.0  # when its last bit left
+        self.drained_at = 0.0  # when everything accepted so far will have left
+        self.high_drained_at = 0.0
+        self.overflows = 0
+        self.overflow_bytes = 0
+
+    def backlog_bytes(self, now: float) -> float:
+        return max(self.drained_at - now, 0) / self.byte_s
+
+    def set_rate(self, rate_bps: float, now: float) -> None:
+        slower = 8 / rate_bps / self.byte_s
+        self.byte_s = 8 / rate_bps
+        self.drained_at = now + max(self.drained_at - now, 0) * slower
+        self.high_drained_at = now + max(self.high_drained_at - now, 0) * slower
+
+    def send(self, frame: bytes, priority: int, now: float) -> None:
+        if self.filters and not all(passes(frame, now) for passes in tuple(self.filters)):
+            return
+        byte_s = self.byte_s
+        takes_s = len(frame) * byte_s
+        drained_at = (self.drained_at if self.drained_at > now else now) + takes_s
+        # Data waits behind everything, and control only behind control.
+        leaves_at = drained_at
+        if priority:
+            leaves_at = (self.high_drained_at if self.high_drained_at > now else now) + takes_s
+        if leaves_at - now > self.buffer * byte_s:
+            self.overflows += 1
+            self.overflow_bytes += len(frame)
+            return
+        self.drained_at = drained_at
+        if priority:
+            self.high_drained_at = leaves_at
+
+        if self.frame is None:
+            self.frame = frame
+            self.free_at = now + takes_s
+            heappush(self.agenda, (now + takes_s + self.delay_s, next(self.order), self))
+        elif priority:
+            self.high.append((now, frame))
+        else:
+            self.low.append((now, frame))
+
+    def __call__(self, now: float) -> None:
+        """The frame on the agenda has arrived."""
+        arrived, high, low, free_at = self.frame, self.high, self.low, self.free_at
+        if high or low:
+            urgent = high and (not low or high[0][0] <= free_at or high[0][0] <= low[0][0])
+            joined_at, frame = high.popleft() if urgent else low.popleft()
+            self.frame = frame
+            self.free_at = free_at = (joined_at if joined_at > free_at else free_at) + len(
+                frame
+            ) * self.byte_s
+            heappush(self.agenda, (free_at + self.delay_s, next(self.order), self))
+        else:
+            self.frame = None
+        self.deliver(arrived, self.peer_port, now)  # type: ignore[arg-type]

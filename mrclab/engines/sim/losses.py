@@ -1,0 +1,40 @@
+"""A fault's losses on simulated lines, measured as they happen."""
+
+from collections.abc import Sequence
+from random import Random
+
+from mrclab.engines.engine import Hits, Loss
+from mrclab.engines.sim.line import Line
+from mrclab.hosts.wire import is_data
+
+
+class LineLoss:
+    def __init__(self, lines: Sequence[Line], loss: Loss, rng: Random) -> None:
+        self.lines = lines
+        self.loss = loss
+        self.rng = rng
+        self.hits = Hits()
+        for line in lines:
+            line.filters.insert(0, self._lose)
+
+    def _lose(self, frame: bytes, now: float) -> bool:
+        loss = self.loss
+        chance = 1 - (1 - loss.ber) ** (8 * len(frame)) if loss.ber else loss.fraction
+        if chance < 1 and self.rng.random() >= chance:
+            return True
+        self.hits.packets += 1
+        if is_data(frame):
+            self.hits.last_data_s = now
+        return False
+
+    def end(self) -> None:
+        for line in self.lines:
+            line.filters.remove(self._lose)
+            line.filters.append(self._watch)  # last, so that it sees only what other faults let through
+
+    def _watch(self, frame: bytes, now: float) -> bool:
+        if is_data(frame):
+            self.hits.reused_s = now
+            for line in self.lines:
+                line.filters.remove(self._watch)
+        return True

@@ -1,0 +1,78 @@
+"""Switches and hosts between simulated lines. Each is a thin driver of the code that Mininet runs too."""
+
+from collections.abc import Callable, Iterator
+from heapq import heappush
+from math import inf
+from typing import Any
+
+from mrclab.engines.sim.line import Agenda, Line
+from mrclab.hosts.agent import Agent
+from mrclab.model.events import Event
+from mrclab.model.pcap import PcapWriter
+from mrclab.switch import Switch
+
+# BMv2 counts microseconds, which is three packets at 100 Gb/s.
+TICKS_PER_S = 10**9
+_TIMESTAMP_MASK = 2**48 - 1
+
+
+def forwarder(switch: Switch, lines: dict[int, Line]) -> Callable[[bytes, int, float], None]:
+    process = switch.process
+
+    def forward(frame: bytes, port: int, now: float) -> None:
+        for out_port, priority, out in process(frame, port, int(now * 1e9) & _TIMESTAMP_MASK):
+            if out_port in lines:
+                lines[out_port].send(out, priority, now)
+
+    return forward
+
+
+def discard(frame: bytes, port: int, now: float) -> None:
+    """What a switch with no power does."""
+
+
+class SimHost:
+    def __init__(
+        self,
+        agent: Agent,
+        lines: dict[int, Line],
+        agenda: Agenda,
+        order: Iterator[int],
+        on_event: Callable[[Event], Any],
+    ) -> None:
+        self.agent = agent
+        self.nic = agent.nic
+        self.lines = lines
+        self.captures: dict[int, PcapWriter] = {}
+        self._agenda = agenda
+        self._order = order
+        self._on_event = on_event
+        self._wake_at = inf
+
+    def receive(self, frame: bytes, plane: int, now: float) -> None:
+        nic = self.nic
+        if nic.free_at[plane] == inf:  # no carrier
+            return
+        if self.captures:
+            self.captures[plane].write(now, frame)
+        self.agent.receive(frame, plane, now)
+        if nic.outbox or nic.deadline < self._wake_at or nic.events:
+            self.poll(now)
+
+    def _wake(self, now: float) -> None:
+        if now == self._wake_at:  # or else an earlier wake-up has replaced this one
+            self._wake_at = inf
+            self.poll(now)
+
+    def poll(self, now: float) -> None:
+        for plane, priority, frame in self.agent.poll(now):
+            if self.captures:
+                self.captures[plane].write(now, frame)
+            self.lines[plane].send(frame, priority, now)
+        deadline = self.nic.deadline
+        if deadline < self._wake_at:
+            self._wake_at = max(deadline, now)
+            heappush(self._agenda, (self._wake_at, next(self._order), self._wake))
+        if self.nic.events:
+            for event in self.agent.take_events():
+                self._on_event(event)

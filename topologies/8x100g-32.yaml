@@ -1,0 +1,7 @@
+# 32 hosts with 8 x 100G each, with no oversubscription. For the sim engine.
+planes: 8
+leaves: 4
+spines: 8
+hosts_per_leaf: 8
+link_rate: 100Gbps
+link_delay: 1us
