@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 import grpc
-from google.rpc import code_pb2
+from google.rpc import code_pb2, status_pb2
 from p4.v1 import p4runtime_pb2
-from p4runtime_sh.p4runtime import P4RuntimeClient, P4RuntimeErrorFormatException, P4RuntimeWriteException
+from p4runtime_sh.p4runtime import P4RuntimeClient
 
 from mrclab.controller.p4info import Message, Pipeline
 from mrclab.model.errors import MrclabError
@@ -45,7 +45,11 @@ class _Session(P4RuntimeClient):  # type: ignore[misc]
         super().__init__(device_id, address, (0, election_id))
 
     def set_up_stream(self) -> None:
-        options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+        options = [
+            ("grpc.enable_http_proxy", 0),
+            ("grpc.max_receive_message_length", -1),
+            ("grpc.max_metadata_size", 1 << 20),  # the errors of a whole batch come in a trailer
+        ]
         self.channel = grpc.insecure_channel(self.address, options)
         self.stub = type(self.stub)(self.channel)  # type: ignore[has-type]
         super().set_up_stream()
@@ -63,12 +67,14 @@ class _Session(P4RuntimeClient):  # type: ignore[misc]
 
 
 class SwitchClient:
-    def __init__(self, name: str, address: str, device_id: int, pipeline: Pipeline) -> None:
+    def __init__(
+        self, name: str, address: str, device_id: int, pipeline: Pipeline, election_id: int = 1
+    ) -> None:
         self.name = name
         self.address = address
         self.device_id = device_id
         self.pipeline = pipeline
-        self._election_id = 1
+        self._election_id = election_id
         self._session = _Session(device_id, address, self._election_id)
         self._known: dict[Hashable, Entry] = {}
         self._writes = 0
@@ -142,20 +148,20 @@ class SwitchClient:
         sent = []
         for start in range(0, len(entries), BATCH_ENTRIES):
             batch = entries[start : start + BATCH_ENTRIES]
-            request = p4runtime_pb2.WriteRequest()
+            request = p4runtime_pb2.WriteRequest(
+                device_id=self.device_id, election_id={"low": self._election_id}
+            )
             for entry in batch:
                 message = request.updates.add(type=kind).entity.table_entry
                 self.pipeline.encode(entry, message)
                 sent.append(self.pipeline.decode(message))
-            try:
-                with self._calling("write its tables"):
-                    self._session.write(request)
-            except P4RuntimeWriteException as error:
-                refusals = [
-                    Refusal(batch[index], code_pb2.Code.Name(detail.canonical_code), detail.message)
-                    for index, detail in error.errors
-                ]
-                raise WriteError(self.name, refusals) from None
+            with self._calling("write its tables"):
+                try:
+                    self._session.stub.Write(request, timeout=TIMEOUT_S)
+                except grpc.RpcError as error:
+                    if refusals := _refusals(error, batch):
+                        raise WriteError(self.name, refusals) from None
+                    raise
         return sent
 
     def _read(self, request: Message) -> list[Message]:
@@ -171,8 +177,17 @@ class SwitchClient:
             raise MrclabError(
                 f"{self.name} could not {purpose}: {error.code().name} {error.details()}"
             ) from None
-        except P4RuntimeErrorFormatException:
-            raise MrclabError(f"{self.name} could not {purpose}, and gave no reason.") from None
+
+
+def _refusals(error: grpc.RpcError, batch: Sequence[Entry]) -> list[Refusal]:
+    """p4runtime-shell's own reader of these loops for ever if part of the batch succeeded."""
+    details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    refusals = []
+    for entry, detail in zip(batch, status_pb2.Status.FromString(details).details, strict=False):
+        outcome = p4runtime_pb2.Error.FromString(detail.value)
+        if outcome.canonical_code != code_pb2.OK:
+            refusals.append(Refusal(entry, code_pb2.Code.Name(outcome.canonical_code), outcome.message))
+    return refusals
 
 
 def _by_key(entries: Iterable[Entry]) -> dict[Hashable, Entry]:

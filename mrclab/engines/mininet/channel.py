@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.events import Event
+from mrclab.model.plugins import describe_failure
 
 if TYPE_CHECKING:
     from mrclab.engines.engine import Setup
@@ -106,6 +107,8 @@ def _portable(error: Exception) -> Exception:
 def explain(error: BaseException) -> str:
     if isinstance(error, MrclabError):
         return str(error)
+    if in_plugin := describe_failure(error):
+        return in_plugin
     summary = traceback.format_exception_only(error)[0].strip()
     return f"{summary}\n{''.join(traceback.format_tb(error.__traceback__, limit=-4)).rstrip()}"
 

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from mrclab.engines.mininet.channel import Boot, Channel
@@ -63,24 +63,33 @@ class Prompt(CLI):  # type: ignore[misc]
 
     def _run_on_node(self, node: Any, line: str) -> None:
         # The node's shell would wait, unseen, for the rest of an unfinished command.
-        syntax = subprocess.run(["bash", "-n", "-c", line], capture_output=True, text=True)
-        if syntax.stderr:
+        command = line.removeprefix(node.name)
+        syntax = subprocess.run(["bash", "-nc", "--", command], capture_output=True, text=True)
+        if syntax.returncode or "here-document" in syntax.stderr:
             raise InputError(syntax.stderr.strip())
+        if command.endswith("\\") and not command.endswith("\\\\"):
+            raise InputError("a command must fit on one line.")
         if node.shell:
             _check_shell(node)
-            while node.waitReadable(0):  # what background commands have printed since
-                _show(node.monitor(0))
+            if node.waiting:  # after sendCmd from `py`
+                node.settle()
         self.default(line)
 
     def waitForNode(self, node: Any) -> None:
         """Unlike Mininet's own, this reads only a terminal, and loses no output to an interrupt."""
-        keys = iter(INTERRUPT * (PATIENCE - 1))
+        interrupts = 0
+
+        def interrupt(*_: object) -> None:
+            nonlocal interrupts
+            interrupts += 1
+            node.write(INTERRUPT if interrupts < PATIENCE else QUIT)
+
         poller = select.poll()
         poller.register(node.stdout, select.POLLIN)
         if os.isatty(0):
             _run_child(["stty", "-icanon", "min", "1"])  # the supervisor puts the terminal back
             poller.register(0, select.POLLIN)
-        with _on_interrupt(lambda *_: node.write(next(keys, QUIT))):
+        with _on_interrupt(interrupt):
             while node.waiting:
                 _check_shell(node)
                 for descriptor, _ in poller.poll(200):
@@ -90,15 +99,8 @@ class Prompt(CLI):  # type: ignore[misc]
                         os.write(node.stdin.fileno(), typed)
                     else:
                         poller.unregister(0)
-
-    def settle(self) -> None:
-        """Stop whatever an interrupted command left running on the nodes."""
-        for node in self.mn.values():
-            if node.waiting:
-                node.sendInt()
-                while node.waiting and node.waitReadable(1000):
-                    node.monitor(0)
-                node.waiting = False
+        if interrupts:
+            raise KeyboardInterrupt
 
     def isatty(self) -> bool:
         return os.isatty(0)
@@ -158,13 +160,17 @@ class Console:
         return network.host_pids()
 
     def shell(self, line: str) -> None:
+        before = {node: node.commands_sent for node in self._prompt.mn.values()}
         with self._users_terminal():
-            with suppress(KeyboardInterrupt), _on_interrupt(signal.default_int_handler):
-                try:
+            try:
+                with _on_interrupt(signal.default_int_handler):
                     self._prompt.onecmd(line)
-                except SystemExit:
-                    raise InputError("leave the lab with the prompt's own `exit`.") from None
-            self._prompt.settle()
+            except SystemExit:
+                raise InputError("leave the lab with the prompt's own `exit`.") from None
+            except KeyboardInterrupt:
+                for node, commands_sent in before.items():
+                    if node.commands_sent != commands_sent and node.shell:
+                        node.settle()
 
     def p4runtime_shell(self, address: str, device_id: int, election_id: int) -> None:
         options = [f"--grpc-addr={address}", f"--device-id={device_id}", f"--election-id=0,{election_id}"]

@@ -70,7 +70,7 @@ class Dispatcher:
                         break
                     self._changed.wait(min(left_s, 3600))
                 # Whatever has arrived by now belongs to the time that was waited for.
-                if not waiter.satisfied and self._jobs:
+                if not waiter.satisfied:
                     caught_up = threading.Event()
                     self._post(caught_up.set)
                     self.wait(caught_up.is_set, math.inf)

@@ -31,6 +31,7 @@ class MininetEngine(Engine):
         self._dispatcher = Dispatcher(self.now, lambda event: self.on_event(event))
         self.lock = self._dispatcher.lock
         self._sandbox: Sandbox | None = None
+        self._capturing = False
 
     @classmethod
     def check(cls, fabric: Fabric) -> None:
@@ -51,9 +52,10 @@ class MininetEngine(Engine):
             for reply in [*others, sandbox.ask(WIRES, "start", host_pids)]:
                 reply.result()
             self._ask(INIT, "measure", switches.result())
+            self._capturing = self.setup.capture_folder is not None
             self._dispatcher.start()
         except BaseException as error:
-            self._end()
+            self.close()
             if isinstance(error, OSError):
                 raise MrclabError(f"the lab could not start: {error}. Try `mrclab doctor`.") from error
             raise
@@ -61,17 +63,14 @@ class MininetEngine(Engine):
     def close(self) -> None:
         try:
             self._dispatcher.stop()
-            if self._sandbox and self.setup.capture_folder:
+            if self._sandbox and self._capturing:
                 # Even after an agent's death: that is when a capture is most wanted.
                 with suppress(MrclabError):
                     self._sandbox.ask(WIRES, "flush", despite_death=True).result(timeout_s=2)
         finally:
-            self._end()
-
-    def _end(self) -> None:
-        sandbox, self._sandbox = self._sandbox, None
-        if sandbox:
-            sandbox.close()
+            sandbox, self._sandbox = self._sandbox, None
+            if sandbox:
+                sandbox.close()
 
     @property
     def _running(self) -> Sandbox:

@@ -9,8 +9,9 @@ from mrclab.model.fabric import Fabric
 from mrclab.model.topology import MIN_RATE_BPS
 from mrclab.model.units import format_rate, format_time
 
-HICCUP_S = 0.3  # less trouble than this, in all, is any busy machine's
-LATE_SHARE = 0.2  # of the time that traffic ran
+HICCUP_S = 0.3  # any busy machine may stall once for this long
+LEAST_LATE_S = 0.05
+LATE_SHARE = 0.15  # of the time that traffic ran
 SATURATED_SHARE = 0.3
 
 
@@ -21,19 +22,20 @@ class HostHealth:
     drops: Counter[str] = field(default_factory=Counter)  # by place
     active_s: float = 0.0  # how long frames were coming or going
     late_s: float = 0.0  # the sum of the delays that were longer than `tolerance_s`
+    longest_delay_s: float = 0.0
     bytes_sent: int = 0
     bytes_received: int = 0
 
 
 def tolerance_s(fabric: Fabric) -> float:
-    """A timer that is later than this changes what a transport does."""
-    return max(fabric.base_rtt_s / 2, 0.002)
+    """A host that is later than this lets its ports run dry."""
+    return fabric.base_rtt_s / 2
 
 
 def judge(fabric: Fabric, hosts: list[HostHealth], drops: Counter[str], saturation: Saturation) -> Fidelity:
     drops = sum((host.drops for host in hosts), drops)
     active_s = max(host.active_s for host in hosts)
-    late_s = max(host.late_s for host in hosts)
+    late_s = max(host.late_s - min(host.longest_delay_s, HICCUP_S) for host in hosts)
     traffic = f"of {format_time(active_s)} of traffic"
     if drops:
         places = ", ".join(f"{count:,} in {place}" for place, count in drops.most_common())
@@ -43,7 +45,7 @@ def judge(fabric: Fabric, hosts: list[HostHealth], drops: Counter[str], saturati
         problem = (
             f"The emulator fell behind: {saturation.bottleneck} was short of CPU for {during} {traffic}."
         )
-    elif late_s > max(HICCUP_S, LATE_SHARE * active_s):
+    elif late_s > max(LEAST_LATE_S, LATE_SHARE * active_s):
         problem = f"The emulator fell behind: a host's timers ran late for {format_time(late_s)} {traffic}."
     else:
         return Fidelity()

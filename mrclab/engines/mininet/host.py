@@ -18,7 +18,7 @@ from mrclab.hosts.agent import Agent
 
 MAX_FRAME_BYTES = 16384
 MAX_READ_ROUNDS = 64  # before the agent gets to answer
-IDLE_GAP_S = 0.1  # a longer silence does not count as time with traffic
+IDLE_GAP_S = 0.1  # a longer silence, beyond a round trip, is not time with traffic
 
 _RTMGRP_LINK, _RTM_NEWLINK, _IFF_LOWER_UP = 1, 16, 0x10000
 _LINK_MESSAGE = struct.Struct("=IH10x4xiI4x")  # length, type; interface, flags
@@ -37,7 +37,9 @@ class Host:
         self._dark: set[int] = set()
         self._health = HostHealth()
         self._tolerance_s = tolerance_s(boot.setup.fabric)
-        self._polled_s = self._traffic_s = -math.inf
+        self._idle_gap_s = IDLE_GAP_S + boot.setup.fabric.base_rtt_s
+        self._polled_s = math.inf
+        self._traffic_s = -math.inf
         self.started = False
 
     # Requests
@@ -92,8 +94,9 @@ class Host:
         due_s = max(agent.deadline, self._polled_s)
         moved = health.bytes_sent + health.bytes_received
         now = self._now()
-        if now - due_s > self._tolerance_s and due_s > -math.inf:
+        if now - due_s > self._tolerance_s:
             health.late_s += now - due_s
+            health.longest_delay_s = max(health.longest_delay_s, now - due_s)
 
         # One frame from each port in turn, which is near the order of arrival. The loop ends on a look
         # taken after `now`, so however late we run, no timer fires while its answer lies unread.
@@ -120,7 +123,8 @@ class Host:
             self._channel.send_events(events)
 
         if health.bytes_sent + health.bytes_received > moved:
-            health.active_s += min(now - self._traffic_s, IDLE_GAP_S)
+            if now - self._traffic_s < self._idle_gap_s:
+                health.active_s += now - self._traffic_s
             self._traffic_s = now
 
     def _read_link_news(self) -> None:

@@ -4,6 +4,7 @@ import os
 import select
 import subprocess
 import sys
+import time
 from types import ModuleType
 from typing import Any
 
@@ -23,6 +24,8 @@ from mininet.node import Host, Node, Switch  # noqa: E402
 
 IPERF_PORT = 5001
 PING_TIMEOUT_S = 2
+SETTLE_ATTEMPTS = 5
+PROMPT = "\x7f"  # of a node's shell
 
 
 class Port(Intf):  # type: ignore[misc]
@@ -43,6 +46,28 @@ class Cable(Link):  # type: ignore[misc]
 
 
 class LabNode(Node):  # type: ignore[misc]
+    commands_sent = 0
+
+    def sendCmd(self, *args: Any, **kwargs: Any) -> None:
+        self.commands_sent += 1
+        super().sendCmd(*args, **kwargs)
+
+    def settle(self) -> None:
+        """Get back to one prompt, from wherever in an exchange with the shell an interrupt fell."""
+        for attempt in range(SETTLE_ATTEMPTS):
+            self.sendInt()
+            time.sleep(0.05)  # the shell discards what it reads while it handles the signal
+            token = f"settled-{self.commands_sent}-{attempt}"
+            self.write(f"echo {token}\n")
+            said, deadline_s = "", time.monotonic() + 1
+            while time.monotonic() < deadline_s:
+                if self.pollOut.poll(100):
+                    said = said[-100:] + self.read()
+                if PROMPT in said.partition(token)[2]:
+                    self.waiting = False
+                    return
+        self.waiting = False
+
     def startShell(self, mnopts: str | None = None) -> None:
         super().startShell(mnopts)
         self.pollOut.modify(self.stdout, select.POLLIN)  # Mininet's also answers when it is writable

@@ -51,6 +51,8 @@ class SwitchProcess:
             while chunk := os.read(self.output, 65536):
                 self._log = (self._log + chunk)[-4096:]
             raise MrclabError(f"{self.title} {ending(self.popen.wait())}.{log_tail(self._log)}")
+        if b" has stopped: " in self._log:  # the embedded switch outlives a failed P4 assertion
+            raise MrclabError(f"{self.title} lost one of its switches.{log_tail(self._log)}")
 
     def ask(self, request: str | None) -> bytes:
         """Its next line."""
