@@ -10,7 +10,7 @@ SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:etht
           unshare:util-linux ping:iputils-ping iperf3:iperf3
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo test lint setup system p4 clean
+.PHONY: topo demo test lint bench setup system p4 clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS)
@@ -20,6 +20,11 @@ demo: setup
 
 test: setup .venv/.dev
 	$(BIN)/pytest
+
+# Run it on an idle machine.
+bench: setup
+	$(BIN)/python benchmarks/simulator.py
+	$(BIN)/python benchmarks/agreement.py
 
 # mypy cannot follow setuptools' package-dir, so it reads a tree of links in the installed shape.
 lint: .venv/.dev

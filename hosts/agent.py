@@ -1,5 +1,6 @@
 """One host. An engine gives it frames and the time, and sends the frames that it gives back."""
 
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats
 from mrclab.hosts.transports import transport_class
+from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import Malformed
+from mrclab.model.errors import InputError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric
 from mrclab.model.transport import TransportSpec
@@ -70,6 +73,12 @@ class Agent:
     def deregister(self, key: int) -> None:
         self.nic.memory.deregister(key)
 
+    def read(self, key: int, offset: int, size: int) -> bytes:
+        return self.nic.memory.region(key).read(offset, size)
+
+    def store(self, key: int, offset: int, data: bytes) -> None:
+        self.nic.memory.region(key).write(offset, data)
+
     def holds_pattern(self, key: int, size: int) -> bool:
         region = self.nic.memory.region(key)
         return isinstance(region, Pattern) and region.holds(size)
@@ -88,9 +97,29 @@ class Agent:
 
         self.nic.call_at(max(at_s, self.now), start)
 
+    def post_write(
+        self,
+        qpn: int,
+        request: int,
+        local_key: int,
+        offset: int,
+        size: int,
+        address: int,
+        key: int,
+        immediate: int | None,
+    ) -> None:
+        source = self.nic.memory.region(local_key)
+        self.qps[qpn].post(Write(source, offset, size, address, key, immediate, request), self.now)
+
+    def post_receive(self, qpn: int, request: int) -> None:
+        self.qps[qpn].post_receive(request, self.now)
+
     def report(self, qpn: int) -> QpReport:
+        if qpn not in self.qps:
+            raise InputError("this queue pair is closed. Connect again.")
         qp = self.qps[qpn]
-        return QpReport(qp.stats, qp.paths(), qp.error)
+        stats = replace(qp.stats, bytes_per_plane=list(qp.stats.bytes_per_plane))
+        return QpReport(stats, qp.paths(), qp.error)
 
     def disconnect(self, qpn: int) -> QpReport:
         report = self.report(qpn)

@@ -43,7 +43,8 @@ class Stats:
 
 class PathStatus(NamedTuple):
     ev: int
-    state: str
+    switches: tuple[str, ...]
+    state: str  # good, skip, bad, denied, or spare
     packets: int
     losses: int
 
@@ -86,6 +87,11 @@ class QueuePair(ABC):
         if self.error is None:
             self.start_sending(now)
         else:
+            self._flush(self.error, now)
+
+    def post_receive(self, request: int, now: float) -> None:
+        self.receives.append(request)
+        if self.error is not None:
             self._flush(self.error, now)
 
     def fail(self, error: str, now: float) -> None:

@@ -8,7 +8,8 @@ Hosts use this codec for every packet. `layers.py` describes the same headers to
 from dataclasses import dataclass
 from struct import Struct
 from typing import NamedTuple
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from mrclab.model.addresses import PORT_MAC
 
@@ -86,10 +87,8 @@ _HOP_LIMIT = 64
 
 # The iCRC starts with eight bytes of ones, and counts as ones every field that may change on the
 # way: traffic class, flow label, hop limit, UDP checksum and one reserved byte of the BTH.
-_ICRC_MASK = int.from_bytes(
-    b"\xff" * 8 + bytes.fromhex("0fffffff000000ff") + bytes(38) + bytes.fromhex("ffff00000000ff")
-)
-_ICRC_MASKED_BYTES = 53
+_ICRC_MASK = int.from_bytes(b"\xff" * 8 + bytes.fromhex("0fffffff000000ff") + bytes(38) + b"\xff\xff")
+_IPV6_AND_UDP = 48
 _ICRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any message followed by its own CRC
 
 
@@ -146,10 +145,8 @@ def entropy_of(ev: int) -> int:
     return ev << 16 | 0xC000 | ev & 0x3FFF
 
 
-def _icrc(frame: bytes, inner: int, end: int) -> int:
-    rest = inner + _ICRC_MASKED_BYTES
-    masked = int.from_bytes(frame[inner:rest]) | _ICRC_MASK
-    return crc32(frame[rest:end], crc32(masked.to_bytes(8 + _ICRC_MASKED_BYTES)))
+def _icrc_start(ipv6_and_udp: bytes) -> int:
+    return crc32((int.from_bytes(ipv6_and_udp) | _ICRC_MASK).to_bytes(8 + _IPV6_AND_UDP))
 
 
 class Route:
@@ -172,7 +169,7 @@ class Route:
         self.path = path
         self.entropy = entropy_of(ev)
         self.udp_port = udp_port
-        self._heads: dict[tuple[int, int, int], bytes] = {}
+        self._heads: dict[tuple[int, int, int], tuple[bytes, int]] = {}
 
     def frame(
         self,
@@ -187,15 +184,19 @@ class Route:
     ) -> bytes:
         """`udp_length` is for trim NACKs, which report the trimmed packet's there in place of their own."""
         pad = -len(payload) & 3
-        tail = headers + payload + bytes(pad) if pad else headers + payload
-        key = dscp, len(tail), udp_length
-        head = self._heads.get(key) or self._head(key)
-        head += BTH.pack(opcode, pad << 4, 0xFFFF, qpn, flags << 24 | psn & PSN_MASK)
-        icrc = crc32(tail, _icrc(head, len(head) - _INNER.size, len(head)))
-        return b"".join((head, tail, icrc.to_bytes(4, "little")))
+        if pad:
+            payload += bytes(pad)
+        key = dscp, len(headers) + len(payload), udp_length
+        head, icrc = self._heads.get(key) or self._head(key)
+        psn = flags << 24 | psn & PSN_MASK
+        icrc = crc32(
+            payload, crc32(BTH.pack(opcode, pad << 4, 0xFFFF, 0xFF000000 | qpn, psn) + headers, icrc)
+        )
+        bth = BTH.pack(opcode, pad << 4, 0xFFFF, qpn, psn)
+        return b"".join((head, bth, headers, payload, icrc.to_bytes(4, "little")))
 
-    def _head(self, key: tuple[int, int, int]) -> bytes:
-        """Everything up to the BTH."""
+    def _head(self, key: tuple[int, int, int]) -> tuple[bytes, int]:
+        """Everything up to the BTH, and the iCRC so far."""
         dscp, tail_bytes, udp_length = key
         length = UDP.size + BTH.size + tail_bytes + 4
         ecn = 0 if dscp == DSCP_CONTROL else ECN_CAPABLE
@@ -207,8 +208,8 @@ class Route:
         head += UDP.pack(self.entropy & 0xFFFF, self.udp_port, udp_length or length, 0)
         if len(self._heads) > 16:  # messages of many odd sizes must not pile up here
             self._heads.clear()
-        self._heads[key] = head
-        return head
+        self._heads[key] = known = head, _icrc_start(head[-_IPV6_AND_UDP:])
+        return known
 
 
 def _find_inner(frame: bytes) -> int:
@@ -251,7 +252,9 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Packet | No
         end = inner + IPV6.size + length
         if not body + 4 <= end <= len(frame):
             raise Malformed("bad_length")
-        if _icrc(frame, inner, end) != _ICRC_RESIDUE:
+        bth = inner + _IPV6_AND_UDP
+        icrc = crc32(frame[bth : bth + 4] + b"\xff", _icrc_start(frame[inner:bth]))
+        if crc32(frame[bth + 5 : end], icrc) != _ICRC_RESIDUE:
             raise Malformed("bad_icrc")
         if pad & 0x0F:
             raise Malformed("bad_version")

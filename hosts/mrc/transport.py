@@ -71,7 +71,7 @@ class MrcQueuePair(QueuePair):
 
     def paths(self) -> list[PathStatus]:
         evs = self.requester.paths.evs if self.requester else []
-        return [PathStatus(ev.number, state_name(ev), ev.packets, ev.losses) for ev in evs]
+        return [PathStatus(ev.number, ev.path.switches, state_name(ev), ev.packets, ev.losses) for ev in evs]
 
     def gauges(self) -> dict[str, Any]:
         if self.requester is None:

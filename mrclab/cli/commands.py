@@ -106,6 +106,12 @@ class Commands:
         let time pass, like 2s or 50us"""
         self.lab.sleep(time)
 
+    def do_advance(self, time: str) -> None:
+        """advance TIME
+        the same, and say what time it is: virtual time moves only when asked"""
+        self.lab.sleep(time)
+        say(f"The time is {format_time(self.lab.now)}.")
+
     # Faults
 
     def _inject(self, words: list[str], **entry: Any) -> None:

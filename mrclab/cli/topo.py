@@ -3,7 +3,7 @@
 from mrclab.cli.output import bad, say
 from mrclab.cli.prompt import Prompt
 from mrclab.cli.summary import describe_flow, describe_lab
-from mrclab.model.units import format_time
+from mrclab.model.units import exact_time
 from mrclab.runs.lab import Lab
 from mrclab.runs.runner import save_result
 
@@ -25,18 +25,21 @@ def open_prompt(lab: Lab) -> int:
                     f"The first write failed. {describe_flow(proof)}\n`counters` shows where packets were dropped."
                 )
             )
-        link = " ".join(lab.fabric.paths("h1", last)[0].switches[:2])
-        link = link if " " in link else f"h1 {link}"
-        time = (
-            format_time(float(f"{2000 * lab.fabric.base_rtt_s:.1g}"))
-            .replace(" ", "")
-            .replace("\N{MICRO SIGN}", "u")
-        )
-        say(
-            f"Try `write h1 {last} {time} &`, then `fail {link}`, `paths` and `repair`. `help` lists the rest."
-        )
+        say(_first_steps(lab, last))
         Prompt(lab).run()
         if lab.folder:
             save_result(lab, lab.finish())
             say(f"Saved in {lab.folder}")
     return 0 if proof.verified else 1
+
+
+def _first_steps(lab: Lab, target: str) -> str:
+    def rtts(count: int) -> str:
+        return exact_time(float(f"{count * lab.fabric.base_rtt_s:.1g}"))
+
+    link = " ".join(("h1", *lab.fabric.paths("h1", target)[0].switches[:2])[-2:])
+    if lab.engine_name == "sim":
+        steps = [f"write h1 {target} {rtts(200)} &", f"fail {link}", f"advance {rtts(20)}", "paths", "repair"]
+    else:
+        steps = [f"write h1 {target} 30s &", f"fail {link}", "paths", "repair"]
+    return f"Try {', '.join(f'`{step}`' for step in steps)}. `help` lists the rest."

@@ -154,3 +154,13 @@ Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(_exact_size)]
 Time = Annotated[float, BeforeValidator(parse_time), PlainSerializer(exact_time)]
 Fraction = Annotated[float, BeforeValidator(parse_fraction), PlainSerializer(_exact({"%": 0.01}))]
 Quantity = Annotated[float, BeforeValidator(parse_quantity)]
+
+Duration = str | float  # for Python callers: "2s", or a number of seconds
+
+
+def with_unit(duration: Duration | None) -> str | None:
+    return exact_time(float(duration)) if isinstance(duration, int | float) else duration
+
+
+def seconds(duration: Duration) -> float:
+    return parse_time(with_unit(duration))

@@ -48,10 +48,10 @@ class Progress:
 
     def __init__(self, sample_s: float) -> None:
         self.sample_s = sample_s
-        self.curves: defaultdict[str, list[tuple[float, int]]] = defaultdict(list)
+        self.curves: defaultdict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
 
     def add(self, event: Event) -> None:
-        curve = self.curves[event.data["flow"]]
+        curve = self.curves[event.data["flow"], event.data["host"]]
         last_s, last_bytes = curve[-1] if curve else (float("-inf"), 0)
         # A sample covers one interval at most. Before that, the flow stood still.
         if event.t - last_s > 1.5 * self.sample_s:

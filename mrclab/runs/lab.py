@@ -23,26 +23,21 @@ from mrclab.model.program import Count, Entry
 from mrclab.model.result import Result
 from mrclab.model.schema import placed_in
 from mrclab.model.topology import TopologySource
-from mrclab.model.traffic import Traffic
+from mrclab.model.traffic import Pair, Traffic
 from mrclab.model.transport import TransportSpec
-from mrclab.model.units import exact_time, parse_time
+from mrclab.model.units import Duration, seconds, with_unit
 from mrclab.runs.fault import Fault, Plant
 from mrclab.runs.figures import summarize
 from mrclab.runs.flow import Flow
 from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.session import Session
-
-Duration = str | float  # "2s", or a number of seconds
-
-
-def _with_unit(duration: Duration | None) -> str | None:
-    return exact_time(duration) if isinstance(duration, int | float) else duration
+from mrclab.runs.verbs import MemoryRegion, QueuePair
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Python's spelling of an experiment's entry: `for_` and `from_`, and times as numbers of seconds."""
     times = ("at", "for", "duration", "period", "compute")
-    return {k.rstrip("_"): _with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
+    return {k.rstrip("_"): with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
 
 
 class Lab:
@@ -152,7 +147,7 @@ class Lab:
 
     def sleep(self, duration: Duration) -> None:
         """Let that much of the fabric's time pass."""
-        self.session.wait(lambda: False, self.now + parse_time(_with_unit(duration)))
+        self.session.wait(lambda: False, self.now + seconds(duration))
 
     def wait(self, timeout: Duration | None = None) -> bool:
         """Until all traffic has ended. False if the timeout came first."""
@@ -163,7 +158,7 @@ class Lab:
                 running.pop()
             return not running
 
-        return self.session.wait(done, inf if timeout is None else self.now + parse_time(_with_unit(timeout)))
+        return self.session.wait(done, inf if timeout is None else self.now + seconds(timeout))
 
     # Traffic
 
@@ -214,6 +209,19 @@ class Lab:
         if name in taken:
             raise InputError(f"the name '{name}' is in use. Choose another.")
         return name or unused_name(stem, taken)
+
+    def register(self, host: str, content: bytes | int | str) -> MemoryRegion:
+        """Memory on a host: these bytes (or any array's), or that many zeros."""
+        return MemoryRegion(self.session, host, content)
+
+    def connect(self, host: str, peer: str) -> QueuePair:
+        """A new connection. Returns `host`'s end of it."""
+        if self.fabric.host(host) == self.fabric.host(peer):
+            raise InputError(f"{host} cannot connect to itself. Choose another host.")
+        with self.engine.lock:
+            name = unused_name(f"qp/{host}-{peer}", self._groups, separator="/")
+            self._groups.add(name)
+            return QueuePair.connect(self.session, name, Pair(host, peer))
 
     # Faults
 

@@ -6,15 +6,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from heapq import heappop, heappush
-from itertools import count
 from math import inf
 from random import Random
 from typing import Concatenate
 
 from mrclab.controller.entries import Controller
 from mrclab.engines.engine import Engine, Fidelity, Hits, Loss, P, Setup, T
-from mrclab.engines.sim.line import Agenda, Line
+from mrclab.engines.sim.agenda import Agenda
+from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.losses import LineLoss
 from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost, forwarder
 from mrclab.hosts.agent import Agent
@@ -26,10 +25,6 @@ from mrclab.model.pcap import PcapWriter
 from mrclab.model.plugins import describe_failure
 from mrclab.model.program import Count, Entry
 from mrclab.switch import Switch, load_pipeline
-
-
-class _Pause(Exception):
-    """Leaves the event loop between two events, so that the loop itself tests nothing."""
 
 
 class SimEngine(Engine):
@@ -45,30 +40,26 @@ class SimEngine(Engine):
         self.lines: dict[str, dict[int, Line]] = {}  # by node, then by port
         self.switches: dict[str, Switch] = {}
         self.hosts: dict[str, SimHost] = {}
-        self._agenda: Agenda = []
-        self._order = count()
-        self._now = 0.0
+        self._agenda = Agenda()
         self._done: Callable[[], bool] | None = None
-        self._waits = 0
+        self._gc_thresholds = gc.get_threshold()
         self._losses: list[LineLoss] = []
         self._writes_after_boot = 0
 
     def start(self) -> None:
         setup, fabric = self.setup, self.fabric
-        with _rare_collections(), _blaming_plugins():
+        # Frames make no cycles, and a large fabric is millions of objects for the collector to walk.
+        gc.set_threshold(500_000)
+        with _blaming_plugins():
             self._pipeline = load_pipeline(setup.program.json_path.read_bytes(), str(setup.program.json_path))
             for node, wires in fabric.wires.items():
                 buffer = inf if node in fabric.hosts else fabric.buffer  # a host paces itself
-                self.lines[node] = {
-                    w.port: Line(w, buffer, self._agenda, self._order) for w in wires.values()
-                }
+                self.lines[node] = {w.port: Line(w, buffer, self._agenda) for w in wires.values()}
             for name in fabric.switches:
                 self._boot(name)
             for name in fabric.hosts:
                 agent = Agent(fabric, name, setup.transport, setup.seed, real_time=False)
-                host = self.hosts[name] = SimHost(
-                    agent, self.lines[name], self._agenda, self._order, self._publish
-                )
+                host = self.hosts[name] = SimHost(agent, self.lines[name], self._agenda, self._publish)
                 if folder := setup.capture_folder:
                     host.captures = {
                         plane: PcapWriter(folder / f"{name}-p{plane}.pcap") for plane in fabric.planes
@@ -87,7 +78,7 @@ class SimEngine(Engine):
             self.lines[wire.peer][wire.peer_port].deliver = receive
 
     def close(self) -> None:
-        self._agenda.clear()
+        gc.set_threshold(*self._gc_thresholds)
         for host in self.hosts.values():
             for capture in host.captures.values():
                 capture.flush()
@@ -95,14 +86,14 @@ class SimEngine(Engine):
     # Time
 
     def now(self) -> float:
-        return self._now
+        return self._agenda.now
 
     def call_at(self, when_s: float, function: Callable[[], None]) -> None:
         def run(now: float) -> None:
             function()
             self._check_done()
 
-        heappush(self._agenda, (max(when_s, self._now), next(self._order), run))
+        self._agenda.add(max(when_s, self._agenda.now), run)
 
     def _publish(self, event: Event) -> None:
         self.on_event(event)
@@ -110,35 +101,19 @@ class SimEngine(Engine):
 
     def _check_done(self) -> None:
         if self._done and self._done():
-            self._pause_at(self._now)
-
-    def _pause_at(self, when_s: float) -> None:
-        wait = self._waits
-
-        def pause(now: float) -> None:
-            if wait == self._waits:
-                raise _Pause
-
-        heappush(self._agenda, (when_s, next(self._order), pause))
+            self._agenda.paused = True
 
     def wait(self, done: Callable[[], bool], until_s: float) -> bool:
         agenda = self._agenda
-        with self.lock, _rare_collections(), _blaming_plugins(), self._interrupts_between_events():
-            if done():
-                return True
-            self._done = done
-            if until_s < inf:
-                self._pause_at(max(until_s, self._now))
+        with self.lock, _blaming_plugins():
+            self._done, agenda.paused = done, done()
             try:
-                while agenda:
-                    now, _, happen = heappop(agenda)
-                    self._now = now
-                    happen(now)
-            except _Pause:
-                pass
+                with self._interrupts_between_events():
+                    agenda.run(until_s)
             finally:
                 self._done = None
-                self._waits += 1
+            if not agenda.paused and agenda.now < until_s < inf:
+                agenda.now = until_s
             return done()
 
     @contextmanager
@@ -155,7 +130,7 @@ class SimEngine(Engine):
             nonlocal interrupted
             interrupted = True
             signal.signal(signal.SIGINT, signal.default_int_handler)
-            self._pause_at(self._now)
+            self._agenda.paused = True
 
         signal.signal(signal.SIGINT, on_interrupt)
         try:
@@ -172,9 +147,9 @@ class SimEngine(Engine):
     ) -> T:
         node = self.hosts[host]
         with self.lock, _blaming_plugins():
-            node.agent.now = self._now
+            node.agent.now = self._agenda.now
             result = method(node.agent, *args, **kwargs)
-            node.poll(self._now)
+            node.poll(self._agenda.now)
         return result
 
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
@@ -189,7 +164,7 @@ class SimEngine(Engine):
         return replace(self._losses[handle].hits)
 
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
-        self.call(host, Agent.set_carrier, plane, up, self._now)
+        self.call(host, Agent.set_carrier, plane, up, self._agenda.now)
 
     # Switches
 
@@ -210,17 +185,6 @@ class SimEngine(Engine):
 
     def fidelity(self) -> Fidelity:
         return Fidelity()  # virtual time cannot fall behind
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Frames make no cycles, and a large fabric is millions of objects for the collector to walk."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 20, 20)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager

@@ -1,13 +1,11 @@
 """One direction of a link: two strict-priority queues, a transmitter and a delay."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from heapq import heappush
-from typing import Any
+from collections.abc import Callable
 
+from mrclab.engines.sim.agenda import Agenda
 from mrclab.model.fabric import Wire
 
-Agenda = list[tuple[float, int, Any]]  # a heap of: when, order of entry, what
 Filter = Callable[[bytes, float], bool]  # sees each frame sent in; False loses it
 
 
@@ -18,19 +16,14 @@ class Line:
     moment the transmitter came free is in the queues, each with the time at which it joined.
     """
 
-    __slots__ = (
-        "agenda", "buffer", "byte_s", "deliver", "delay_s", "drained_at", "filters", "frame", "free_at",
-        "high", "high_drained_at", "low", "order", "overflow_bytes", "overflows", "peer_port", "wire",
-    )  # fmt: skip
-
-    def __init__(self, wire: Wire, buffer: float, agenda: Agenda, order: Iterator[int]) -> None:
+    def __init__(self, wire: Wire, buffer: float, agenda: Agenda) -> None:
         self.wire = wire
         self.byte_s = 8 / wire.rate_bps
         self.delay_s = wire.delay_s
         self.peer_port = wire.peer_port
         self.buffer = buffer  # bytes
-        self.agenda = agenda
-        self.order = order
+        self.schedule = agenda.add
+        self.arrive = self._arrive  # bound once
         self.deliver: Callable[[bytes, int, float], None]
         self.filters: list[Filter] = []
         self.high: deque[tuple[float, bytes]] = deque()
@@ -72,13 +65,13 @@ class Line:
         if self.frame is None:
             self.frame = frame
             self.free_at = now + takes_s
-            heappush(self.agenda, (now + takes_s + self.delay_s, next(self.order), self))
+            self.schedule(now + takes_s + self.delay_s, self.arrive)
         elif priority:
             self.high.append((now, frame))
         else:
             self.low.append((now, frame))
 
-    def __call__(self, now: float) -> None:
+    def _arrive(self, now: float) -> None:
         """The frame on the agenda has arrived."""
         arrived, high, low, free_at = self.frame, self.high, self.low, self.free_at
         if high or low:
@@ -88,7 +81,7 @@ class Line:
             self.free_at = free_at = (joined_at if joined_at > free_at else free_at) + len(
                 frame
             ) * self.byte_s
-            heappush(self.agenda, (free_at + self.delay_s, next(self.order), self))
+            self.schedule(free_at + self.delay_s, self.arrive)
         else:
             self.frame = None
         self.deliver(arrived, self.peer_port, now)  # type: ignore[arg-type]

@@ -1,11 +1,11 @@
 """Switches and hosts between simulated lines. Each is a thin driver of the code that Mininet runs too."""
 
-from collections.abc import Callable, Iterator
-from heapq import heappush
+from collections.abc import Callable
 from math import inf
 from typing import Any
 
-from mrclab.engines.sim.line import Agenda, Line
+from mrclab.engines.sim.agenda import Agenda
+from mrclab.engines.sim.line import Line
 from mrclab.hosts.agent import Agent
 from mrclab.model.events import Event
 from mrclab.model.pcap import PcapWriter
@@ -13,14 +13,13 @@ from mrclab.switch import Switch
 
 # BMv2 counts microseconds, which is three packets at 100 Gb/s.
 TICKS_PER_S = 10**9
-_TIMESTAMP_MASK = 2**48 - 1
 
 
 def forwarder(switch: Switch, lines: dict[int, Line]) -> Callable[[bytes, int, float], None]:
     process = switch.process
 
     def forward(frame: bytes, port: int, now: float) -> None:
-        for out_port, priority, out in process(frame, port, int(now * 1e9) & _TIMESTAMP_MASK):
+        for out_port, priority, out in process(frame, port, int(now * 1e9)):
             if out_port in lines:
                 lines[out_port].send(out, priority, now)
 
@@ -37,7 +36,6 @@ class SimHost:
         agent: Agent,
         lines: dict[int, Line],
         agenda: Agenda,
-        order: Iterator[int],
         on_event: Callable[[Event], Any],
     ) -> None:
         self.agent = agent
@@ -45,7 +43,6 @@ class SimHost:
         self.lines = lines
         self.captures: dict[int, PcapWriter] = {}
         self._agenda = agenda
-        self._order = order
         self._on_event = on_event
         self._wake_at = inf
 
@@ -72,7 +69,7 @@ class SimHost:
         deadline = self.nic.deadline
         if deadline < self._wake_at:
             self._wake_at = max(deadline, now)
-            heappush(self._agenda, (self._wake_at, next(self._order), self._wake))
+            self._agenda.add(self._wake_at, self._wake)
         if self.nic.events:
             for event in self.agent.take_events():
                 self._on_event(event)
