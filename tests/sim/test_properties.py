@@ -89,10 +89,13 @@ def test_with_no_path_left_a_write_fails_within_its_timeout(seed):
         source, target = rng.sample(list(lab.fabric.hosts), 2)
         flow = lab.write(source, target, "1GiB")
         lab.sleep(rng.uniform(0, 5) * lab.fabric.base_rtt_s)
+        leaving = rng.choice(
+            [source, target]
+        )  # data may go by one plane and SACKs by another, so cut one way
         for plane in lab.fabric.planes:
             host = rng.choice([source, target])
             leaf = lab.fabric.leaf_of(host, plane)
-            link = {"link": rng.sample([host, leaf], 2), "one_way": rng.random() < 0.5}
+            link = {"link": [host, leaf] if host == leaving else [leaf, host], "one_way": rng.random() < 0.5}
             lab.fault(do="down", **rng.choice([link, {"switch": leaf}, {"plane": plane}]))
         timing = lab.engine.hosts[source].agent.qps[flow._local.qpn].peer.timing
         # Seven waits, then four that double, each rounded up to a round trip.
