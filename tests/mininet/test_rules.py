@@ -46,7 +46,7 @@ def verdict(drops=0, saturated_s=0.0, **health):
 
 def test_a_hiccup_leaves_a_run_valid():
     assert verdict().valid
-    assert verdict(saturated_s=0.4, late_s=0.7, longest_delay_s=0.25).valid
+    assert verdict(saturated_s=0.4, late_s=0.6, longest_delay_s=0.25).valid
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,9 @@ class Control:
         self._switches.check()
         return self._switches.drops()
 
+    def wind_down(self) -> None:
+        self._switches.wind_down()
+
     def lend(self, switch: str) -> tuple[str, int, int]:
         """The address, device id and election id with which a user can write to that switch."""
         client = self._clients[switch]

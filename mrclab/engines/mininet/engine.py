@@ -31,7 +31,7 @@ class MininetEngine(Engine):
         self._dispatcher = Dispatcher(self.now, lambda event: self.on_event(event))
         self.lock = self._dispatcher.lock
         self._sandbox: Sandbox | None = None
-        self._capturing = False
+        self._booted = False
 
     @classmethod
     def check(cls, fabric: Fabric) -> None:
@@ -52,7 +52,7 @@ class MininetEngine(Engine):
             for reply in [*others, sandbox.ask(WIRES, "start", host_pids)]:
                 reply.result()
             self._ask(INIT, "measure", switches.result())
-            self._capturing = self.setup.capture_folder is not None
+            self._booted = True
             self._dispatcher.start()
         except BaseException as error:
             self.close()
@@ -63,10 +63,11 @@ class MininetEngine(Engine):
     def close(self) -> None:
         try:
             self._dispatcher.stop()
-            if self._sandbox and self._capturing:
+            if self._sandbox and self._booted:
                 # Even after an agent's death: that is when a capture is most wanted.
-                with suppress(MrclabError):
-                    self._sandbox.ask(WIRES, "flush", despite_death=True).result(timeout_s=2)
+                for process, method in ((WIRES, "flush"), (CONTROL, "wind_down")):
+                    with suppress(MrclabError):
+                        self._sandbox.ask(process, method, despite_death=True).result(timeout_s=2)
         finally:
             sandbox, self._sandbox = self._sandbox, None
             if sandbox:

@@ -11,7 +11,7 @@ from mrclab.model.units import format_rate, format_time
 
 HICCUP_S = 0.3  # any busy machine may stall once for this long
 LEAST_LATE_S = 0.05
-LATE_SHARE = 0.15  # of the time that traffic ran
+LATE_SHARE = 0.1  # of the time that traffic ran
 SATURATED_SHARE = 0.3
 
 

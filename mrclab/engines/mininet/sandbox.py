@@ -91,7 +91,7 @@ class Sandbox:
         call = pickle.dumps((method, args))
         number = next(self._numbers)
         reply = self._replies[number] = Reply(process)
-        if self._death is not None and not despite_death:
+        if self._death is not None and not (despite_death and self._reader.is_alive()):
             raise MrclabError(self._death)
         self._send(process, (number, call))
         return reply

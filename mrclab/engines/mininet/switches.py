@@ -86,6 +86,9 @@ class Switches(ABC):
     def drops(self) -> Counter[str]:
         """The frames that were lost outside the P4 program, by place."""
 
+    def wind_down(self) -> None:  # noqa: B027
+        """Do whatever makes the end of the lab quicker."""
+
     def check(self) -> None:
         for process in self.processes:
             process.check()
@@ -108,6 +111,12 @@ class Embedded(Switches):
         while not self._ready:
             self._ready = self._daemon.ask(None).strip() == b"ready"
         return self._address
+
+    def wind_down(self) -> None:
+        """It closes its sockets all at once. Killed, it would wait some 10 ms for each in turn."""
+        assert self._daemon.popen.stdin
+        self._daemon.popen.stdin.close()
+        self._daemon.popen.wait()
 
     def drops(self) -> Counter[str]:
         stats = json.loads(self._daemon.ask('{"op": "stats"}'))
