@@ -54,8 +54,8 @@ def test_ping_and_iperf3_work_and_the_link_limits_the_rate(lab, capfd):
 
 
 def test_an_agents_exception_reaches_the_caller(lab):
-    with pytest.raises(KeyError):
-        lab.call("h1", Agent.report, 1)
+    with pytest.raises(TypeError):
+        lab.call("h1", Agent.report)
     with pytest.raises(InputError, match="no host 'h9'"):
         lab.call("h9", Agent.counters)
 
