@@ -98,10 +98,12 @@ class SwitchClient:
             if (held := self._known.get(key)) != entry:
                 raise MrclabError(f"{self.name} was given {entry}, but holds {held or 'no such entry'}.")
 
-    def write(self, kind: Literal["INSERT", "MODIFY", "DELETE"], entries: Sequence[Entry]) -> None:
+    def write(
+        self, kind: Literal["INSERT", "MODIFY", "DELETE"], entries: Sequence[Entry], counted: bool = True
+    ) -> None:
         self.writes_after_boot()
         self._send(kind, entries)
-        self._writes += len(entries)
+        self._writes += len(entries) if counted else 0
         self._known = _by_key(self.tables())
 
     def writes_after_boot(self) -> int:

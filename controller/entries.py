@@ -1,7 +1,7 @@
 """Every table entry of p4/mrc.p4, as a pure function of the fabric."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from mrclab.model import addresses
@@ -19,9 +19,10 @@ class Controller:
     fabric: Fabric
     tick_s: float  # the unit of the switch's timestamps
     mark_last_hop: bool = False  # off for MRC, so that a mark means "try another path", never "incast"
+    slowed: dict[Wire, float] = field(default_factory=dict)  # the rates of ports that a fault has changed
 
     def entries(self, switch: str) -> list[Entry]:
-        ports = [self.port_entry(wire, wire.rate_bps) for wire in self.fabric.wires[switch].values()]
+        ports = [self.port_entry(wire) for wire in self.fabric.wires[switch].values()]
         return [*self._usid_entries(switch), *self._ipv6_entries(switch), *ports]
 
     def _usid_entries(self, switch: str) -> list[Entry]:
@@ -64,8 +65,9 @@ class Controller:
             ]
         return entries
 
-    def port_entry(self, wire: Wire, rate_bps: float) -> Entry:
-        """What the queue estimate needs to know of a port that runs at `rate_bps`."""
+    def port_entry(self, wire: Wire) -> Entry:
+        """What the queue estimate needs to know of a port."""
+        rate_bps = self.slowed.get(wire, wire.rate_bps)
         fabric = self.fabric
         # Rounded up, so that the estimate never falls below the real queue.
         byte_time = math.ceil(8 / rate_bps / self.tick_s * 2**TIME_FRACTION_BITS)

@@ -65,6 +65,9 @@ class Agent:
             self.nic.log(now, "port", plane=plane, up=up)
             self.transport.port_changed(plane, up, now)
 
+    def set_rate(self, plane: int, rate_bps: float) -> None:
+        self.nic.set_rate(plane, rate_bps)
+
     # For the lab
 
     def register(self, region: Region) -> RemoteRegion:

@@ -20,6 +20,10 @@ REAL_TIME_JITTER_S = 0.06
 Outgoing = tuple[int, int, bytes]  # plane, priority, frame
 
 
+def base_rtt_s(fabric: Fabric, real_time: bool) -> float:
+    return fabric.base_rtt_s + (REAL_TIME_RTT_S if real_time else 0)
+
+
 class Turn(Enum):
     """What a sender did when offered the ports."""
 
@@ -39,7 +43,7 @@ class Nic:
         self.address = fabric.hosts[name].address.packed
         self.rng = Random(f"{seed} {name}")
         self.memory = Memory(self.rng)
-        self.base_rtt_s = max(fabric.base_rtt_s, REAL_TIME_RTT_S if real_time else 0)
+        self.base_rtt_s = base_rtt_s(fabric, real_time)
         self.jitter_s = REAL_TIME_JITTER_S if real_time else 0.0
         self.counters: Counter[str] = Counter()
         self.events: list[Event] = []
@@ -74,6 +78,9 @@ class Nic:
     def set_carrier(self, plane: int, up: bool, now: float) -> None:
         self.free_at[plane] = now if up else inf
         self._send_at = self.deadline = -inf
+
+    def set_rate(self, plane: int, rate_bps: float) -> None:
+        self._byte_s[plane] = 8 / rate_bps
 
     def send(self, plane: int, frame: bytes, now: float, priority: int = 0) -> float:
         """Queue a frame on a port. Returns when it will start to leave, if it waits its turn."""

@@ -62,8 +62,11 @@ class Peer:
             self._routes[ev] = route
         return route
 
+    def port_is_up(self, plane: int) -> bool:
+        return self.port_mask >> plane - 1 & 1 == 1
+
     def plane_is_up(self, plane: int) -> bool:
-        return self.nic.is_up(plane) and self.port_mask >> plane - 1 & 1 == 1
+        return self.nic.is_up(plane) and self.port_is_up(plane)
 
     # Return paths. A lost SACK makes a good forward path look bad, so these are checked on their own.
 

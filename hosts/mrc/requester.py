@@ -253,7 +253,7 @@ class Requester:
 
     def set_plane(self, plane: int, up: bool, now: float) -> None:
         self.paths.set_plane(plane, up, now)
-        if not up:
+        if not self.peer.port_is_up(plane):  # what left by our own port before it went dark may yet arrive
             for sent in [sent for sent in self.board.flying.values() if sent.ev.plane == plane]:
                 self.write_off(sent)
         self.nic.wake(self)

@@ -4,6 +4,7 @@ PSNs here count on past 2**24; only the wire wraps.
 """
 
 from mrclab.hosts import wire
+from mrclab.hosts.mrc.incast import IncastWatch
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import MAX_IMMEDIATES, Completion
@@ -14,8 +15,9 @@ MIN_SACK_WEIGHT = 1024  # so that a run of small packets is reported soon too
 
 
 class Responder:
-    def __init__(self, qp: QueuePair, peer: Peer) -> None:
+    def __init__(self, qp: QueuePair, peer: Peer, incast: IncastWatch) -> None:
         self.qp = qp
+        self.incast = incast
         self.nic = qp.nic
         self.peer = peer
         self.cack = qp.remote.first_psn - 1  # everything up to here has arrived
@@ -32,6 +34,7 @@ class Responder:
         self._ends: dict[int, tuple[int, int | None]] = {}  # a message's last PSN: its size and immediate
         self._immediates = 0
         self._nak = 0
+        self._penalty_due = 0.5
 
     def on_write(self, packet: Packet, plane: int, now: float) -> None:
         if self.qp.error is not None:
@@ -42,6 +45,8 @@ class Responder:
             raise wire.Malformed("outside_psn_window")
         psn = self.cack + ahead
         if packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP):
+            if packet.dscp == wire.DSCP_TRIMMED_LASTHOP and self.peer.settings.incast_penalty:
+                self.incast.on_last_hop_trim(plane)
             self._send_trim_nack(packet, now)
             return
         if ahead <= 0 or self.held >> ahead - 1 & 1:
@@ -67,12 +72,8 @@ class Responder:
             run = (self.held ^ self.held + 1).bit_length() - 1  # how many ones it ends in
             self.held >>= run
             self.cack += run
-            if self._lowest_unsacked < self.cack:
-                self._lowest_unsacked = self.cack
         else:
             qp.stats.out_of_order += 1
-            if psn < self._lowest_unsacked:
-                self._lowest_unsacked = psn
             if packet.flags & wire.ACK_REQUEST:
                 self._sack_again_at = max(psn, self._sack_again_at or psn)
 
@@ -86,6 +87,8 @@ class Responder:
             or gap_closed
         ):
             self._send_sack(packet, psn, now)
+        elif ahead > 1 and psn < self._lowest_unsacked:
+            self._lowest_unsacked = psn
         if ahead == 1 and self._ends:
             self._complete_messages(packet, now)
 
@@ -163,6 +166,7 @@ class Responder:
             offset = (trigger ^ 0x8000) - 0x8000  # the field is signed
         else:
             offset = max(trigger - cack, -0x8000)
+        penalty, self._penalty_due = divmod(self._penalty_due + self.incast.share(now), 1)
         seth = wire.SETH.pack(
             flags,
             offset,
@@ -176,7 +180,7 @@ class Responder:
             bitmap,
             self.echo(packet),
             self.held.bit_count(),
-            self.rcvd_bytes + 255 >> 8 & wire.PSN_MASK,
+            int(penalty) << 24 | self.rcvd_bytes + 255 >> 8 & wire.PSN_MASK,
         )
         self._answer(packet, wire.SACK, cack, seth, now, twice)
 

@@ -17,6 +17,7 @@ class Settings(Spec):
     eviction: bool = True
     probing: bool = True  # off: an evicted path never returns
     port_status: bool = True
+    incast_penalty: bool = True
     evs: Whole = Field(256, ge=1)  # the most paths in use at once; the rest are spares
     probes_to_restore: Whole = Field(3, ge=1, le=1000)
     mpr: Whole = Field(32, ge=1, le=32)  # the PSN window, in units of 128 packets

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from mrclab.hosts import wire
 from mrclab.hosts.congestion import CongestionController, FixedWindow
 from mrclab.hosts.context import Context
+from mrclab.hosts.mrc.incast import IncastWatch
 from mrclab.hosts.mrc.paths import state_name
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.mrc.requester import NOMINAL_OVERHEAD, Requester
@@ -30,7 +31,7 @@ class MrcQueuePair(QueuePair):
         super().__init__(transport.nic, local, remote, flow)
         self.transport = transport
         self.peer = peer
-        self.responder = transport.responder_class(self, peer)
+        self.responder = transport.responder_class(self, peer, transport.incast)
         self.requester: Requester | None = None  # made on the first write: many ends only receive
 
     def start_sending(self, now: float) -> None:
@@ -87,6 +88,7 @@ class Mrc(Transport):
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         super().__init__(nic, spec)
         self.settings, self.policy_class, self.cc_class = _configure(spec)
+        self.incast = IncastWatch(nic)
         self.qps: dict[int, MrcQueuePair] = {}
         self.peers: dict[bytes, Peer] = {}
         self._denied: list[tuple[str, ...]] = []

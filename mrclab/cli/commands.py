@@ -6,10 +6,15 @@ from mrclab.cli import views
 from mrclab.cli.output import say
 from mrclab.cli.summary import describe_flow, print_validity
 from mrclab.model.errors import InputError
-from mrclab.model.units import format_time, parse_size, parse_time
+from mrclab.model.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Flow
 from mrclab.runs.lab import Lab
+
+
+def round_trips(lab: Lab, count: int) -> str:
+    """A round figure near that many base RTTs, as one would type it."""
+    return exact_time(float(f"{count * lab.fabric.base_rtt_s:.1g}"))
 
 
 class UsageError(InputError):
@@ -123,9 +128,14 @@ class Commands:
             entry["link"] = words
         elif len(words) == 1:
             entry["switch"] = words[0]
+        elif words and entry["do"] == "deny":
+            entry["path"] = words
         else:
             raise UsageError
         self._announce(self.lab.fault(**entry))
+
+    def _rtts(self, count: int) -> str:
+        return round_trips(self.lab, count)
 
     @staticmethod
     def _announce(fault: Fault) -> None:
@@ -142,7 +152,7 @@ class Commands:
         """flap A B [every TIME] [for TIME]
         take a link down and up, again and again"""
         rest = list(words)
-        period = _take(rest, "every") or float(f"{70 * self.lab.fabric.base_rtt_s:.1g}")
+        period = _take(rest, "every") or self._rtts(70)
         if not 1 <= len(rest) <= 5:
             raise UsageError
         self._inject(rest, do="flap", period=period)
@@ -155,6 +165,30 @@ class Commands:
             raise UsageError
         fraction = rest.pop(1 if rest[0] in ("all", "uplinks") else min(2, len(rest) - 1))
         self._inject(rest, do="loss", fraction=fraction)
+
+    def do_slow(self, *words: str) -> None:
+        """slow A B RATE [one-way] [for TIME]
+        make a link slower, like 2Mbps"""
+        if len(words) < 3:
+            raise UsageError
+        self._inject([*words[:2], *words[3:]], do="slow", rate=words[2])
+
+    def do_reboot(self, switch: str, *words: str) -> None:
+        """reboot SWITCH [for TIME]
+        turn a switch off; it is programmed once more as it boots"""
+        self._inject([switch, *(words or ("for", self._rtts(70)))], do="reboot")
+
+    def do_storm(self, *words: str) -> None:
+        """storm [every TIME] [for TIME]
+        flap random uplinks"""
+        rest = list(words)
+        period = _take(rest, "every") or self._rtts(35)
+        self._inject(["uplinks", *rest], do="storm", period=period)
+
+    def do_deny(self, *words: str) -> None:
+        """deny SWITCH|A B|A B C [for TIME]
+        as an operator, forbid the paths through a switch, link or path"""
+        self._inject(list(words), do="deny")
 
     def do_repair(self, *words: str) -> None:
         """repair [A B|SWITCH|FAULT]
@@ -208,4 +242,6 @@ class Commands:
     def do_p4rt(self, switch: str) -> None:
         """p4rt SWITCH
         open p4runtime-shell on a switch"""
-        self.lab.engine.p4runtime_shell(self.lab.fabric.switch(switch).name)
+        if not self.lab.is_on(switch):
+            raise InputError(f"{switch} is rebooting. Try again when `faults` shows it repaired.")
+        self.lab.engine.p4runtime_shell(switch)

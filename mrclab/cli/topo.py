@@ -1,9 +1,9 @@
 """`mrclab topo`."""
 
+from mrclab.cli.commands import round_trips
 from mrclab.cli.output import bad, say
 from mrclab.cli.prompt import Prompt
 from mrclab.cli.summary import describe_flow, describe_lab
-from mrclab.model.units import exact_time
 from mrclab.runs.lab import Lab
 from mrclab.runs.runner import save_result
 
@@ -34,12 +34,15 @@ def open_prompt(lab: Lab) -> int:
 
 
 def _first_steps(lab: Lab, target: str) -> str:
-    def rtts(count: int) -> str:
-        return exact_time(float(f"{count * lab.fabric.base_rtt_s:.1g}"))
-
     link = " ".join(("h1", *lab.fabric.paths("h1", target)[0].switches[:2])[-2:])
     if lab.engine_name == "sim":
-        steps = [f"write h1 {target} {rtts(200)} &", f"fail {link}", f"advance {rtts(20)}", "paths", "repair"]
+        steps = [
+            f"write h1 {target} {round_trips(lab, 200)} &",
+            f"fail {link}",
+            f"advance {round_trips(lab, 20)}",
+            "paths",
+            "repair",
+        ]
     else:
         steps = [f"write h1 {target} 30s &", f"fail {link}", "paths", "repair"]
     return f"Try {', '.join(f'`{step}`' for step in steps)}. `help` lists the rest."

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from mrclab.controller.entries import Controller
 from mrclab.hosts.agent import Agent
+from mrclab.hosts.transports import transport_class
 from mrclab.model.errors import InputError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric, Wire
@@ -26,6 +28,9 @@ class Setup:
     seed: int
     switch: str  # "bmv2" or "embedded"
     capture_folder: Path | None = None  # gets HOST-pPLANE.pcap for every host port
+
+    def controller(self, tick_s: float) -> Controller:
+        return Controller(self.fabric, tick_s, transport_class(self.transport).mark_last_hop)
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,18 @@ class Engine(ABC):
     @abstractmethod
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         """Take the light from a host's port, or give it back. The host notices; the switch does not."""
+
+    @abstractmethod
+    def set_rate(self, wire: Wire, rate_bps: float) -> None:
+        """The sending node knows its own port's rate: a switch's P4 and a host's pacing follow it."""
+
+    @abstractmethod
+    def stop_switch(self, switch: str) -> None:
+        """It loses its program, tables and counters. The caller has already cut the wires into it."""
+
+    @abstractmethod
+    def start_switch(self, switch: str, on_ready: Callable[[], None]) -> None:
+        """Boot and program it, without holding anything up. `on_ready` runs as `call_at`'s functions do."""
 
     @abstractmethod
     def tables(self, switch: str) -> list[Entry]:

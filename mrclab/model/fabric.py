@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv6Address
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mrclab.model import addresses
 from mrclab.model.document import PlacedError
 from mrclab.model.errors import InputError, suggest
-from mrclab.model.schema import placed_in
+from mrclab.model.schema import one_of, placed_in
 from mrclab.model.topology import Topology, TopologySource, topology_document
 
 DATA_OVERHEAD_BYTES = 138  # Ethernet, two IPv6 headers, UDP, BTH, METH, RETH and iCRC
@@ -65,6 +65,7 @@ class Fabric:
         self._paths: dict[tuple[int, int], tuple[Path, ...]] = {}
         self._distances: dict[str, dict[str, int]] = {}
         self._build_clos()
+        self._override_links()
         self._size_queues()
 
     def _build_clos(self) -> None:
@@ -96,10 +97,37 @@ class Fabric:
         from_b[a] = Wire(b, port_b, a, port_a, rate_bps, delay_s)
         self.links.append(from_a[b])
 
+    def _override_links(self) -> None:
+        names = {
+            name: {name, name.removeprefix(f"p{switch.plane}")} for name, switch in self.switches.items()
+        }
+        known = sorted(set().union(*names.values()))
+        for number, override in enumerate(self.topology.link_overrides):
+            key = ("link_overrides", number, "at" if override.at else "link")
+            given = override.at or override.link or ()
+            for name in given:
+                one_of(name, known, "switch", key)
+            changes = {"rate_bps": override.rate, "delay_s": override.delay}
+            changed: dict[str, Any] = {field: value for field, value in changes.items() if value is not None}
+            found = False
+            for index, link in enumerate(self.links):
+                if link.node in self.hosts:
+                    continue
+                a, b = (names[end].intersection(given) for end in (link.node, link.peer))
+                if (a or b) if override.at else (a and b):
+                    found = True
+                    self.wires[link.peer][link.node] = self.reverse(link)._replace(**changed)
+                    self.links[index] = self.wires[link.node][link.peer] = link._replace(**changed)
+            if not found:
+                raise PlacedError(key, "that names no link between switches.")
+
     def _size_queues(self) -> None:
         spec = self.topology
-        farthest = [path for leaf in self.leaves for path in self._leaf_paths(1, leaf)]
-        self.base_rtt_s = max(path.rtt_s for path in farthest)
+        # In a regular fabric every leaf has the same view.
+        firsts = self.leaves if spec.link_overrides else [1]
+        self.base_rtt_s = max(
+            path.rtt_s for a in firsts for b in self.leaves for path in self._leaf_paths(a, b)
+        )
         self.slowest_rate_bps = min(link.rate_bps for link in self.links)
         # One round trip's worth at the port's rate, which at low rates would be only a few packets.
         self.queue_limit = spec.queue_limit or max(

@@ -1,5 +1,6 @@
 """An experiment's `faults` entries, and the wires that each one touches."""
 
+from itertools import pairwise
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -7,13 +8,18 @@ from pydantic import Field, model_validator
 from mrclab.model.document import PlacedError
 from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.schema import Name, Spec, Whole, Word, Words, below, one_of
-from mrclab.model.units import Fraction, Time
+from mrclab.model.topology import check_rate
+from mrclab.model.units import Fraction, Rate, Time
 
 # For each kind of fault: what it can hit, the keys that it requires, and those that it allows.
 FAULT_KEYS = {
     "down": (("link", "switch", "plane"), (), ("one_way",)),
     "flap": (("link",), ("period",), ("one_way",)),
     "loss": (("link",), (), ("fraction", "ber", "one_way")),
+    "slow": (("link",), ("rate",), ("one_way",)),
+    "reboot": (("switch",), ("for",), ()),
+    "storm": (("link",), ("period",), ("down_for",)),
+    "deny": (("link", "switch", "path"), (), ()),
 }
 LINK_SETS = ("all", "uplinks")
 
@@ -25,11 +31,14 @@ class FaultSpec(Spec):
     link: Words | None = None
     switch: Word | None = None
     plane: Whole | None = None
+    path: Words | None = None  # switches, one after another
     do: Word
     one_way: bool | None = None  # only from the first node of `link` to the second
     period: Time | None = None
     fraction: Fraction | None = None
     ber: Fraction | None = None
+    rate: Rate | None = None
+    down_for: Time | None = None
 
     @model_validator(mode="after")
     def _fits_kind(self) -> Self:
@@ -44,13 +53,23 @@ class FaultSpec(Spec):
             raise PlacedError(("one_way",), "this needs one link, like [p1l1, p1s1], to give the direction.")
         if self.do == "loss" and (self.fraction is None) == (self.ber is None):
             raise PlacedError(("fraction",), "give either a fraction, like 1%, or a ber, like 1e-6.")
-        for key, value in (("for", self.duration), ("period", self.period)):
+        if self.do == "deny" and len(self.nodes) < 2 and self.switch is None:
+            raise PlacedError(("link" if self.link else "path",), "name its nodes, like [p1l1, p1s1].")
+        check_rate(self.rate, "rate")
+        for key, value in (("for", self.duration), ("period", self.period), ("down_for", self.down_for)):
             if value == 0:
                 raise PlacedError((key,), "it must be more than zero.")
         return self
 
     @property
+    def nodes(self) -> tuple[str, ...]:
+        """The switch, the link's ends or the path, as named."""
+        return (self.switch,) if self.switch else self.link or self.path or ()
+
+    @property
     def target(self) -> str:
+        if self.path is not None:
+            return "-".join(self.path)
         if self.link is None:
             return self.switch or f"plane {self.plane}"
         if len(self.link) == 1:
@@ -69,10 +88,13 @@ class FaultSpec(Spec):
 
     def wires(self, fabric: Fabric) -> list[Wire]:
         """The directions of links that it hits, checked against the fabric. For a switch, those into it."""
-        if self.period is not None and self.period < fabric.base_rtt_s / 2:
+        if self.period is not None and self.period < fabric.base_rtt_s / (100 if self.do == "storm" else 2):
             raise PlacedError(
-                ("period",), "that is under half a round trip. Use do: loss for such short gaps."
+                ("period",), "that is far under a round trip. Use do: loss for such short gaps."
             )
+        if self.path is not None:
+            with below("path"):
+                return [fabric.wire(*hop) for hop in pairwise(self.path)]
         if self.link is None:
             return [fabric.reverse(w) for name in self.switches(fabric) for w in fabric.wires[name].values()]
         if len(self.link) == 2:
@@ -80,10 +102,14 @@ class FaultSpec(Spec):
                 links = [fabric.wire(*self.link)]
         else:
             links = [link for link in fabric.links if self.link == ("all",) or link.node not in fabric.hosts]
+        if not links:
+            raise PlacedError(("link",), "this fabric has no uplinks. Use all.")
+        if self.rate is not None and all(self.rate >= link.rate_bps for link in links):
+            raise PlacedError(("rate",), "that is no slower than the link is already. Lower it.")
         return links if self.one_way else links + [fabric.reverse(link) for link in links]
 
-    def dark_ports(self, fabric: Fabric) -> list[Wire]:
-        """The hosts' wires that lose their carrier. Every other fault is silent."""
-        if self.do not in ("down", "flap") or self.one_way or self.switch is not None:
+    def dark_ports(self, fabric: Fabric, wires: list[Wire]) -> list[Wire]:
+        """Those of its wires whose host loses its carrier. Every other loss is silent."""
+        if self.do == "loss" or self.one_way or (self.do == "down" and self.switch is not None):
             return []
-        return [wire for wire in self.wires(fabric) if wire.node in fabric.hosts]
+        return [wire for wire in wires if wire.node in fabric.hosts]

@@ -79,6 +79,15 @@ class FaultResult(Record):
     goodput_regained: float | None  # after, over before
 
 
+class Metric(Record):
+    """Of the values that plug-ins recorded under one name."""
+
+    count: int
+    mean: float
+    min: float
+    max: float
+
+
 class Result(Record):
     format: int = FORMAT
     version: str
@@ -96,6 +105,9 @@ class Result(Record):
     valid: bool
     invalid_reason: str | None
     table_writes_after_boot: int | None
+    port_rate_writes: int  # by slow faults: the physical layer telling P4, not routing
+    switch_reboots: int
+    metrics: dict[str, Metric]
     flows: list[FlowResult]
     traffic: list[TrafficResult]
     jobs: list[dict[str, Any]]

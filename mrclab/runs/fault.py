@@ -1,33 +1,23 @@
-"""Carrying out faults on time, and noting what each did on the wire. No host is told of any."""
+"""Carrying out a fault on time, and noting what it did on the wire."""
 
-from collections import Counter
 from dataclasses import dataclass
+from random import Random
 from typing import Any
 
 from mrclab.engines.engine import Loss
 from mrclab.model.fabric import Wire
 from mrclab.model.faults import FaultSpec
-from mrclab.runs.session import Session
+from mrclab.runs.plant import Plant
 
 
-class Plant:
-    """The physical state that overlapping faults share: a port is lit only when none keeps it dark."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self._dark: Counter[Wire] = Counter()
-
-    def darken(self, ports: list[Wire], dark: bool) -> None:
-        for wire in ports:
-            self._dark[wire] += 1 if dark else -1
-            if self._dark[wire] == int(dark):
-                self.session.engine.set_carrier(wire.node, wire.port, not dark)
-
-
-@dataclass
+@dataclass(eq=False)
 class Outage:
-    handle: int
+    """One stretch of a fault. A flap has many in turn, and a storm many at once."""
+
+    wires: list[Wire]
     start_s: float
+    handle: int | None = None  # of its loss, if it is the kind that loses frames
+    ending: bool = False
     end_s: float | None = None
 
 
@@ -41,84 +31,129 @@ class Fault:
         self._plant = plant
         self._session = session = plant.session
         self.wires = spec.wires(session.fabric)
-        self._dark_ports = spec.dark_ports(session.fabric)
-        self._outages: list[Outage] = []  # a flap has many
-        self._on = False
+        self._outages: list[Outage] = []
         self._start_s: float | None = None
         self._end_s: float | None = None
 
         session.record("fault", fault=self.name, target=spec.target, spec=spec.plain())
         if at_s <= session.now():
-            self._start()
-        else:
-            session.call_at(at_s, self._start)
-        if spec.duration is not None:
-            session.call_at(at_s + spec.duration, self.repair)
+            self.start()
+        elif at_s < float("inf"):
+            session.call_at(at_s, self.start)
 
-    def _start(self) -> None:
-        if self.state == "waiting":
-            self.state = "active"
-            self._start_s = self._session.now()
-            self._flip(0)
-
-    def _flip(self, count: int) -> None:
-        """A flap is down for the first half of each period."""
-        if self.state != "active":
+    def start(self) -> None:
+        if self.state != "waiting":
             return
-        self._switch(on=count % 2 == 0)
-        if period_s := self.spec.period:
-            offset_s = (count + 1) * period_s / 2
-            if self.spec.duration is None or offset_s < self.spec.duration - period_s / 1000:
-                self._session.call_at(self.at_s + offset_s, lambda: self._flip(count + 1))
+        session, spec = self._session, self.spec
+        self.state = "active"
+        self._start_s = session.now()
+        self.at_s = min(self.at_s, self._start_s)
+        if spec.duration is not None:
+            session.call_at(self.at_s + spec.duration, self.repair)
+        if spec.do == "flap":
+            self._flap(0)
+        elif spec.do == "storm":
+            self._storm(Random(f"{session.seed} {self.name}"), self.at_s)
+        else:
+            self._begin(self.wires)
+
+    def _flap(self, count: int) -> None:
+        """Down for the first half of each period."""
+        assert self.spec.period is not None
+        period_s, duration_s = self.spec.period, self.spec.duration
+        if self.state == "active" and (duration_s is None or (count + 0.001) * period_s < duration_s):
+            outage = self._begin(self.wires)
+            self._session.call_at(self.at_s + (count + 0.5) * period_s, lambda: self._end(outage))
+            self._session.call_at(self.at_s + (count + 1) * period_s, lambda: self._flap(count + 1))
+
+    def _storm(self, rng: Random, at_s: float) -> None:
+        """Links fail at random, one per period on average. The draws depend on the seed alone."""
+        assert self.spec.period is not None
+        if self.state == "active":
+            link = rng.choice(self.wires)
+            outage = self._begin([link, self._session.fabric.reverse(link)])
+            down_s = rng.expovariate(1 / (self.spec.down_for or self.spec.period))
+            next_s = at_s + rng.expovariate(1 / self.spec.period)
+            self._session.call_at(at_s + down_s, lambda: self._end(outage))
+            self._session.call_at(next_s, lambda: self._storm(rng, next_s))
 
     def repair(self) -> None:
         with self._session.engine.lock:
             if self.state == "active":
                 self._end_s = self._session.now()
-                self._switch(on=False)
             self.state = "repaired"
+            for outage in self._outages:
+                self._end(outage)
 
-    def _switch(self, on: bool) -> None:
-        if on == self._on:
-            return
-        self._on = on
-        session, spec = self._session, self.spec
-        now_s = session.record("fault_on" if on else "fault_off", fault=self.name).t
-        if on:
-            loss = (
-                Loss(1.0 if spec.fraction is None else spec.fraction, spec.ber or 0.0)
-                if spec.ber != 0
-                else Loss(0)
-            )
-            self._outages.append(Outage(session.engine.add_loss(self.wires, loss), now_s))
+    def _begin(self, wires: list[Wire]) -> Outage:
+        spec, plant, engine = self.spec, self._plant, self._session.engine
+        outage = Outage(wires, self._record("fault_on", wires))
+        self._outages.append(outage)
+        if spec.do == "slow":
+            assert spec.rate is not None
+            plant.slow(wires, spec.rate, True)
+        elif spec.do == "deny":
+            plant.deny(spec.nodes, True)
         else:
-            session.engine.remove_loss(self._outages[-1].handle)
-            self._outages[-1].end_s = now_s
-        self._plant.darken(self._dark_ports, on)
+            loss = Loss(spec.fraction or 0.0, spec.ber or 0.0) if spec.do == "loss" else Loss()
+            outage.handle = engine.add_loss(wires, loss)
+            plant.darken(spec.dark_ports(self._session.fabric, wires), True)
+            if spec.do == "reboot":
+                plant.power_off(spec.nodes[0])
+        return outage
+
+    def _end(self, outage: Outage) -> None:
+        if outage.ending:
+            return
+        outage.ending = True
+        if self.spec.do == "reboot":
+            self._plant.power_on(self.spec.nodes[0], lambda: self._ended(outage))
+        else:
+            self._ended(outage)
+
+    def _ended(self, outage: Outage) -> None:
+        spec, plant = self.spec, self._plant
+        outage.end_s = self._record("fault_off", outage.wires)
+        if outage.handle is not None:
+            self._session.engine.remove_loss(outage.handle)
+            plant.darken(spec.dark_ports(self._session.fabric, outage.wires), False)
+        elif spec.rate is not None:
+            plant.slow(outage.wires, spec.rate, False)
+        else:
+            plant.deny(spec.nodes, False)
+        if spec.do == "reboot":
+            self._end_s = outage.end_s
+
+    def _record(self, kind: str, wires: list[Wire]) -> float:
+        which = {"link": [wires[0].node, wires[0].peer]} if self.spec.do == "storm" else {}
+        return self._session.record(kind, fault=self.name, **which).t
+
+    def active_wires(self) -> list[Wire]:
+        return [wire for outage in self._outages if outage.end_s is None for wire in outage.wires]
 
     def measure(self) -> dict[str, Any]:
-        """What it has done so far."""
-        session = self._session
+        """What it has done so far: the keys of a fault in result.json that are measured on the wire."""
+        session, spec = self._session, self.spec
         with session.engine.lock:
-            hits = [(outage, session.engine.hits(outage.handle)) for outage in self._outages]
+            hits = [
+                (each, session.engine.hits(each.handle)) for each in self._outages if each.handle is not None
+            ]
+        # A lossy link still carries data, so what it takes says nothing of when it was last used.
+        cuts = hits if spec.do != "loss" or spec.fraction == 1 else []
         avoided = [
-            hit.last_data_s - session.origin_s - outage.start_s
-            for outage, hit in hits
+            hit.last_data_s - session.origin_s - each.start_s
+            for each, hit in cuts
             if hit.last_data_s is not None
         ]
         reused_after_s = None
-        if (
-            hits
-            and (reused_s := hits[-1][1].reused_s) is not None
-            and (end_s := hits[-1][0].end_s) is not None
-        ):
-            reused_after_s = max(reused_s - session.origin_s - end_s, 0.0)
-        # A lossy link still carries data, so what it takes says nothing of when it was last used.
-        cuts = self.spec.do != "loss" or self.spec.fraction == 1
+        if cuts and spec.do != "storm":
+            last, hit = cuts[-1]
+            if last.end_s is not None and hit.reused_s is not None:
+                reused_after_s = max(hit.reused_s - session.origin_s - last.end_s, 0.0)
         return {
             "start_s": self._start_s,
             "end_s": self._end_s,
-            "packets_hit": sum(hit.packets for _, hit in hits),
-            "avoided_after_s": max(0.0, *avoided) if avoided and cuts else None,
-            "reused_after_s": reused_after_s if cuts else None,
+            "packets_hit": None if spec.do in ("slow", "deny") else sum(hit.packets for _, hit in hits),
+            "avoided_after_s": max(0.0, *avoided) if avoided else None,
+            "reused_after_s": reused_after_s,
         }

@@ -1,12 +1,13 @@
 """From the event log to the figures in result.json."""
 
+from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from mrclab.model.events import Event
-from mrclab.model.result import FaultResult, FlowResult, Result, TrafficResult
+from mrclab.model.result import FaultResult, FlowResult, Metric, Result, TrafficResult
 
 
 def flow_result(end: Mapping[str, Any]) -> FlowResult:
@@ -114,13 +115,19 @@ def summarize(events: Iterable[Event]) -> Result:
     progress = Progress(head["sample_s"])
     # The latest event of each kind, by the flow, fault or node that it is about.
     latest: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    seen: Counter[str] = Counter()
+    metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     last_s = 0.0
     for event in events:
         last_s = max(last_s, event.t)
         if event.kind == "placed":
             progress.add(event)
         data = event.data
-        latest[event.kind][data.get("flow") or data.get("fault") or data.get("node", "")] = data
+        seen[event.kind] += 1
+        if event.kind == "metric":
+            metrics[data["name"]].append(data["value"])
+        about = data.get("flow") or data.get("fault") or data.get("node", "")
+        latest[event.kind][f"{about} {data['boot']}" if "boot" in data else about] = data
 
     flows = [
         flow_result(latest["flow_end"].get(name) or _unfinished(flow, latest, last_s, head["planes"]))
@@ -156,6 +163,14 @@ def summarize(events: Iterable[Event]) -> Result:
             "seconds": span[1] - span[0],
             "flows": flows,
             "traffic": [traffic_result(name, members) for name, members in groups.items()],
+            "switch_reboots": seen["switch_boot"],
+            "port_rate_writes": seen["port_rate"],
+            "metrics": {
+                name: Metric(
+                    count=len(values), mean=sum(values) / len(values), min=min(values), max=max(values)
+                )
+                for name, values in metrics.items()
+            },
             "jobs": [],
             "faults": faults,
             "switch_counters": switch_counters,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from itertools import pairwise
 from math import inf
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ from mrclab.compiler import build_program
 from mrclab.engines.choice import choose_engine, choose_switch
 from mrclab.engines.engine import Engine, Setup
 from mrclab.hosts.agent import Agent
+from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
 from mrclab.hosts.transports import transport_class
 from mrclab.model.document import Document
@@ -26,18 +28,23 @@ from mrclab.model.topology import TopologySource
 from mrclab.model.traffic import Pair, Traffic
 from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Duration, seconds, with_unit
-from mrclab.runs.fault import Fault, Plant
+from mrclab.runs.fault import Fault
 from mrclab.runs.figures import summarize
 from mrclab.runs.flow import Flow
 from mrclab.runs.log import EventLog, make_folder
+from mrclab.runs.plant import Plant
 from mrclab.runs.session import Session
 from mrclab.runs.verbs import MemoryRegion, QueuePair
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Python's spelling of an experiment's entry: `for_` and `from_`, and times as numbers of seconds."""
-    times = ("at", "for", "duration", "period", "compute")
+    times = ("at", "for", "duration", "period", "down_for", "compute")
     return {k.rstrip("_"): with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
+
+
+def _target(nodes: tuple[str, ...]) -> dict[str, Any]:
+    return {"switch": nodes[0]} if len(nodes) == 1 else {"link" if len(nodes) < 3 else "path": nodes}
 
 
 class Lab:
@@ -125,7 +132,7 @@ class Lab:
             "topology": fabric.topology.plain(),
             "planes": len(fabric.planes),
             "base_rtt_s": fabric.base_rtt_s,
-            "sample_s": SAMPLE_RTTS * fabric.base_rtt_s,
+            "sample_s": SAMPLE_RTTS * base_rtt_s(fabric, self.engine_name != "sim"),
             "host_rate_bps": fabric.host_rate_bps("h1"),
         }
 
@@ -227,8 +234,11 @@ class Lab:
 
     def fail(self, *nodes: str, duration: Duration | None = None) -> Fault:
         """Cut the link between two nodes, or stop one switch, until it is repaired or `duration` ends."""
-        target = {"switch": nodes[0]} if len(nodes) == 1 else {"link": nodes}
-        return self.fault(do="down", for_=duration, **target)
+        return self.fault(do="down", for_=duration, **_target(nodes))
+
+    def deny(self, *nodes: str) -> Fault:
+        """Tell every host to use no path through this switch, link or run of switches, until repaired."""
+        return self.fault(do="deny", **_target(nodes))
 
     def fault(self, **entry: Any) -> Fault:
         """Inject what an experiment's `faults` entry with these keys would. `at` counts from now."""
@@ -241,16 +251,15 @@ class Lab:
         return self.faults[name]
 
     def repair(self, *nodes: str) -> list[Fault]:
-        """End the faults put on that link or switch, or with no nodes, all of them."""
-        if len(nodes) > 2:
-            raise InputError("name one switch, or the two ends of one link.")
-        if nodes:
-            _ = self.fabric.wire(*nodes) if len(nodes) == 2 else self.fabric.switch(nodes[0])
+        """End the faults put on that link, switch or path, or with no nodes, all of them."""
+        if len(nodes) == 1:
+            self.fabric.switch(nodes[0])
+        for hop in pairwise(nodes):
+            self.fabric.wire(*hop)
         repaired = [
             fault
             for fault in self.faults.values()
-            if fault.state != "repaired"
-            and (not nodes or set(nodes) == set(fault.spec.link or [fault.spec.switch]))
+            if fault.state != "repaired" and (not nodes or set(nodes) == set(fault.spec.nodes))
         ]
         for fault in repaired:
             fault.repair()
@@ -259,11 +268,17 @@ class Lab:
     # Looking
 
     def tables(self, switch: str) -> list[Entry]:
-        return self.engine.tables(self.fabric.switch(switch).name)
+        with self.engine.lock:
+            return self.engine.tables(switch) if self.is_on(switch) else []
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         """By counter, then by port: those that are not zero."""
-        return self.engine.counters(self.fabric.switch(switch).name)
+        with self.engine.lock:
+            return self.engine.counters(switch) if self.is_on(switch) else {}
+
+    def is_on(self, switch: str) -> bool:
+        """False while it reboots."""
+        return self._plant.is_on(self.fabric.switch(switch).name)
 
     def host_counters(self, host: str) -> dict[str, int]:
         """The frames that a host threw away, by reason."""
@@ -279,11 +294,7 @@ class Lab:
             for fault in self.faults.values():
                 session.record("fault_effect", fault=fault.name, **fault.measure())
             for switch in self.fabric.switches:
-                counters = engine.counters(switch)
-                packets = {
-                    name: {port: n.packets for port, n in ports.items()} for name, ports in counters.items()
-                }
-                session.record("switch_counters", node=switch, packets=packets)
+                self._plant.record_counters(switch)
             for host in self.fabric.hosts:
                 if frames := engine.call(host, Agent.counters):
                     session.record("host_counters", node=host, frames=frames)

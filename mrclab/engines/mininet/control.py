@@ -1,6 +1,7 @@
 """The process that starts the switches, programs them and reads them."""
 
 import logging
+import os
 import selectors
 import time
 from collections import Counter
@@ -9,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from mrclab.controller.client import SwitchClient
-from mrclab.controller.entries import Controller
 from mrclab.controller.p4info import Pipeline
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
 from mrclab.engines.mininet.wiring import interface
 from mrclab.model.errors import MrclabError
+from mrclab.model.fabric import Wire
 from mrclab.model.program import Count, Entry
 
 TICK_S = 1e-6  # of both switches' timestamps
@@ -28,7 +29,9 @@ class Control:
         self._channel = channel
         self._setup = boot.setup
         self._fabric = boot.setup.fabric
-        self._clients: dict[str, SwitchClient] = {}
+        self._controller = boot.setup.controller(TICK_S)
+        self._clients: dict[str, SwitchClient] = {}  # of the switches that are on
+        self._writes_before_reboots = 0
 
     def start(self) -> dict[str, int]:
         """Returns the switches' process ids."""
@@ -38,20 +41,45 @@ class Control:
             for name, switch in fabric.switches.items()
         ]
         self._switches = Bmv2(devices) if self._setup.switch == "bmv2" else Embedded(devices)
-        pipeline = Pipeline(self._setup.program)
-        controller = Controller(fabric, TICK_S)
-
-        def program(device: Device, address: str) -> SwitchClient:
-            client = SwitchClient(device.name, address, device.device_id, pipeline)
-            client.boot(controller.entries(device.name))
-            return client
-
+        self._devices = {device.name: device for device in devices}
+        self._pipeline = Pipeline(self._setup.program)
         with self._blaming_dead_switches(), ThreadPoolExecutor(BOOT_THREADS) as pool:
-            jobs = {d.name: pool.submit(program, d, self._switches.await_server(d)) for d in devices}
+            jobs = {d.name: pool.submit(self._program, d, self._switches.await_server(d)) for d in devices}
             self._clients = {name: job.result() for name, job in jobs.items()}
         for process in self._switches.processes:
             self._watch(process)
+        return self._pids()
+
+    def _program(self, device: Device, address: str) -> SwitchClient:
+        client = SwitchClient(device.name, address, device.device_id, self._pipeline)
+        client.boot(self._controller.entries(device.name))
+        return client
+
+    def _pids(self) -> dict[str, int]:
         return {process.title: process.popen.pid for process in self._switches.processes}
+
+    def stop_switch(self, switch: str) -> None:
+        with self._blaming_dead_switches():
+            client = self._clients.pop(switch)
+            self._writes_before_reboots += client.writes_after_boot()
+            client.close()
+        if process := self._switches.stop(self._devices[switch]):
+            self._channel.selector.unregister(process.output)
+            os.close(process.output)
+
+    def start_switch(self, switch: str) -> dict[str, int]:
+        device = self._devices[switch]
+        if process := self._switches.restart(device):
+            self._watch(process)
+        with self._blaming_dead_switches():
+            self._clients[switch] = self._program(device, self._switches.await_server(device))
+        return self._pids()
+
+    def set_rate(self, wire: Wire, rate_bps: float) -> None:
+        self._controller.slowed[wire] = rate_bps
+        if client := self._clients.get(wire.node):
+            with self._blaming_dead_switches():
+                client.write("MODIFY", [self._controller.port_entry(wire)], counted=False)
 
     def tables(self, switch: str) -> list[Entry]:
         with self._blaming_dead_switches():
@@ -63,7 +91,7 @@ class Control:
 
     def table_writes_after_boot(self) -> int:
         with self._blaming_dead_switches():
-            return sum(client.writes_after_boot() for client in self._clients.values())
+            return self._writes_before_reboots + sum(c.writes_after_boot() for c in self._clients.values())
 
     def drops(self) -> Counter[str]:
         self._switches.check()

@@ -112,7 +112,33 @@ class MininetEngine(Engine):
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         self._ask(WIRES, "set_carrier", self.setup.fabric.host(host).name, plane, up)
 
+    def set_rate(self, wire: Wire, rate_bps: float) -> None:
+        def shape() -> None:
+            self._ask(WIRES, "set_rate", wire, rate_bps)
+
+        def tell_node() -> None:
+            if wire.node in self.setup.fabric.hosts:
+                self.call(wire.node, Agent.set_rate, wire.port, rate_bps)
+            else:
+                self._ask(CONTROL, "set_rate", wire, rate_bps)
+
+        # In between, the node must assume the lower rate, or the real queue would overflow.
+        for step in (tell_node, shape) if rate_bps < wire.rate_bps else (shape, tell_node):
+            step()
+
     # Switches
+
+    def stop_switch(self, switch: str) -> None:
+        self._ask(CONTROL, "stop_switch", switch)
+
+    def start_switch(self, switch: str, on_ready: Callable[[], None]) -> None:
+        reply = self._running.ask(CONTROL, "start_switch", switch)
+
+        def ready() -> None:
+            self._ask(INIT, "measure", reply.result())
+            on_ready()
+
+        reply.future.add_done_callback(lambda _: self.call_at(self.now(), ready))
 
     def tables(self, switch: str) -> list[Entry]:
         return cast(list[Entry], self._ask(CONTROL, "tables", self.setup.fabric.switch(switch).name))

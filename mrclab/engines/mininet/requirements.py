@@ -49,10 +49,11 @@ class Check(NamedTuple):
 def check_fabric(fabric: Fabric) -> None:
     """Refuse what Mininet cannot emulate."""
     spec = fabric.topology
-    if spec.link_delay > MAX_DELAY_S:
-        delay, limit = format_time(spec.link_delay), format_time(MAX_DELAY_S)
+    if (delay_s := max(link.delay_s for link in fabric.links)) > MAX_DELAY_S:
+        delay, limit = format_time(delay_s), format_time(MAX_DELAY_S)
         raise InputError(f"link_delay is {delay}, and Mininet's links have no more than {limit}. {USE_SIM}")
-    for key, rate_bps in (("link_rate", spec.link_rate), ("uplink_rate", spec.uplink_rate or 0)):
+    overrides = [("a rate in link_overrides", override.rate or 0) for override in spec.link_overrides]
+    for key, rate_bps in (("link_rate", spec.link_rate), ("uplink_rate", spec.uplink_rate or 0), *overrides):
         if rate_bps > MAX_RATE_BPS:
             limit = format_rate(MAX_RATE_BPS)
             raise InputError(f"{key} is {format_rate(rate_bps)}, and Mininet's limit is {limit}. {USE_SIM}")

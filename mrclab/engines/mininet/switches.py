@@ -89,6 +89,14 @@ class Switches(ABC):
     def wind_down(self) -> None:  # noqa: B027
         """Do whatever makes the end of the lab quicker."""
 
+    @abstractmethod
+    def stop(self, device: Device) -> SwitchProcess | None:
+        """Returns the process that this ended, if any."""
+
+    @abstractmethod
+    def restart(self, device: Device) -> SwitchProcess | None:
+        """Returns the process that this started, if any."""
+
     def check(self) -> None:
         for process in self.processes:
             process.check()
@@ -122,15 +130,36 @@ class Embedded(Switches):
         stats = json.loads(self._daemon.ask('{"op": "stats"}'))
         return Counter({RECEIVE_DROPS: stats["receive_drops"], "the switches' sends": stats["send_drops"]})
 
+    def stop(self, device: Device) -> None:
+        self._daemon.ask(json.dumps({"op": "stop", "switch": device.name}))
+
+    def restart(self, device: Device) -> None:
+        self._daemon.ask(json.dumps({"op": "start", "switch": device.name}))
+
 
 class Bmv2(Switches):
     """One process each."""
 
     def __init__(self, devices: Sequence[Device]) -> None:
         self._usage = subprocess.run([BMV2, "--help"], capture_output=True, text=True).stdout
-        self._by_name = {d.name: SwitchProcess(f"BMv2 of {d.name}", self._command(d)) for d in devices}
-        self.processes = list(self._by_name.values())
+        self._by_name: dict[str, SwitchProcess] = {}
+        self.processes = []
         self._receive_drops = 0
+        for device in devices:
+            self.restart(device)
+
+    def stop(self, device: Device) -> SwitchProcess:
+        process = self._by_name.pop(device.name)
+        self._count_drops(process)
+        self.processes.remove(process)
+        process.popen.kill()
+        process.popen.wait()  # or its successor would find the port taken
+        return process
+
+    def restart(self, device: Device) -> SwitchProcess:
+        process = self._by_name[device.name] = SwitchProcess(f"BMv2 of {device.name}", self._command(device))
+        self.processes.append(process)
+        return process
 
     def _command(self, device: Device) -> list[str]:
         command = [BMV2, "--no-p4", "--device-id", str(device.device_id), "--log-console", "-L", "warn"]
@@ -142,7 +171,7 @@ class Bmv2(Switches):
         if "--notifications-addr" in self._usage:
             command += ["--notifications-addr", "inproc://notifications"]
         address = f"127.0.0.1:{GRPC_PORT + device.device_id}"
-        return [*command, "--", "--grpc-server-addr", address, "--priority-queues", "2"]
+        return [*command, "--", "--grpc-server-addr", address, "--priority-queues", "8"]
 
     def await_server(self, device: Device) -> str:
         process = self._by_name[device.name]
@@ -162,8 +191,11 @@ class Bmv2(Switches):
 
     def drops(self) -> Counter[str]:
         for process in self.processes:
-            self._receive_drops += sum(map(linux.take_drops, linux.packet_sockets_of(process.popen.pid)))
+            self._count_drops(process)
         return Counter({RECEIVE_DROPS: self._receive_drops})
+
+    def _count_drops(self, process: SwitchProcess) -> None:
+        self._receive_drops += sum(map(linux.take_drops, linux.packet_sockets_of(process.popen.pid)))
 
 
 def _listens(port: int) -> bool:

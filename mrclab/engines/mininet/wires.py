@@ -12,7 +12,7 @@ from mrclab.engines.mininet.capture import Capture
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.losses import Losses, Namespace
 from mrclab.engines.mininet.requirements import check_send_buffer
-from mrclab.engines.mininet.wiring import host_route, interface
+from mrclab.engines.mininet.wiring import host_route, interface, shaping
 from mrclab.model.fabric import Wire
 
 
@@ -72,6 +72,10 @@ class Wires:
             linux.run_batch("ip", commands)
         if up:
             self._set_cut(inward, False)
+
+    def set_rate(self, wire: Wire, rate_bps: float) -> None:
+        with linux.inside(self._namespaces[wire.node].network):
+            linux.run_batch("tc", shaping(self._fabric, wire, rate_bps, "change"))
 
     def _set_cut(self, wire: Wire, cut: bool) -> None:
         space = self._namespaces[wire.node]

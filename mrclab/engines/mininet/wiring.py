@@ -76,17 +76,24 @@ def host_route(fabric: Fabric, host: str, planes: Iterable[int]) -> str:
     return f"route replace {addresses.HOST_PREFIX} src {fabric.hosts[host].address} mtu {mtu} {hops}"
 
 
-def _queues(fabric: Fabric, wire: Wire) -> list[str]:
+def shaping(fabric: Fabric, wire: Wire, rate_bps: float, verb: str) -> list[str]:
     """Two classes with next to no rate of their own. They borrow the wire's, in strict order of priority."""
-    device = f"dev {interface(wire.node, wire.port)}"
-    rate = f"{round(wire.rate_bps)}bit"
-    burst = max(fabric.frame_bytes, round(wire.rate_bps / 8 * CATCH_UP_S))
+    start = f"class {verb} dev {interface(wire.node, wire.port)}"
+    rate = f"{round(rate_bps)}bit"
+    burst = max(fabric.frame_bytes, round(rate_bps / 8 * CATCH_UP_S))
     ceiling = f"ceil {rate} cburst {burst} quantum {fabric.frame_bytes}"
     return [
+        f"{start} parent 1: classid 1:1 htb rate {rate} burst {burst} {ceiling}",
+        f"{start} parent 1:1 classid 1:10 htb prio 0 rate 8bit burst 1 {ceiling}",
+        f"{start} parent 1:1 classid 1:20 htb prio 1 rate 8bit burst 1 {ceiling}",
+    ]
+
+
+def _queues(fabric: Fabric, wire: Wire) -> list[str]:
+    device = f"dev {interface(wire.node, wire.port)}"
+    return [
         f"qdisc add {device} root handle 1: htb default 20",
-        f"class add {device} parent 1: classid 1:1 htb rate {rate} burst {burst} {ceiling}",
-        f"class add {device} parent 1:1 classid 1:10 htb prio 0 rate 8bit burst 1 {ceiling}",
-        f"class add {device} parent 1:1 classid 1:20 htb prio 1 rate 8bit burst 1 {ceiling}",
+        *shaping(fabric, wire, wire.rate_bps, "add"),
         f"qdisc add {device} parent 1:10 bfifo limit {HIGH_PRIORITY_QUEUE_BYTES}",
         f"qdisc add {device} parent 1:20 bfifo limit {fabric.buffer}",
         f'filter add {device} parent 1: bpf bytecode "{bpf.as_text(bpf.high_priority())}" flowid 1:10',

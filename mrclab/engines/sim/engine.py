@@ -10,14 +10,12 @@ from math import inf
 from random import Random
 from typing import Concatenate
 
-from mrclab.controller.entries import Controller
 from mrclab.engines.engine import Engine, Fidelity, Hits, Loss, P, Setup, T
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.losses import LineLoss
-from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost, forwarder
+from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost, discard, forwarder
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.transports import transport_class
 from mrclab.model.errors import MrclabError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Wire
@@ -34,9 +32,7 @@ class SimEngine(Engine):
         super().__init__(setup, on_event)
         self.lock = threading.RLock()
         self.fabric = setup.fabric
-        self.controller = Controller(
-            self.fabric, 1 / TICKS_PER_S, transport_class(setup.transport).mark_last_hop
-        )
+        self.controller = setup.controller(1 / TICKS_PER_S)
         self.lines: dict[str, dict[int, Line]] = {}  # by node, then by port
         self.switches: dict[str, Switch] = {}
         self.hosts: dict[str, SimHost] = {}
@@ -166,7 +162,25 @@ class SimEngine(Engine):
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         self.call(host, Agent.set_carrier, plane, up, self._agenda.now)
 
+    def set_rate(self, wire: Wire, rate_bps: float) -> None:
+        self.lines[wire.node][wire.port].set_rate(rate_bps, self.now())
+        self.controller.slowed[wire] = rate_bps
+        if wire.node in self.hosts:
+            self.call(wire.node, Agent.set_rate, wire.port, rate_bps)
+        elif wire.node in self.switches:
+            self.switches[wire.node].modify(self.controller.port_entry(wire))
+
     # Switches
+
+    def stop_switch(self, switch: str) -> None:
+        del self.switches[switch]
+        self._attach(switch, discard)
+        for line in self.lines[switch].values():
+            line.flush(self.now())
+
+    def start_switch(self, switch: str, on_ready: Callable[[], None]) -> None:
+        self._boot(switch)
+        self.call_at(self.now(), on_ready)
 
     def tables(self, switch: str) -> list[Entry]:
         device = self.switches[switch]

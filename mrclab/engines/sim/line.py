@@ -38,6 +38,13 @@ class Line:
     def backlog_bytes(self, now: float) -> float:
         return max(self.drained_at - now, 0) / self.byte_s
 
+    def flush(self, now: float) -> None:
+        """Lose what is waiting, and the count of overflows, as a switch does with its power."""
+        self.high.clear()
+        self.low.clear()
+        self.drained_at = self.high_drained_at = max(self.free_at, now)
+        self.overflows = self.overflow_bytes = 0
+
     def set_rate(self, rate_bps: float, now: float) -> None:
         slower = 8 / rate_bps / self.byte_s
         self.byte_s = 8 / rate_bps

@@ -1,0 +1,11 @@
+description: The receiver's leaf in one plane silently stops forwarding.
+engine: sim
+topology: 8x100g
+traffic:
+  - {pattern: write, from: h1, to: h9, duration: 1ms}
+faults:
+  - {at: 100us, for: 400us, switch: p1l2, do: down}
+expect:
+  faults.*.goodput_before_bps: {min: 760Gbps}
+  faults.*.goodput_kept: {min: 85%}
+  faults.*.goodput_regained: {min: 99.5%}

@@ -1,0 +1,11 @@
+description: One of the sender's eight ports goes down, and comes back.
+engine: sim
+topology: 8x100g
+traffic:
+  - {pattern: write, from: h1, to: h9, duration: 1ms}
+faults:
+  - {at: 100us, for: 400us, link: [h1, p1l1], do: down}
+expect:
+  faults.*.goodput_before_bps: {min: 760Gbps}
+  faults.*.goodput_kept: {min: 85%}
+  faults.*.goodput_regained: {min: 99.5%}
