@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from mrclab.model.result import Result
     from mrclab.runs.lab import Lab
     from mrclab.runs.runner import run
+    from mrclab.sweeps.driver import sweep
 
-__all__ = ["InputError", "Lab", "MrclabError", "Result", "run"]
+__all__ = ["InputError", "Lab", "MrclabError", "Result", "run", "sweep"]
 
 _HOMES = {
     "InputError": "model.errors",
@@ -17,6 +18,7 @@ _HOMES = {
     "MrclabError": "model.errors",
     "Result": "model.result",
     "run": "runs.runner",
+    "sweep": "sweeps.driver",
 }
 
 

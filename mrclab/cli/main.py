@@ -81,6 +81,31 @@ def run(
     raise Exit(run_experiment(experiment, engine, switch, p4, out, pcap, overrides or [], dry_run))
 
 
+@app.command()
+def sweep(
+    experiment: Annotated[str, Argument(help="A shipped name, or a YAML file.")],
+    over: Annotated[
+        list[str] | None, Option(metavar="KEY=V1,V2", help="Values to try, like seed=1,2,3. May repeat.")
+    ] = None,
+    overrides: SetOption = None,
+    engine: Annotated[
+        str | None, Option(metavar="mininet|sim", help="Default: the experiment's, $MRCLAB_ENGINE, or sim.")
+    ] = None,
+    switch: SwitchOption = None,
+    p4: P4Option = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/sweeps/NAME.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Points at once. Default: one per core.")] = None,
+    dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check every point; run nothing.")] = False,
+) -> None:
+    """Run an experiment over lists of values and seeds. Run it again to resume. Exits 1 if a point fails."""
+    from mrclab.cli.sweep import run_sweep
+    from mrclab.sweeps.grid import plan_grid
+
+    grid = plan_grid(experiment, over or [], overrides or [], engine, switch, p4)
+    raise Exit(run_sweep(grid, out, jobs, dask, dry_run))
+
+
 @app.command("list")
 def list_shipped() -> None:
     """List the shipped topologies and experiments."""

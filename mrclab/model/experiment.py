@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from itertools import count
+from math import prod
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -39,6 +40,19 @@ class Experiment(Spec):
     traffic: tuple[Traffic, ...]
     faults: tuple[FaultSpec, ...] = ()
     expect: dict[str, Limit] = Field(default_factory=dict)
+    sweep: dict[str, Any] | None = None  # the values to try for each key, which `mrclab sweep` checks
+
+    @field_validator("sweep")
+    @classmethod
+    def _lists_values(cls, sweep: dict[str, Any]) -> dict[str, Any]:
+        for key, values in sweep.items():
+            if isinstance(values, dict) and values:
+                raise PlacedError(
+                    (key,), f"join the keys with dots, like {key}.{next(iter(values))}: [a, b]."
+                )
+            if not isinstance(values, list | tuple | range) or not values:
+                raise PlacedError((key,), "list the values to try, like [a, b].")
+        return sweep
 
     @field_validator("traffic", "faults")
     @classmethod
@@ -69,6 +83,14 @@ class Experiment(Spec):
         if self.timeout is not None and self.timeout <= last_s:
             raise PlacedError(("timeout",), f"the traffic needs more than {exact_time(last_s)}. Raise it.")
         return self
+
+    @property
+    def sweep_note(self) -> str | None:
+        """For whoever runs just the base point of a sweep."""
+        if not self.sweep:
+            return None
+        points = prod(map(len, self.sweep.values()))
+        return f"This runs the base point only. `mrclab sweep` runs the rest: {points:,} in all."
 
     def build_fabric(self) -> Fabric:
         """Also checks every node and link that the experiment names."""
@@ -119,8 +141,14 @@ def apply_overrides(document: Document, overrides: Overrides, folder: Path) -> N
                 raise InputError(f"--set {text}: write it as key=value, like --set topology.planes=8.")
             changes.append((key.strip(), parse_document(value, f"--set {text}").data, f"--set {text}"))
     for key, value, origin in changes:
-        document.set(key, value, origin)
-        _expand(document, folder)
+        set_value(document, key, value, origin, folder)
+
+
+def set_value(document: Document, key: str, value: Any, origin: str, folder: Path) -> None:
+    """`origin` is the place that an error in the value will name."""
+    document.set(key, value, origin)
+    document.places.setdefault((key.partition(".")[0].lower(),), origin)
+    _expand(document, folder)
 
 
 def _expand(document: Document, folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""One experiment over lists of values and seeds."""

@@ -1,0 +1,188 @@
+"""The points of a sweep, each checked before any runs."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from mrclab.compiler.build import shipped_source
+from mrclab.model.document import Document
+from mrclab.model.errors import InputError
+from mrclab.model.experiment import ExperimentSource, Overrides, experiment_document
+from mrclab.model.plugins import is_plugin, plugin_hash, plugin_path
+from mrclab.model.topology import topology_document
+from mrclab.runs.runner import Plan
+from mrclab.sweeps.axes import SEED, Axes, Choice, Label, Over, describe, read_axes
+from mrclab.sweeps.sources import digest, installed
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A choice of every swept key but the seed."""
+
+    values: dict[str, Label]
+    experiment: dict[str, Any]  # resolved, with its engine
+    switch: str
+    p4: Path
+    plugins: tuple[Path, ...]
+    hashes: list[str]  # of the P4 and the plug-ins, as a result will state them
+    essence: dict[str, Any]  # all that decides the result but the seed, wherever the files lie
+    packets: int
+
+
+@dataclass(frozen=True)
+class Point:
+    variant: Variant
+    seed: int
+    key: str  # the same for the same run, however its values were spelled or ordered
+
+    @property
+    def name(self) -> str:
+        words = "-".join(map(str, [*self.variant.values.values(), f"seed{self.seed}"]))
+        slug = re.sub(r"[^a-z0-9.]+", "-", words.lower().replace("%", "pct"))
+        return f"{slug[-60:].strip('-.')}-{self.key}"
+
+
+@dataclass
+class Grid:
+    name: str
+    description: str | None
+    axes: dict[str, list[Label]]
+    base: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)  # the hash of each file that is used, by name
+    variants: list[Variant] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
+
+    @property
+    def engines(self) -> list[str]:
+        return sorted({variant.experiment["engine"] for variant in self.variants})
+
+
+def plan_grid(
+    experiment: ExperimentSource,
+    over: Over = (),
+    overrides: Overrides = (),
+    engine: str | None = None,
+    switch: str | None = None,
+    p4: str | Path | None = None,
+) -> Grid:
+    document = experiment_document(experiment, overrides)
+    base = Plan.from_document(document)
+    axes = read_axes(document, over, overrides)
+    document.data.pop("sweep", None)
+    for key, given in (("engine", engine), ("p4", p4)):
+        if given and (swept := [choices for name, choices in axes.items() if name.lower() == key]):
+            raise InputError(
+                f"{swept[0][0].place}: '{key}' is swept. In place of --{key}, use --set {key}=..."
+            )
+    labels = {key: [choice.label for choice in choices] for key, choices in axes.items()}
+    grid = Grid(base.name, base.experiment.description, labels, sources={"mrclab": installed()})
+    planner = _Planner(document, engine, switch, p4, grid.sources)
+    seeds = _seeds(axes.pop(SEED)) if SEED in axes else [base.experiment.seed]
+    seen: dict[str, Variant] = {}
+    for choices in product(*axes.values()):
+        variant = planner.variant(choices)
+        if (twin := seen.setdefault(key := digest(variant.essence), variant)) is not variant:
+            culprit = next((c for c in choices if c.label != twin.values[c.key]), None) or _repeated(axes)
+            raise InputError(
+                f"{culprit.place}: {describe(variant.values)} is the same experiment as "
+                f"{describe(twin.values)}. Keep one."
+            )
+        grid.variants.append(variant)
+        grid.points += [Point(variant, seed, digest([key, seed])[:12]) for seed in seeds]
+    grid.base = planner.portable(base) | {
+        "engine": planner.engine_of(base),
+        "p4": planner.short(Path(p4).expanduser().resolve()) if p4 else planner.portable(base).get("p4"),
+    }
+    grid.sources |= {f"switch on {variant.experiment['engine']}": variant.switch for variant in grid.variants}
+    return grid
+
+
+def _repeated(axes: Axes) -> Choice:
+    return next(
+        choice
+        for choices in axes.values()
+        for index, choice in enumerate(choices)
+        if choice.label in [earlier.label for earlier in choices[:index]]
+    )
+
+
+def _seeds(choices: list[Choice]) -> list[int]:
+    """No other check depends on the seed, so a large fabric is built once per variant and not per point."""
+    seeds: dict[int, None] = {}
+    for choice in choices:
+        if not re.fullmatch(r"[-+]?[0-9]+", str(choice.value)):
+            raise InputError(f"{choice.place}: seed: expected a whole number, but found {choice.label}.")
+        if int(choice.value) in seeds:
+            raise InputError(f"{choice.place}: seed: {choice.label} is listed twice. Keep one.")
+        seeds[int(choice.value)] = None
+    return list(seeds)
+
+
+@dataclass
+class _Planner:
+    document: Document
+    engine: str | None
+    switch: str | None
+    p4: str | Path | None
+    sources: dict[str, str]
+
+    def engine_of(self, plan: Plan) -> str:
+        return (self.engine or plan.experiment.engine or os.environ.get("MRCLAB_ENGINE") or "sim").lower()
+
+    def short(self, path: Path) -> str:
+        """A name that survives moving the project."""
+        if path == shipped_source().resolve():
+            return "p4/mrc.p4"
+        folder = next((f for f in (self.document.folder, Path.cwd()) if path.is_relative_to(f)), None)
+        return (path.relative_to(folder) if folder else path).as_posix()
+
+    def portable(self, plan: Plan) -> dict[str, Any]:
+        experiment = plan.experiment
+        data = experiment.model_copy(update={"sweep": None, "description": None}).plain()
+        for key, name in experiment.transport.classes().items():
+            if is_plugin(name):
+                data["transport"][key] = f"{self.short(plugin_path(name))}:{name.rpartition(':')[2]}"
+        return data | ({"p4": self.short(Path(experiment.p4))} if experiment.p4 else {})
+
+    def variant(self, choices: Sequence[Choice]) -> Variant:
+        values = {choice.key: choice.label for choice in choices}
+        document = self.document.copy()
+        try:
+            # A whole mapping goes first, or it would undo a swept key inside it.
+            for choice in sorted(choices, key=lambda choice: choice.key.count(".")):
+                choice.apply(document)
+                if choice.key.lower() == "topology" and isinstance(choice.value, str):
+                    topology = topology_document(choice.value, choice.folder)
+                    self.sources[f"topology {choice.value}"] = digest(topology.data)
+            plan = Plan.from_document(document)
+            lab = plan.lab(self.engine_of(plan), self.switch, self.p4, None, False)
+        except InputError as error:
+            raise InputError(
+                f"{error}\nIn the variant {describe(values)}." if values else str(error)
+            ) from None
+        p4 = lab.p4 or shipped_source().resolve()
+        names = filter(is_plugin, plan.experiment.transport.classes().values())
+        plugins = {plugin_path(name): plugin_hash(name) for name in names}
+        hashes = {p4: lab.setup.program.source_hash, **plugins}
+        self.sources |= {self.short(path): value for path, value in hashes.items()}
+        chosen = {"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)}
+        essence = {
+            "engine": lab.engine_name,
+            "switch": lab.switch_name,
+            "p4": list(hashes.values()),
+            SEED: None,
+        }
+        return Variant(
+            values,
+            plan.experiment.model_copy(update=chosen).plain(),
+            lab.switch_name,
+            p4,
+            tuple(plugins),
+            list(hashes.values()),
+            self.portable(plan) | essence,
+            plan.load().packets,
+        )
