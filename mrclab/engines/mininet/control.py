@@ -29,13 +29,13 @@ class Control:
         self._channel = channel
         self._setup = boot.setup
         self._fabric = boot.setup.fabric
-        self._controller = boot.setup.controller(TICK_S)
         self._clients: dict[str, SwitchClient] = {}  # of the switches that are on
         self._writes_before_reboots = 0
 
     def start(self) -> dict[str, int]:
         """Returns the switches' process ids."""
         fabric = self._fabric
+        self._controller = self._setup.controller(TICK_S)
         devices = [
             Device(name, switch.device_id, {port: interface(name, port) for port in self._ports(name)})
             for name, switch in fabric.switches.items()

@@ -32,6 +32,7 @@ class MininetEngine(Engine):
         self.lock = self._dispatcher.lock
         self._sandbox: Sandbox | None = None
         self._booted = False
+        self._rates_bps: dict[Wire, float] = {}  # those that set_rate has changed
 
     @classmethod
     def check(cls, fabric: Fabric) -> None:
@@ -123,8 +124,10 @@ class MininetEngine(Engine):
                 self._ask(CONTROL, "set_rate", wire, rate_bps)
 
         # In between, the node must assume the lower rate, or the real queue would overflow.
-        for step in (tell_node, shape) if rate_bps < wire.rate_bps else (shape, tell_node):
+        slower = rate_bps < self._rates_bps.get(wire, wire.rate_bps)
+        for step in (tell_node, shape) if slower else (shape, tell_node):
             step()
+        self._rates_bps[wire] = rate_bps
 
     # Switches
 
