@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import grpc
 from google.rpc import code_pb2, status_pb2
@@ -11,7 +11,7 @@ from p4runtime_sh.p4runtime import P4RuntimeClient
 
 from mrclab.controller.p4info import Message, Pipeline
 from mrclab.model.errors import MrclabError
-from mrclab.model.program import Count, Entry
+from mrclab.model.program import Count, Entry, WriteKind
 
 BATCH_ENTRIES = 500
 TIMEOUT_S = 60
@@ -98,9 +98,7 @@ class SwitchClient:
             if (held := self._known.get(key)) != entry:
                 raise MrclabError(f"{self.name} was given {entry}, but holds {held or 'no such entry'}.")
 
-    def write(
-        self, kind: Literal["INSERT", "MODIFY", "DELETE"], entries: Sequence[Entry], counted: bool = True
-    ) -> None:
+    def write(self, kind: WriteKind, entries: Sequence[Entry], counted: bool = True) -> None:
         self.writes_after_boot()
         self._send(kind, entries)
         self._writes += len(entries) if counted else 0

@@ -10,6 +10,7 @@ from mrclab.hosts.nic import Nic
 from mrclab.hosts.verbs import Completion, SendQueue, Write
 from mrclab.model.errors import InputError
 from mrclab.model.fabric import Fabric
+from mrclab.model.topology import Topology
 from mrclab.model.transport import TransportSpec
 
 SAMPLE_RTTS = 2  # how often a busy queue pair logs its progress
@@ -133,6 +134,7 @@ class Transport(ABC):
     """One per host. Choose it in an experiment by name, or as `file.py:Class`."""
 
     mark_last_hop: ClassVar[bool] = False  # whether it wants ECN marks from the last switch too
+    needs_routing: ClassVar[bool] = False  # whether it relies on the switches to route round a failure
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         self.nic = nic
@@ -141,6 +143,11 @@ class Transport(ABC):
     @classmethod  # noqa: B027
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         """Raise PlacedError if the settings are wrong. Runs before anything boots."""
+
+    @classmethod
+    def tune(cls, topology: Topology) -> Topology:
+        """The queue settings that it is deployed with, wherever the user has left them open."""
+        return topology
 
     def first_psn(self) -> int:
         return self.nic.rng.getrandbits(24)

@@ -1,12 +1,15 @@
 """The transports that an experiment can name."""
 
-from mrclab.hosts.mrc.transport import Mrc
 from mrclab.hosts.transport import Transport
 from mrclab.model.plugins import load_class
 from mrclab.model.schema import below
 from mrclab.model.transport import TransportSpec
 
-TRANSPORTS: dict[str, type[Transport]] = {"mrc": Mrc}
+TRANSPORTS = {
+    "mrc": "mrclab.hosts.mrc.transport:Mrc",
+    "roce": "mrclab.hosts.roce.transport:Roce",
+    "metaroce": "mrclab.hosts.metaroce.transport:MetaRoce",
+}
 
 
 def transport_class(spec: TransportSpec) -> type[Transport]:

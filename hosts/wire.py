@@ -276,14 +276,11 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Packet | No
 
 
 def is_data(frame: bytes) -> bool:
-    """Whether this is, or is the start of, an RDMA Write packet that still has its payload."""
+    """Whether this is, or is the start of, a data packet of any of our transports, with its payload."""
     inner = _find_inner(frame) if len(frame) >= 62 else 0
     if not inner or len(frame) < inner + _INNER.size or frame[inner + 6] != _IN_UDP:
         return False
-    if inner == 14 and frame[60:62] != b"\0\0":  # ordinary UDP over IPv6 always has a checksum
+    if frame[inner + 46 : inner + 48] != b"\0\0":  # ordinary UDP over IPv6 always has a checksum
         return False
     dscp = (frame[14] << 2 | frame[15] >> 6) & 0x3F
-    return (
-        dscp not in (DSCP_TRIMMED, DSCP_TRIMMED_LASTHOP)
-        and WRITE_FIRST <= frame[inner + 48] <= WRITE_ONLY_IMM
-    )
+    return dscp not in (DSCP_TRIMMED, DSCP_TRIMMED_LASTHOP, DSCP_CONTROL) and frame[inner + 48] != PROBE

@@ -68,6 +68,8 @@ def run_experiment(
     say(f"{plan.name}: {describe_lab(lab)}")
     if plan.experiment.description:
         say(plan.experiment.description.strip())
+    if note := plan.experiment.sweep_note:
+        say(note)
     if dry_run:
         say(f"The experiment is sound. {estimate(plan, lab)}")
         return 0

@@ -13,7 +13,7 @@ from mrclab.hosts.transports import transport_class
 from mrclab.model.errors import InputError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Count, Entry, Program
+from mrclab.model.program import Count, Entry, Program, WriteKind
 from mrclab.model.transport import TransportSpec
 
 P = ParamSpec("P")
@@ -138,6 +138,10 @@ class Engine(ABC):
     @abstractmethod
     def tables(self, switch: str) -> list[Entry]:
         """The entries that the switch holds now, read from it."""
+
+    @abstractmethod
+    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
+        """Change a running switch's tables. MRC never does."""
 
     @abstractmethod
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:

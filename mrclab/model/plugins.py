@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -65,14 +66,15 @@ def load_object(name: str) -> Any:
     return names[attribute]
 
 
-def load_class(name: str, built_in: Mapping[str, type[T]], base: Any) -> type[T]:
-    """A built-in class by name, or the user's subclass of `base`."""
+def load_class(name: str, built_in: Mapping[str, type[T] | str], base: Any) -> type[T]:
+    """A built-in class by name, or the user's subclass of `base`. A built-in may be a `module:Class` to import."""
     if not is_plugin(name):
         if name.lower() not in built_in:
             raise InputError(
                 f"unknown name '{name}'. {suggest(name, built_in)} Your own goes as file.py:Class."
             )
-        return built_in[name.lower()]
+        known = built_in[name.lower()]
+        return cast("type[T]", resolve_name(known)) if isinstance(known, str) else known
     found = load_object(name)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Range:
 
 
 Match = int | Prefix | Ternary | Range
+WriteKind = Literal["INSERT", "MODIFY", "DELETE"]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from mrclab.model.plugins import is_plugin
 from mrclab.model.schema import Spec
+from mrclab.model.units import Time
 
 ClassName = Annotated[str, AfterValidator(lambda name: name if is_plugin(name) else name.strip().lower())]
 
@@ -14,6 +15,7 @@ class TransportSpec(Spec):
     name: ClassName = "mrc"
     policy: ClassName | None = None
     cc: ClassName | None = None
+    convergence: Time | None = None  # how long routing takes to rewrite ECMP groups after a change
     params: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")

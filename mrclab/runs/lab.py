@@ -73,6 +73,8 @@ class Lab:
             spec = spec.model_copy(
                 update={key: anchored(value, Path.cwd()) for key, value in spec.classes().items()}
             )
+            if (tuned := transport_class(spec).tune(self.fabric.topology)) != self.fabric.topology:
+                self.fabric = Fabric(tuned)
             transport_class(spec).check(spec, self.fabric)
         self._engine_class = choose_engine(engine)
         self._engine_class.check(self.fabric)

@@ -6,7 +6,7 @@ import pytest
 from commandline import mrclab
 from scapy.utils import rdpcap
 
-from mrclab import Result
+from mrclab import Lab, Result
 from mrclab.hosts import layers
 
 pytestmark = pytest.mark.mininet
@@ -95,3 +95,27 @@ def test_the_prompt_from_a_pipe(switch):
     assert any("h2 -> h4: 64 KiB" in line and "verified" in line for line in lines)
     assert "my_sid fcbb:bb00:1801::/48 shift()" in lines
     assert "no node 'p9s1'" in done.text and "Did you mean 'write'?" in done.text
+
+
+def test_a_reboot_a_slow_link_and_a_dark_port(switch):
+    with Lab({"link_rate": "4Mbps"}, switch=switch) as lab:
+        entries = lab.tables("p1s1")
+        flow = lab.write("h1", "h3", duration="4s")
+        lab.sleep(0.3)
+        assert lab.counters("p1s1")
+        reboot = lab.fault(do="reboot", switch="p1s1", for_="1s")
+        lab.fault(do="slow", link=["p2l1", "p2s1"], rate="1Mbps", for_="1s")
+        lab.fail("h3", "p4l2", duration="1s")
+        assert lab.tables("p1s1") == []
+        assert flow.wait().verified
+        assert lab.session.wait(lambda: reboot.measure()["end_s"] and lab.is_on("p1s1"), lab.now + 30)
+        assert sorted(map(str, lab.tables("p1s1"))) == sorted(map(str, entries))
+        result = lab.finish()
+    assert (result.switch_reboots, result.port_rate_writes, result.table_writes_after_boot) == (1, 4, 0)
+    assert result.flows[0].restorations
+
+
+def test_plug_ins_run_in_the_agents(tmp_path):
+    done = mrclab("run", "plugins/own-policy", "--switch", "embedded", "--out", tmp_path)
+    assert done.status == 0, done.text
+    assert set(Result.load(tmp_path).plugin_hashes) == {"lowest_delay.py", "aimd.py"}

@@ -47,9 +47,18 @@ def spare_one_way_through(lab, rng):
                 {"do": "loss", "fraction": rng.choice([0.01, 0.3, 0.9]), **ends},
                 {"do": "loss", "ber": 1e-4, **ends},
                 {"do": "down", "switch": switch},
+                {"do": "reboot", "switch": switch, "for_": 9 * rtt_s},
+                {"do": "deny", "switch": switch},
+                {"do": "slow", "rate": f"{link.rate_bps / 20}bps", **ends},
             ]
         )
-        lab.fault(at=rng.uniform(0, 8) * rtt_s, for_=rng.choice([None, rng.uniform(1, 50) * rtt_s]), **fault)
+        lab.fault(
+            **{
+                "at": rng.uniform(0, 8) * rtt_s,
+                "for_": rng.choice([None, rng.uniform(1, 50) * rtt_s]),
+                **fault,
+            }
+        )
 
 
 @pytest.mark.parametrize("seed", range(80))

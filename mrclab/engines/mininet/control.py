@@ -16,7 +16,7 @@ from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, Sw
 from mrclab.engines.mininet.wiring import interface
 from mrclab.model.errors import MrclabError
 from mrclab.model.fabric import Wire
-from mrclab.model.program import Count, Entry
+from mrclab.model.program import Count, Entry, WriteKind
 
 TICK_S = 1e-6  # of both switches' timestamps
 BOOT_THREADS = 4  # so that the switches work while this process encodes
@@ -84,6 +84,10 @@ class Control:
     def tables(self, switch: str) -> list[Entry]:
         with self._blaming_dead_switches():
             return self._clients[switch].tables()
+
+    def write(self, switch: str, kind: WriteKind, entries: list[Entry]) -> None:
+        with self._blaming_dead_switches():
+            self._clients[switch].write(kind, entries)
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         with self._blaming_dead_switches():

@@ -17,7 +17,7 @@ from mrclab.hosts.agent import Agent
 from mrclab.model.errors import MrclabError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Count, Entry
+from mrclab.model.program import Count, Entry, WriteKind
 
 __all__ = ["MininetEngine", "check_fabric"]
 
@@ -145,6 +145,9 @@ class MininetEngine(Engine):
 
     def tables(self, switch: str) -> list[Entry]:
         return cast(list[Entry], self._ask(CONTROL, "tables", self.setup.fabric.switch(switch).name))
+
+    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
+        self._ask(CONTROL, "write", switch, kind, list(entries))
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         name = self.setup.fabric.switch(switch).name

@@ -21,7 +21,7 @@ from mrclab.model.events import Event
 from mrclab.model.fabric import Wire
 from mrclab.model.pcap import PcapWriter
 from mrclab.model.plugins import describe_failure
-from mrclab.model.program import Count, Entry
+from mrclab.model.program import Count, Entry, WriteKind
 from mrclab.switch import Switch, load_pipeline
 
 
@@ -185,6 +185,12 @@ class SimEngine(Engine):
     def tables(self, switch: str) -> list[Entry]:
         device = self.switches[switch]
         return [entry for table in device.table_names() for entry in device.entries(table)]
+
+    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
+        device = self.switches[switch]
+        for entry in entries:
+            {"INSERT": device.insert, "MODIFY": device.modify, "DELETE": device.delete}[kind](entry)
+        self._writes_after_boot += len(entries)
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         device, lines = self.switches[switch], self.lines[switch]

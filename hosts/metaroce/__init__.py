@@ -1,0 +1,1 @@
+"""MetaRoCE, for comparison."""

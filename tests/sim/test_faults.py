@@ -1,0 +1,94 @@
+import pytest
+from commandline import mrclab as command
+
+import mrclab
+from mrclab import InputError, Lab
+
+
+@pytest.fixture
+def lab():
+    with Lab("default", engine="sim") as lab:
+        yield lab
+
+
+def states(flow):
+    return "".join(path.state[0] for path in flow.paths())
+
+
+def test_overlapping_faults_end_with_the_last(lab):
+    flow = lab.write("h1", "h3", duration="3s")
+    lab.fail("h1", "p1l1", duration="500ms")
+    lab.fault(do="down", plane=1, at="200ms", for_="800ms")
+    lab.sleep("900ms")
+    assert states(flow) == "bbgggggg"
+    lab.sleep("200ms")
+    assert states(flow) == "gggggggg"
+
+
+def test_a_reboot_loses_the_counters_but_the_result_does_not(lab):
+    lab.write("h1", "h3", "1MiB").wait()
+    before = lab.finish().switch_counters["forwarded"]
+    lab.fault(do="reboot", switch="p1l1", for_="1s")
+    lab.fault(do="reboot", switch="p1l1", for_="2s")
+    lab.sleep("1500ms")
+    assert lab.tables("p1l1") == []
+    lab.sleep("1s")
+    assert lab.tables("p1l1") and lab.counters("p1l1") == {}
+    result = lab.finish()
+    assert result.switch_counters["forwarded"] >= before and result.switch_reboots == 1
+
+
+def test_a_denied_link_carries_nothing(lab):
+    lab.deny("p2s1", "p2l2")
+    flow = lab.write("h1", "h3", duration="2s")
+    lab.sleep("1s")
+    assert states(flow) == "ggdggggg" and lab.counters("p2s1") == {}
+    lab.repair("p2l2", "p2s1")
+    assert flow.wait().paths_used == 8
+
+
+def test_a_storm_is_the_same_whatever_the_traffic(tmp_path):
+    def outages(name, **changes):
+        mrclab.run("100g/flap-storm", out=tmp_path / name, set={"traffic.0.duration": "300us", **changes})
+        lines = (tmp_path / name / "events.jsonl").read_text().splitlines()
+        return [line for line in lines if '"fault_on"' in line][:5]
+
+    assert outages("a") == outages("b", **{"transport.policy": "random"}) != outages("c", seed=2)
+
+
+def test_bit_errors_spare_small_frames(lab):
+    lab.fault(do="loss", link=["p1l1", "p1s1"], ber=2e-4)
+    result = lab.write("h1", "h3", duration="3s").wait()
+    assert result.verified and result.restorations >= 2
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"do": "reboot", "switch": "p1s1"}, "requires this key"),
+        ({"do": "slow", "link": "p1l1 p1s1", "rate": "1Gbps"}, "no slower"),
+        ({"do": "down", "plane": 5}, "1 to 4"),
+        ({"do": "deny", "path": "p1l1 p1l2"}, "no link joins"),
+    ],
+)
+def test_wrong_faults_are_refused(lab, entry, words):
+    with pytest.raises(InputError, match=words):
+        lab.fault(**entry)
+    assert not lab.faults
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        ("    def choose(self, evs, now):\n        return 1 / 0", 1, "my.py:4: ZeroDivisionError"),
+        ("    def choose(self, evs, now):\n        return None", 2, "must return one of the EVs"),
+        ("    pass", 2, "must define choose"),
+        ("    def choose(:", 2, "my.py:3: "),
+    ],
+)
+def test_a_broken_plug_in_is_named(tmp_path, body, status, words):
+    (tmp_path / "my.py").write_text(
+        f"from mrclab.hosts.policies import PathPolicy\nclass Mine(PathPolicy):\n{body}"
+    )
+    done = command("run", "write", "--engine", "sim", "--set", "transport.policy=my.py:Mine", cwd=tmp_path)
+    assert done.status == status and words in done.text
