@@ -3,10 +3,11 @@
 import heapq
 import itertools
 
-from mrclab.hosts import wire
+from mrclab.hosts import layers, wire
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.memory import Pattern
+from mrclab.hosts.memory import Buffer, Pattern
 from mrclab.hosts.transfer import Transfer
+from mrclab.hosts.verbs import Write
 from mrclab.model.fabric import load_fabric
 from mrclab.model.transport import TransportSpec
 
@@ -23,6 +24,14 @@ def opcode_of(frame):
 
 def psn_of(frame):
     return int.from_bytes(frame[111:114])
+
+
+def is_packet(psn):
+    return lambda frame: wire.is_data(frame) and psn_of(frame) == psn
+
+
+def cut(*evs):
+    return lambda frame: None if ev_of(frame) in evs else frame
 
 
 def with_class(frame, dscp=None, ecn=None):
@@ -89,6 +98,13 @@ class TwoHosts:
         self.a.start_transfer((qp or self.qp).local.qpn, Transfer(self.region, 7, duration))
         return self.target
 
+    def post(self, data, immediate=None, id=0):
+        """One work request, to memory of its own at h3. Returns that memory."""
+        memory = Buffer(len(data))
+        region = self.b.register(memory)
+        self.qp.post(Write(Buffer(data), 0, len(data), region.address, region.key, immediate, id), self.now)
+        return memory
+
     def stream(self):
         self.write(2**40, duration=1e9)
 
@@ -121,6 +137,9 @@ class TwoHosts:
     def logged(self, kind):
         return [event for event in self.events if event.kind == kind]
 
+    def completions(self, kind):
+        return [event.data for event in self.logged("completion") if event.data["kind"] == kind]
+
     def states(self):
         return [path.state for path in self.qp.paths()]
 
@@ -133,3 +152,79 @@ class TwoHosts:
     def verified(self):
         done = self.logged("flow_done")
         return len(done) == 1 and done[0].data["error"] is None and self.target.holds(done[0].data["bytes"])
+
+
+class LoneResponder:
+    """h3 alone. The test plays the requester, one packet at a time."""
+
+    def __init__(self, **params):
+        self.link = TwoHosts(**params)
+        self.agent, self.qp = self.link.b, self.link.peer_qp
+        self.memory = Buffer(MTU)
+        self.region = self.agent.register(self.memory)
+        self.now = 0.0
+
+    def frame(self, opcode, headers, psn=0, flags=0, payload=b"", ev=0, dscp=wire.DSCP_TRIMMABLE, qpn=None):
+        route = self.link.qp.peer.route(ev)
+        return route.frame(dscp, opcode, qpn or self.qp.local.qpn, flags, psn, headers, payload)
+
+    def packet(
+        self, psn, flags=0, payload=bytes(MTU), opcode=wire.WRITE_MIDDLE, dmalen=2**30, ev=0, stamp=None
+    ):
+        """By default, from the middle of a long message."""
+        headers = wire.METH.pack(0, 1)
+        if stamp is not None:
+            headers += bytes(layers.TSETH(tx_timestamp=stamp))
+            flags |= wire.HAS_TIMESTAMP
+        headers += wire.RETH.pack(self.region.address, self.region.key, dmalen)
+        if opcode in (wire.WRITE_LAST_IMM, wire.WRITE_ONLY_IMM):
+            headers += wire.WORD.pack(psn)
+        return self.frame(opcode, headers, psn, flags, payload, ev)
+
+    def give(self, *frames):
+        """Returns the answers as scapy packets, each once though it may go by two paths."""
+        answers = {}
+        for index, frame in enumerate(frames):
+            self.agent.receive(frame, self.qp.peer.paths[ev_of(frame)].plane, self.now)
+            for _, _, answer in self.agent.poll(self.now):
+                if opcode_of(answer) != wire.ENDPOINT_REQUEST:
+                    answers[index, answer[102:-4]] = layers.Ether(answer)
+        return list(answers.values())
+
+    def arrive(self, *psns):
+        return self.give(*map(self.packet, psns))
+
+
+class LoneRequester:
+    """h1 alone, with a write under way. The test plays the responder, and time stands still."""
+
+    def __init__(self, packets, **params):
+        self.link = TwoHosts(**params)
+        self.link.forward = lambda frame: None
+        self.link.post(bytes(packets * MTU))
+        self.link.run(self.link.rtt)
+        self.qp, self.requester = self.link.qp, self.link.qp.requester
+
+    def copies(self, psn):
+        return list(filter(is_packet(psn), self.link.data()))
+
+    def give(self, opcode, header, flags=0):
+        route = self.link.peer_qp.peer.route(0)
+        frame = route.frame(wire.DSCP_CONTROL, opcode, self.qp.local.qpn, flags, 0, bytes(header))
+        self.link.a.receive(frame, route.plane, self.link.now)
+
+    def sack(self, psn, cack=-1, rcvd_bytes=0, flags=0, **fields):
+        """Triggered by the latest copy of `psn`."""
+        entropy = wire.entropy_of(ev_of(self.copies(psn)[-1]))
+        seth = layers.SETH(
+            cack_psn=cack & wire.PSN_MASK, ack_psn_offset=psn - cack, entropy=entropy, **fields
+        )
+        self.give(wire.SACK, seth / layers.CCState(rcvd_bytes=rcvd_bytes), flags)
+
+    def nack(self, psn, reason, copy=-1):
+        frame = self.copies(psn)[copy]
+        neth = layers.NETH(reason=reason, nack_psn=psn, entropy=wire.entropy_of(ev_of(frame)))
+        self.give(wire.NACK, neth, frame[110] & wire.RETRANSMISSION)
+
+    def wait(self, rtts=0.5):
+        self.link.run(rtts * self.link.rtt)

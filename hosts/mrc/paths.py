@@ -37,6 +37,7 @@ class PathSet:
             self._put_in_service(ev)
         nic.rng.shuffle(planes)
         self._planes = deque(planes)
+        self._plane_is_up = dict.fromkeys(planes, True)
 
     # Spraying
 
@@ -150,6 +151,7 @@ class PathSet:
 
     def set_plane(self, plane: int, up: bool, now: float) -> None:
         """A port at either end went down, or both are up again."""
+        self._plane_is_up[plane] = up
         for ev in sorted((ev for ev in self.evs if ev.plane == plane), key=lambda ev: not ev.spare):
             if up and ev.port_down and ev.state is State.ASSUMED_BAD:
                 self._restore(ev, "port up", now)
@@ -163,8 +165,11 @@ class PathSet:
             self._take_out_of_service(ev, now)
             self._set_state(ev, State.DENIED, "operator", now)
         elif not denied and ev.state is State.DENIED:
+            ev.port_down = False
             self._put_in_service(ev)
             self._set_state(ev, State.GOOD, "operator", now)
+            if not self._plane_is_up[ev.plane]:
+                self.set_plane(ev.plane, False, now)
 
     # Bookkeeping
 

@@ -171,7 +171,7 @@ class Requester:
         if acked:
             self._progress(now)
         if is_probe_reply:
-            self._on_probe_reply(sack.ack_psn_offset & 0xFFFF, now)
+            self._on_probe_reply(sack, now)
         if sack.flags & 0x60 and (number := sack.entropy >> 16) < len(self.paths.evs):
             if marked:
                 self.qp.stats.marks += 1
@@ -195,7 +195,8 @@ class Requester:
         if now >= self._check_losses_at or is_probe_reply:
             self._check_losses_at = now + self.timing.base_rtt_s / 4
             self.paths.end_skips(now)
-            for sent, certain in board.find_losses():
+            for sent, certain in board.find_losses(now):
+                sent.found_lost = True
                 self._lose(sent, certain, now)
         self.nic.wake(self)
 
@@ -205,11 +206,12 @@ class Requester:
             sent.resends > 0
         )
 
-    def _on_probe_reply(self, probe_id: int, now: float) -> None:
-        if probe_id in self._probes:
+    def _on_probe_reply(self, sack: wire.Sack, now: float) -> None:
+        if (probe_id := sack.ack_psn_offset & 0xFFFF) in self._probes:
             ev, sent_at = self._probes.pop(probe_id)
             self.board.delivered(ev, sent_at)
-            self.paths.on_probe_reply(ev, self._retries > 0, now)
+            if sack.flags & 0x60 != wire.SACK_BAD_PATH:
+                self.paths.on_probe_reply(ev, self._retries > 0, now)
 
     def on_nack(self, packet: Packet, now: float) -> None:
         reason, entropy, _, _, psn, _, _ = packet.header(wire.NETH)

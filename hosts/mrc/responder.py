@@ -7,7 +7,7 @@ from mrclab.hosts import wire
 from mrclab.hosts.mrc.incast import IncastWatch
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.transport import QueuePair
-from mrclab.hosts.verbs import MAX_IMMEDIATES, Completion
+from mrclab.hosts.verbs import MAX_IMMEDIATES, MAX_MESSAGE_BYTES, Completion
 from mrclab.hosts.wire import Packet
 
 BITMAP_BITS = 64
@@ -104,7 +104,13 @@ class Responder:
         address, key, message_size = wire.RETH.unpack_from(frame, reth)
 
         ends_message = opcode >= wire.WRITE_LAST
-        if length > self._mtu or (length < self._mtu and not ends_message):
+        mtu = self._mtu
+        if opcode >= wire.WRITE_ONLY:
+            fits = length == message_size <= mtu
+        else:  # every packet is full, but for the last, which has the rest
+            rest = (message_size - 1) % mtu + 1 if ends_message else mtu
+            fits = length == rest and mtu < message_size <= MAX_MESSAGE_BYTES
+        if not fits:
             self.refuse(packet, wire.NAK_INVALID_REQUEST, "bad_payload_length", now)
             return None
         if has_immediate and self._immediates == MAX_IMMEDIATES:
@@ -163,9 +169,9 @@ class Responder:
         flags = wire.SACK_SKIP_ONCE if packet.congested else 0
         if packet.opcode == wire.PROBE:
             flags |= wire.SACK_PROBE_REPLY
-            offset = (trigger ^ 0x8000) - 0x8000  # the field is signed
+            bth_psn, offset = 0, (trigger ^ 0x8000) - 0x8000  # the offset is signed
         else:
-            offset = max(trigger - cack, -0x8000)
+            bth_psn, offset = cack, max(trigger - cack, -0x8000)
         penalty, self._penalty_due = divmod(self._penalty_due + self.incast.share(now), 1)
         seth = wire.SETH.pack(
             flags,
@@ -182,7 +188,7 @@ class Responder:
             self.held.bit_count(),
             int(penalty) << 24 | self.rcvd_bytes + 255 >> 8 & wire.PSN_MASK,
         )
-        self._answer(packet, wire.SACK, cack, seth, now, twice)
+        self._answer(packet, wire.SACK, bth_psn, seth, now, twice)
 
     def echo(self, packet: Packet) -> int:
         """The 16 bits that go back in a SACK or NACK: the request's timestamp, if it has one."""

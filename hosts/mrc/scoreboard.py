@@ -22,6 +22,7 @@ class Sent:
     size: int = 0  # nominal
     resends: int = 0
     written_off: bool = False  # trimmed or lost, and not yet resent
+    found_lost: bool = False  # by SACKs, which may do so only once
 
 
 class Scoreboard:
@@ -71,12 +72,14 @@ class Scoreboard:
         packet.written_off = True
         self.to_resend[packet.psn] = self.flying.pop(packet.psn)
 
-    def find_losses(self) -> list[tuple[Sent, bool]]:
+    def find_losses(self, now: float) -> list[tuple[Sent, bool]]:
         """Lost packets, each with whether it is certain that the responder lacks it.
 
         Spraying reorders all the time, so a gap means nothing. What counts is when packets were sent.
         One path keeps its order, so a packet overtaken on its own path is gone. And queues are
         bounded, so a packet overtaken by one sent `reorder_s` later is gone too.
+
+        The specification allows each packet one such fast resend. Another must wait for its timeout.
         """
         too_young = self.delivered_sent_at - self.timing.base_rtt_s / 2  # its trim NACK may be coming
         overdue = self.delivered_sent_at - self.timing.reorder_s
@@ -86,6 +89,8 @@ class Scoreboard:
             if sent_at >= too_young:
                 break
             if sent_at < overdue or sent_at < packet.ev.delivered_sent_at:
+                if packet.found_lost and now - sent_at < self.timing.timeout_s:
+                    continue
                 certain = self._complete or psn == self.cack + 1 or psn in self._bitmap
                 if certain or sent_at < overdue:
                     lost.append((packet, certain))

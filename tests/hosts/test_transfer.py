@@ -6,18 +6,10 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from twohosts import MTU, TwoHosts, ev_of, once, opcode_of, psn_of, trimmed
+from twohosts import MTU, TwoHosts, cut, ev_of, is_packet, once, opcode_of, psn_of, trimmed
 
 from mrclab.hosts import layers as L
 from mrclab.hosts import wire
-
-
-def is_packet(psn):
-    return lambda frame: wire.is_data(frame) and psn_of(frame) == psn
-
-
-def cut(*evs):
-    return lambda frame: None if ev_of(frame) in evs else frame
 
 
 @pytest.mark.parametrize("size", [1, 3, MTU - 1, MTU, MTU + 1, 50 * MTU + 2])
