@@ -1,7 +1,8 @@
 """How nodes are numbered on the wire.
 
 A uSID is 16 bits: a host's is its number, and a switch's has its plane in the first hex digit, so
-p2l1 is 2001 and p2s3 is 2803. A host's own IPv6 address is fd00:0:LEAF::HOST on all of its ports.
+p2l1 is 2001, p2s3 is 2803 and p2c4 is 2c04. A host's own IPv6 address is fd00:0:LEAF::HOST on all of
+its ports.
 """
 
 from collections.abc import Sequence
@@ -12,13 +13,15 @@ MAX_HOSTS = 0xFFF
 MAX_USIDS = 6  # what one address holds after the locator block
 
 LOCATOR_BLOCK = 0xFCBBBB00
+LOCATOR_BYTES = LOCATOR_BLOCK.to_bytes(4)
 LOCATOR_PREFIX = "fcbb:bb00::/32"
 HOST_PREFIX = "fd00::/32"
 
 # Links are point to point, so Ethernet has nothing to decide: every port answers to this address.
 PORT_MAC = bytes.fromhex("020000000001")
 
-FIRST_USID = {"leaf": 0x000, "spine": 0x800}
+FIRST_USID = {"leaf": 0x000, "spine": 0x800, "core": 0xC00}
+MAX_SWITCHES = {"leaf": 0x7FF, "spine": 0x3FF, "core": 0x3FF}  # per plane
 
 
 def switch_usid(plane: int, role: str, number: int) -> int:
@@ -32,7 +35,12 @@ def sid(usid: int) -> int:
 
 def usid_address(usids: Sequence[int]) -> bytes:
     """The destination address that visits `usids` in turn."""
-    return (LOCATOR_BLOCK.to_bytes(4) + b"".join([usid.to_bytes(2) for usid in usids])).ljust(16, b"\0")
+    return packed_address([usid.to_bytes(2) for usid in usids])
+
+
+def packed_address(usids: Sequence[bytes]) -> bytes:
+    """The same, from uSIDs of two bytes each."""
+    return (LOCATOR_BYTES + b"".join(usids)).ljust(16, b"\0")
 
 
 def leaf_prefix(leaf: int) -> int:

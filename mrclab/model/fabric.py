@@ -1,14 +1,17 @@
 """The fabric as a graph: its nodes, ports and paths, and the sizes and times that follow from them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from ipaddress import IPv6Address
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from mrclab.model import addresses
 from mrclab.model.document import PlacedError
 from mrclab.model.errors import InputError, suggest
+from mrclab.model.plane import Plane, build_plane
+from mrclab.model.routes import Route, Routes
 from mrclab.model.schema import one_of, placed_in
 from mrclab.model.topology import Topology, TopologySource, topology_document
 
@@ -28,7 +31,7 @@ class Switch(NamedTuple):
     name: str
     usid: int
     plane: int
-    role: str
+    role: str  # leaf, spine or core. Any switch that holds hosts is a leaf
     number: int  # among those of its role in its plane
     device_id: int
 
@@ -44,8 +47,7 @@ class Wire(NamedTuple):
     delay_s: float
 
 
-@dataclass(frozen=True, slots=True)
-class Path:
+class Path(NamedTuple):
     """The switches between two hosts, in order."""
 
     plane: int
@@ -63,34 +65,34 @@ class Fabric:
         self.links: list[Wire] = []  # one direction of each
         self.frame_bytes = topology.mtu + DATA_OVERHEAD_BYTES
         self._paths: dict[tuple[int, int], tuple[Path, ...]] = {}
-        self._distances: dict[str, dict[str, int]] = {}
-        self._build_clos()
+        self._names: dict[int, list[str]] = {}  # each plane's switches, in the order that routes count them
+        self._index: dict[str, int] = {}
+        plane = build_plane(topology)
+        self._routes = Routes(plane)
+        self._replicate(plane)
         self._override_links()
+        self._time_hops()
         self._size_queues()
 
-    def _build_clos(self) -> None:
-        spec = self.topology
-        for number in range(1, spec.leaves * spec.hosts_per_leaf + 1):
-            leaf_number = (number - 1) // spec.hosts_per_leaf + 1
-            name = f"h{number}"
-            self.hosts[name] = Host(name, number, leaf_number, addresses.host_address(leaf_number, number))
+    def _replicate(self, graph: Plane) -> None:
+        for node in graph.nodes:
+            for number in range(len(self.hosts) + 1, len(self.hosts) + node.hosts + 1):
+                address = addresses.host_address(node.number, number)
+                self.hosts[f"h{number}"] = Host(f"h{number}", number, node.number, address)
         for plane in self.planes:
-            leaves = [self._add_switch(plane, "leaf", n) for n in range(1, spec.leaves + 1)]
-            spines = [self._add_switch(plane, "spine", n) for n in range(1, spec.spines + 1)]
-            for host in self.hosts.values():
-                self._add_link(host.name, leaves[host.leaf - 1], spec.link_rate)
-            for leaf in leaves:
-                for spine in spines:
-                    self._add_link(leaf, spine, spec.uplink_rate or spec.link_rate)
+            self._names[plane] = [f"p{plane}{node.name}" for node in graph.nodes]
+            for index, (name, node) in enumerate(zip(self._names[plane], graph.nodes, strict=True)):
+                usid = addresses.switch_usid(plane, node.role, node.number)
+                self.switches[name] = Switch(
+                    name, usid, plane, node.role, node.number, len(self.switches) + 1
+                )
+                self._index[name] = index
+            for host in self.hosts:
+                self._add_link(host, self.leaf_of(host, plane), graph.spec.link_rate, graph.spec.link_delay)
+            for edge in graph.edges:
+                self._add_link(f"p{plane}{edge.a}", f"p{plane}{edge.b}", edge.rate_bps, edge.delay_s)
 
-    def _add_switch(self, plane: int, role: str, number: int) -> str:
-        name = f"p{plane}{role[0]}{number}"
-        usid = addresses.switch_usid(plane, role, number)
-        self.switches[name] = Switch(name, usid, plane, role, number, len(self.switches) + 1)
-        return name
-
-    def _add_link(self, a: str, b: str, rate_bps: float) -> None:
-        delay_s = self.topology.link_delay
+    def _add_link(self, a: str, b: str, rate_bps: float, delay_s: float) -> None:
         from_a, from_b = self.wires.setdefault(a, {}), self.wires.setdefault(b, {})
         port_a, port_b = len(from_a) + 1, len(from_b) + 1
         from_a[b] = Wire(a, port_a, b, port_b, rate_bps, delay_s)
@@ -121,12 +123,29 @@ class Fabric:
             if not found:
                 raise PlacedError(key, "that names no link between switches.")
 
+    def _time_hops(self) -> None:
+        """Each link's share of a round trip. Planes that no override sets apart share one table."""
+        bits = (self.frame_bytes + SACK_FRAME_BYTES) * 8
+        self._host_hop_s = bits / self.topology.link_rate + 2 * self.topology.link_delay
+        self._hop_s: list[dict[tuple[int, int], float]] = []
+        self._table_of: dict[int, int] = {}
+        for plane, names in self._names.items():
+            table = {
+                (index, self._index[peer]): bits / wire.rate_bps + 2 * wire.delay_s
+                for index, name in enumerate(names)
+                for peer, wire in self.wires[name].items()
+                if peer in self.switches
+            }
+            if table not in self._hop_s:
+                self._hop_s.append(table)
+            self._table_of[plane] = self._hop_s.index(table)
+
     def _size_queues(self) -> None:
-        spec = self.topology
-        # In a regular fabric every leaf has the same view.
-        firsts = self.leaves if spec.link_overrides else [1]
+        spec, leaves = self.topology, self._routes.leaves
+        # In a regular fabric, no two leaves are further apart than the first and the last.
+        pairs = [(leaves[0], leaves[-1])] if spec.is_regular else combinations_with_replacement(leaves, 2)
         self.base_rtt_s = max(
-            path.rtt_s for a in firsts for b in self.leaves for path in self._leaf_paths(a, b)
+            max(rtts) for pair in pairs for rtts in self._rtts_s(self._routes.between(*pair))
         )
         self.slowest_rate_bps = min(link.rate_bps for link in self.links)
         # One round trip's worth at the port's rate, which at low rates would be only a few packets.
@@ -177,7 +196,7 @@ class Fabric:
         return leaves
 
     def leaf_of(self, host: str, plane: int) -> str:
-        return f"p{plane}l{self.hosts[host].leaf}"
+        return self._names[plane][self._routes.leaves[self.hosts[host].leaf - 1]]
 
     def host_rate_bps(self, host: str) -> float:
         return sum(wire.rate_bps for wire in self.wires[host].values())
@@ -189,51 +208,40 @@ class Fabric:
         return self._leaf_paths(self.hosts[source].leaf, self.hosts[target].leaf)
 
     def path_address(self, path: Path, target: str) -> bytes:
-        usids = [self.switches[name].usid for name in path.switches]
-        return addresses.usid_address([*usids, self.hosts[target].usid])
+        packed = self._packed_usids
+        return addresses.packed_address([packed[node] for node in (*path.switches, target)])
+
+    @cached_property
+    def _packed_usids(self) -> dict[str, bytes]:
+        return {node: self.usid(node).to_bytes(2) for node in self.wires}
 
     def next_hops(self, switch: str, leaf: str) -> list[str]:
-        """The neighbours of `switch` that are one hop nearer to `leaf`."""
-        distance = self._distances_to(leaf)
-        nearer = distance[switch] - 1
-        return [peer for peer in self.wires[switch] if distance.get(peer) == nearer]
-
-    def _distances_to(self, leaf: str) -> dict[str, int]:
-        if leaf not in self._distances:
-            distance = self._distances[leaf] = {leaf: 0}
-            reached = [leaf]
-            for node in reached:
-                for peer in self.wires[node]:
-                    if peer not in distance and peer in self.switches:
-                        distance[peer] = distance[node] + 1
-                        reached.append(peer)
-        return self._distances[leaf]
+        """The neighbours of `switch` that are one hop nearer to `leaf`, which is in the same plane."""
+        names = self._names[self.switches[switch].plane]
+        return [names[hop] for hop in self._routes.next_hops(self._index[switch], self._index[leaf])]
 
     def _leaf_paths(self, a: int, b: int) -> tuple[Path, ...]:
         if (a, b) not in self._paths:
             if a > b:
-                paths = [Path(p.plane, p.switches[::-1], p.rtt_s) for p in self._leaf_paths(b, a)]
+                paths = [Path(plane, names[::-1], rtt_s) for plane, names, rtt_s in self._leaf_paths(b, a)]
             else:
-                ends = self.leaves[a][0].name, self.leaves[b][0].name
+                routes = self._routes.between(self._routes.leaves[a - 1], self._routes.leaves[b - 1])
+                rtts_s = list(self._rtts_s(routes))
+                # An itemgetter with one index gives the name, where a path needs a tuple.
+                picks = [itemgetter(*route) for route in routes]
                 paths = [
-                    Path(plane, route, self._rtt_s((ends[0], *route, ends[1])))
-                    for plane in self.planes
-                    for route in self._routes(f"p{plane}l{a}", f"p{plane}l{b}")
+                    Path(plane, pick(names) if a != b else (pick(names),), rtt_s)
+                    for plane, names in self._names.items()
+                    for pick, rtt_s in zip(picks, rtts_s[self._table_of[plane]], strict=True)
                 ]
             self._paths[a, b] = tuple(paths)
         return self._paths[a, b]
 
-    def _routes(self, start: str, leaf: str) -> list[tuple[str, ...]]:
-        if start == leaf:
-            return [(leaf,)]
-        if leaf in self.wires[start]:
-            return [(start, leaf)]
-        return [(start, *rest) for hop in self.next_hops(start, leaf) for rest in self._routes(hop, leaf)]
-
-    def _rtt_s(self, nodes: tuple[str, ...]) -> float:
-        bits = (self.frame_bytes + SACK_FRAME_BYTES) * 8
-        wires = [self.wires[a][b] for a, b in pairwise(nodes)]
-        return sum([bits / wire.rate_bps + 2 * wire.delay_s for wire in wires])
+    def _rtts_s(self, routes: list[Route]) -> Iterator[list[float]]:
+        """The round trip of each route, for each table of hop times."""
+        end_s = self._host_hop_s
+        for hop_s in self._hop_s:
+            yield [sum([end_s, *map(hop_s.__getitem__, pairwise(route)), end_s]) for route in routes]
 
 
 def load_fabric(source: TopologySource) -> Fabric:
