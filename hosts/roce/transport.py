@@ -1,0 +1,74 @@
+"""RoCEv2 as a host sees it: connections, and the sorting of arriving packets among their RC QPs."""
+
+from itertools import cycle
+
+from mrclab.hosts import wire
+from mrclab.hosts.nic import Nic
+from mrclab.hosts.roce import packets
+from mrclab.hosts.roce.connection import Connection
+from mrclab.hosts.roce.port import Port
+from mrclab.hosts.roce.settings import Limits, deep_buffers, read_settings
+from mrclab.hosts.transport import Endpoint, QueuePair, Transport
+from mrclab.model.fabric import Fabric
+from mrclab.model.topology import Topology
+from mrclab.model.transport import TransportSpec
+
+
+class Roce(Transport):
+    mark_last_hop = True
+    needs_routing = True
+
+    def __init__(self, nic: Nic, spec: TransportSpec) -> None:
+        super().__init__(nic, spec)
+        self.settings = read_settings(spec, nic.fabric)
+        self.limits = Limits.of(nic, self.settings, spec.convergence)
+        self.ports = [Port(nic, plane) for plane in nic.fabric.planes]
+        self.connections: dict[int, Connection] = {}  # by the number of the first RC QP
+        # QPs take the ports in turn. Each host starts at another, so that a receiver's are loaded evenly too.
+        first = (nic.fabric.hosts[nic.name].usid - 1) * self.settings.qps % len(self.ports)
+        self._next_ports = cycle(self.ports[first:] + self.ports[:first])
+
+    @classmethod
+    def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
+        read_settings(spec, fabric)
+
+    @classmethod
+    def tune(cls, topology: Topology) -> Topology:
+        return deep_buffers(topology)
+
+    def first_psn(self) -> int:
+        drawn = super().first_psn()
+        return drawn if self.settings.first_psn is None else self.settings.first_psn
+
+    def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair:
+        qp = Connection(
+            self.nic, local, remote, flow, self.settings, self.limits, self._next_ports, self.ports
+        )
+        self.connections[packets.rc_qpn(local.qpn, 0)] = qp
+        return qp
+
+    def disconnect(self, qpn: int) -> None:
+        self.connections.pop(packets.rc_qpn(qpn, 0)).stop()
+
+    def receive(self, frame: bytes, plane: int, now: float) -> None:
+        packet = wire.parse(frame, self.nic.address, self.settings.udp_port)
+        if packet is None:
+            return
+        if packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP):
+            raise wire.Malformed("bad_icrc")  # the codec lets these by unchecked, for MRC
+        index = packet.qpn % packets.MAX_QPS
+        qp = self.connections.get(packet.qpn - index)
+        if qp is None or packet.source != qp.address or index >= len(qp.responders):
+            raise wire.Malformed("unknown_qp")
+        if packet.opcode not in (packets.ACK, packets.CNP):
+            qp.responders[index].on_request(packet, plane, now)
+        elif not qp.requesters or qp.stopped:
+            raise wire.Malformed("unexpected_answer")
+        elif packet.opcode == packets.ACK:
+            qp.requesters[index].on_ack(packet, now)
+        else:
+            qp.requesters[index].on_cnp(now)
+
+    def port_changed(self, plane: int, up: bool, now: float) -> None:
+        for qp in self.connections.values():
+            qp.follow_carriers(now)
