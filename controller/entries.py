@@ -1,6 +1,7 @@
 """Every table entry of p4/mrc.p4, as a pure function of the fabric."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -23,7 +24,11 @@ class Controller:
 
     def entries(self, switch: str) -> list[Entry]:
         ports = [self.port_entry(wire) for wire in self.fabric.wires[switch].values()]
-        return [*self._usid_entries(switch), *self._ipv6_entries(switch), *ports]
+        return [
+            *self._usid_entries(switch),
+            *ecmp_entries(self.fabric, switch, self.fabric.next_hops),
+            *ports,
+        ]
 
     def _usid_entries(self, switch: str) -> list[Entry]:
         fabric = self.fabric
@@ -34,36 +39,6 @@ class Controller:
                 for peer, wire in fabric.wires[switch].items()
             ),
         ]
-
-    def _ipv6_entries(self, switch: str) -> list[Entry]:
-        fabric = self.fabric
-        wires = fabric.wires[switch]
-        routes: dict[Prefix, tuple[int, ...]] = {}
-        for number, hosts in fabric.leaves.items():
-            leaf = fabric.leaf_of(hosts[0].name, fabric.switches[switch].plane)
-            if leaf == switch:
-                routes |= {Prefix(int(host.address), 128): (wires[host.name].port,) for host in hosts}
-            else:
-                ports = tuple(wires[hop].port for hop in fabric.next_hops(switch, leaf))
-                routes[Prefix(addresses.leaf_prefix(number), 48)] = ports
-
-        groups = {ports: group for group, ports in enumerate(dict.fromkeys(routes.values()), 1)}
-        salt = Random(switch).getrandbits(32) | 1
-        entries = [
-            Entry(
-                "ipv6_route",
-                {"dst": prefix},
-                "pick_member",
-                {"group_id": groups[ports], "members": len(ports), "salt": salt},
-            )
-            for prefix, ports in routes.items()
-        ]
-        for ports, group in groups.items():
-            entries += [
-                Entry("ecmp_member", {"group_id": group, "member": member}, "to_member", {"port": port})
-                for member, port in enumerate(ports)
-            ]
-        return entries
 
     def port_entry(self, wire: Wire) -> Entry:
         """What the queue estimate needs to know of a port."""
@@ -82,3 +57,33 @@ class Controller:
             "trimmed_dscp": trimmed_dscp if fabric.topology.trimming else 0,
         }
         return Entry("port_config", {"port": wire.port}, "set_port", params)
+
+
+def ecmp_entries(fabric: Fabric, switch: str, next_hops: Callable[[str, str], Sequence[str]]) -> list[Entry]:
+    """Routes for plain IPv6. `next_hops(switch, leaf)` names the neighbours that lead to a leaf."""
+    wires = fabric.wires[switch]
+    routes: dict[Prefix, tuple[int, ...]] = {}
+    for number, hosts in fabric.leaves.items():
+        leaf = fabric.leaf_of(hosts[0].name, fabric.switches[switch].plane)
+        if leaf == switch:
+            routes |= {Prefix(int(host.address), 128): (wires[host.name].port,) for host in hosts}
+        elif ports := tuple(wires[hop].port for hop in next_hops(switch, leaf)):
+            routes[Prefix(addresses.leaf_prefix(number), 48)] = ports
+
+    groups = {ports: group for group, ports in enumerate(dict.fromkeys(routes.values()), 1)}
+    salt = Random(switch).getrandbits(32) | 1
+    entries = [
+        Entry(
+            "ipv6_route",
+            {"dst": prefix},
+            "pick_member",
+            {"group_id": groups[ports], "members": len(ports), "salt": salt},
+        )
+        for prefix, ports in routes.items()
+    ]
+    for ports, group in groups.items():
+        entries += [
+            Entry("ecmp_member", {"group_id": group, "member": member}, "to_member", {"port": port})
+            for member, port in enumerate(ports)
+        ]
+    return entries

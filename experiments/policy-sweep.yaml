@@ -9,3 +9,5 @@ sweep:
   transport.policy: [round-robin, random, reps]
   faults.noise.fraction: [0%, 1%]
   seed: [1, 2, 3]
+expect:
+  flows.*.verified: true

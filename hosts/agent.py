@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from math import inf
-from typing import NamedTuple
+from pkgutil import resolve_name
+from typing import NamedTuple, cast
 
+from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.transfer import Transfer
@@ -14,9 +16,18 @@ from mrclab.hosts.wire import Malformed
 from mrclab.model.errors import InputError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric
+from mrclab.model.traffic import JobSpec
 from mrclab.model.transport import TransportSpec
 
 FIRST_QPN = 0x100
+
+# Imported when first used: a host that only writes needs no numpy.
+RANKS = {
+    "allreduce": "mrclab.hosts.jobs.allreduce:AllReduce",
+    "training": "mrclab.hosts.jobs.allreduce:AllReduce",
+    "alltoall": "mrclab.hosts.jobs.exchange:AllToAll",
+    "pipeline": "mrclab.hosts.jobs.exchange:Pipeline",
+}
 
 
 class QpReport(NamedTuple):
@@ -34,6 +45,7 @@ class Agent:
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
         self._next_qpn = FIRST_QPN
+        self._jobs: dict[str, tuple[Rank, dict[str, RemoteRegion]]] = {}
 
     # For the engine
 
@@ -116,6 +128,27 @@ class Agent:
 
     def post_receive(self, qpn: int, request: int) -> None:
         self.qps[qpn].post_receive(request, self.now)
+
+    def join_job(self, job: JobSpec, incoming: list[int]) -> dict[str, RemoteRegion]:
+        """Returns, for the peer of each of these queue pairs, where it may write."""
+        rank = cast("type[Rank]", resolve_name(RANKS[job.pattern]))(self.nic, job)
+        qps = [self.qps[qpn] for qpn in incoming]
+        rank.listen(qps)
+        regions = {qp.remote.host: self.register(rank.region_for(qp.remote.host)) for qp in qps}
+        self._jobs[job.name] = rank, regions
+        return regions
+
+    def wire_job(self, name: str, outgoing: dict[int, RemoteRegion]) -> None:
+        self._jobs[name][0].attach([(self.qps[qpn], region) for qpn, region in outgoing.items()])
+
+    def start_job(self, name: str, at_s: float) -> None:
+        self.nic.call_at(max(at_s, self.now), self._jobs[name][0].start)
+
+    def leave_job(self, name: str) -> None:
+        rank, regions = self._jobs.pop(name)
+        rank.stop()
+        for region in regions.values():
+            self.deregister(region.key)
 
     def report(self, qpn: int) -> QpReport:
         if qpn not in self.qps:

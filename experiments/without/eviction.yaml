@@ -8,4 +8,4 @@ faults:
   - {at: 100us, for: 400us, switch: p1l2, do: down}
 expect:
   faults.*.avoided_after_s: {min: 390us}
-  faults.*.goodput_kept: {max: 70%}
+  flows.*.retransmits: {min: 1000}    # with eviction, about 130

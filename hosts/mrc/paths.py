@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import ceil
 
 from mrclab.hosts.ev import Ev, State
-from mrclab.hosts.mrc.settings import Settings, Timing
+from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.policies import PathPolicy
 from mrclab.hosts.transport import QueuePair
 from mrclab.model.errors import InputError
@@ -16,13 +16,13 @@ MAX_PROBATION = 16  # ...and must then pass up to this many times the usual numb
 
 
 class PathSet:
-    def __init__(self, qp: QueuePair, settings: Settings, timing: Timing, policy: PathPolicy) -> None:
+    def __init__(self, qp: QueuePair, peer: Peer, policy: PathPolicy) -> None:
         self.qp = qp
         self.nic = nic = qp.nic
-        self.settings = settings
-        self.timing = timing
+        self.settings = settings = peer.settings
+        self.timing = peer.timing
         self.policy = policy
-        paths = nic.fabric.paths(nic.name, qp.remote.host)
+        paths = peer.paths
         self.evs = [Ev(number, path.plane, path) for number, path in enumerate(paths)]
 
         # Each EV is in one place: its plane's `good` or `spares`, `skipped`, `bad`, or none if denied.

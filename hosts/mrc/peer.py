@@ -1,14 +1,15 @@
 """What a host keeps per remote host, for all queue pairs to it: routes, return paths and port status."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import ceil, inf
 
 from mrclab.hosts import wire
 from mrclab.hosts.mrc.settings import Settings, Timing
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.wire import Packet, Route
+from mrclab.model.fabric import Path
 
 ANSWERS_PER_CHECK = 16  # a trickle of traffic is not worth a round of probes
 PORT_STATUS_TRIES = 20
@@ -24,6 +25,18 @@ class ReturnPath:
     probe_id: int | None = None  # of the EV probe that is still unanswered
 
 
+def _hashed_paths(real: Sequence[Path], evs: int) -> tuple[Path, ...]:
+    """With ECMP an EV is only a number that switches hash, so any number will do, and several share a path.
+
+    There are twice as many as are used at once, so that a bad one can be replaced.
+    """
+    shortest = {path.plane: path for path in sorted(real, key=lambda path: (-path.plane, -path.rtt_s))}
+    per_plane = 2 * ceil(min(evs, 4096) / len(shortest))
+    return tuple(
+        Path(plane, ("*",), shortest[plane].rtt_s) for plane in sorted(shortest) for _ in range(per_plane)
+    )
+
+
 class Peer:
     def __init__(
         self, nic: Nic, host: str, settings: Settings, on_plane: Callable[[str, int, float], None]
@@ -34,6 +47,8 @@ class Peer:
         self.address = nic.fabric.hosts[host].address.packed
         self.paths = nic.fabric.paths(nic.name, host)
         self.timing = Timing.between(nic, self.paths)
+        if settings.routing == "ecmp":
+            self.paths = _hashed_paths(self.paths, settings.evs)
         self.port_mask = -1  # its ports that are up, as it last told us; plane 1 is bit 0
         self.denied: set[int] = set()
         bdp_packets = nic.fabric.host_rate_bps(nic.name) / 8 * nic.base_rtt_s / nic.fabric.frame_bytes
@@ -57,7 +72,7 @@ class Peer:
         route = self._routes.get(ev)
         if route is None:
             nic, path = self.nic, self.paths[ev]
-            address = nic.fabric.path_address(path, self.host)
+            address = nic.fabric.path_address(path, self.host) if self.settings.routing == "srv6" else None
             route = Route(path.plane, nic.address, self.address, address, ev, self.settings.udp_port)
             self._routes[ev] = route
         return route

@@ -33,7 +33,7 @@ class Requester:
         self.timing = peer.timing
         self.policy = policy
         self.cc = cc
-        self.paths = PathSet(qp, self.settings, self.timing, policy)
+        self.paths = PathSet(qp, peer, policy)
         self.board = Scoreboard(qp.local.first_psn, self.timing)
         self.inflight = 0  # nominal bytes
         self.rtt_s = self.timing.base_rtt_s  # smoothed
@@ -265,11 +265,12 @@ class Requester:
         self.inflight = self.inflight - sent.size if self.board.flying else 0
         self.nic.wake(self)
 
-    def _lose(self, sent: Sent, certain: bool, now: float) -> None:
+    def _lose(self, sent: Sent, certain: bool, now: float, blame_path: bool = True) -> None:
         self.write_off(sent)
         self.qp.stats.losses += 1
         sent.ev.losses += 1
-        self.paths.on_loss(sent.ev, sent.sent_at, certain, now)
+        if blame_path:
+            self.paths.on_loss(sent.ev, sent.sent_at, certain, now)
         self.cc.on_loss(sent.size, sent.ev, now)
         self.policy.feedback(sent.ev, Feedback(Outcome.LOST), now)
 
@@ -316,7 +317,8 @@ class Requester:
         for sent in [
             sent for sent in self.board.flying.values() if now - sent.sent_at >= self.timing.answer_s
         ]:
-            self._lose(sent, False, now)
+            # One silence on every path at once is likelier a stalled peer than the fault of each.
+            self._lose(sent, False, now, blame_path=self._retries > 0)
         silence = format_time(now - self._progress_at)
         self._count_retry(f"no path to {self.qp.remote.host} is left: nothing got through for {silence}", now)
 

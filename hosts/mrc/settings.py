@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
@@ -13,6 +13,7 @@ from mrclab.model.schema import Spec, Whole
 
 
 class Settings(Spec):
+    routing: Annotated[Literal["srv6", "ecmp"], BeforeValidator(lambda text: str(text).lower())] = "srv6"
     trimming: bool = True  # off: data is sent in the class that switches may not trim
     eviction: bool = True
     probing: bool = True  # off: an evicted path never returns

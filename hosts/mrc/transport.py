@@ -18,6 +18,7 @@ from mrclab.hosts.nscc import Nscc
 from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.model.document import PlacedError
+from mrclab.model.errors import InputError
 from mrclab.model.fabric import Fabric
 from mrclab.model.plugins import is_plugin, load_class
 from mrclab.model.schema import below, one_of
@@ -143,7 +144,11 @@ class Mrc(Transport):
 
     def _receive_unconnected(self, packet: wire.Packet, now: float) -> None:
         peer = self.peers.get(packet.source)
-        if peer is None or packet.qpn != wire.ENDPOINT_QPN or packet.dscp != wire.DSCP_CONTROL:
+        if (
+            peer is None
+            or packet.qpn != wire.ENDPOINT_QPN
+            or packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP)
+        ):
             raise wire.Malformed("unknown_qp")
         if packet.opcode == wire.ENDPOINT_REQUEST:
             peer.on_request(packet, now)
@@ -164,6 +169,8 @@ class Mrc(Transport):
                 qp.requester.set_plane(plane, qp.peer.plane_is_up(plane), now)
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
+        if self.settings.routing == "ecmp":
+            raise InputError("with routing: ecmp the switches choose the paths, so none can be denied.")
         self._denied = [other for other in self._denied if other not in (nodes, nodes[::-1])] + [
             nodes
         ] * denied

@@ -17,10 +17,9 @@ from mrclab.model.fabric import Fabric
 from mrclab.model.plugins import is_plugin
 from mrclab.model.schema import Spec, Whole, below, one_of
 from mrclab.model.topology import Topology
-from mrclab.model.transport import TransportSpec
+from mrclab.model.transport import CONVERGENCE_RTTS, TransportSpec
 from mrclab.model.units import Size, Time, format_time
 
-CONVERGENCE_RTTS = 100  # when the experiment gives none
 TIMEOUT_RTTS = 16
 PATIENCE = 10  # a QP keeps trying for this many times the routing's convergence
 

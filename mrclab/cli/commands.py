@@ -1,14 +1,16 @@
 """The lab's own commands at the prompt. Each docstring is its help: usage, then what it does."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from mrclab.cli import views
 from mrclab.cli.output import say
-from mrclab.cli.summary import describe_flow, print_validity
+from mrclab.cli.summary import describe_flow, describe_job, print_validity
 from mrclab.model.errors import InputError
 from mrclab.model.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Flow
+from mrclab.runs.job import Job
 from mrclab.runs.lab import Lab
 
 
@@ -43,15 +45,17 @@ class Commands:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.background = False  # whether the current line ended in &
-        self._unreported: list[Flow] = []
+        self._unreported: list[Flow | Job] = []
         self._validity_told = False
 
     def report_finished(self) -> None:
+        self.lab.sleep(0)  # raises whatever went wrong in the background
         finished = [flow for flow in self._unreported if flow.done]
         for flow in finished:
-            assert flow.result is not None
             self._unreported.remove(flow)
-            say(f"[{flow.name}] {describe_flow(flow.result)}")
+            say(
+                f"[{flow.name}] {describe_job(flow.wait()) if isinstance(flow, Job) else describe_flow(flow.wait())}"
+            )
         if finished and not self._validity_told and (problem := self.lab.engine.fidelity().problem):
             self._validity_told = True
             print_validity(problem)
@@ -59,7 +63,9 @@ class Commands:
     # Traffic
 
     def _start(self, amount: str, **entry: Any) -> None:
-        flows = self.lab.traffic(**entry, **_amount(amount))
+        self._follow(self.lab.traffic(**entry, **_amount(amount)))
+
+    def _follow(self, flows: Sequence[Flow | Job]) -> None:
         self._unreported += flows
         if self.background:
             say(f"[{flows[0].group}] started. `paths`, `flows`, `wait` and `stop` follow it.")
@@ -87,6 +93,11 @@ class Commands:
         every host writes to a different one"""
         self._start(amount, pattern="permutation")
 
+    def do_allreduce(self, size: str = "1MiB", steps: str = "1") -> None:
+        """allreduce [SIZE [STEPS]] [&]
+        a ring all-reduce over every host, with its sums checked"""
+        self._follow([self.lab.job(pattern="allreduce", size=size, steps=steps)])
+
     def do_flows(self) -> None:
         """flows
         list the traffic, running and ended"""
@@ -100,7 +111,7 @@ class Commands:
     def do_stop(self, name: str = "") -> None:
         """stop [FLOW]
         stop one flow, or all"""
-        flows = [f for f in self.lab.flows.values() if not f.done and name in ("", f.name, f.group)]
+        flows = [f for f in self.lab.tasks if not f.done and name in ("", f.name, f.group)]
         if name and not flows:
             raise InputError(f"no flow called '{name}' is running. `flows` lists them.")
         for flow in flows:

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from mrclab.cli.options import EngineOption, OutOption, P4Option, PcapOption, SetOption, SwitchOption
 from mrclab.cli.output import complain, say
+from mrclab.cli.size import size
 from mrclab.model.errors import MrclabError
 
 app = Typer(
@@ -104,6 +105,47 @@ def sweep(
 
     grid = plan_grid(experiment, over or [], overrides or [], engine, switch, p4)
     raise Exit(run_sweep(grid, out, jobs, dask, dry_run))
+
+
+@app.command()
+def versus(
+    experiment: Annotated[str, Argument(help="A shipped name, or a YAML file.")],
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="TRANSPORT", help="A name, or a YAML mapping. May repeat. Default: roce."),
+    ] = None,
+    single_plane: Annotated[
+        bool, Option("--single-plane", help="Give the rivals one plane of the same total bandwidth.")
+    ] = False,
+    engine: EngineOption = None,
+    switch: SwitchOption = None,
+    out: OutOption = None,
+    overrides: SetOption = None,
+) -> None:
+    """Run an experiment beside its fault-free twin and beside another transport, and print the time each lost."""
+    from mrclab.cli.versus import run_versus
+
+    raise Exit(
+        run_versus(experiment, against or ["roce"], single_plane, engine, switch, out, overrides or [])
+    )
+
+
+@app.command()
+def claims(
+    names: Annotated[list[str] | None, Argument(help="The claims to test. Default: all.")] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="An interrupted run resumes here.")] = Path(
+        "runs/claims"
+    ),
+    jobs: Annotated[int | None, Option(min=1, help="Runs at once. Default: one per core.")] = None,
+    list_only: Annotated[bool, Option("--list", help="List the claims and thresholds; run nothing.")] = False,
+) -> None:
+    """Test the published claims in the simulator, and write one page of verdicts."""
+    from mrclab.cli.claims import run_claims
+
+    raise Exit(run_claims(names or [], out, jobs, list_only))
+
+
+app.command()(size)
 
 
 @app.command("list")

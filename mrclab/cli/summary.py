@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mrclab.cli.output import bad, good, say, table
-from mrclab.model.result import FaultResult, FlowResult, Result
+from mrclab.model.result import FaultResult, FlowResult, JobResult, Result
 from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.runs.lab import Lab
 
@@ -39,6 +39,17 @@ def describe_flow(flow: FlowResult) -> str:
         f"{' over ' + count(flow.paths_used, 'path') if flow.paths_used else ''}, {flow.out_of_order:,} out of order"
         + "".join(f", {number:,} {word}" for word, number in events.items() if number)
     )
+
+
+def describe_job(job: JobResult) -> str:
+    text = f"{job.pattern} on {count(len(job.hosts), 'host')}: {count(len(job.step_seconds), 'step')}"
+    text += f" in {format_time(job.seconds)}"
+    if job.step_p50_s is not None and job.step_p99_s is not None and job.step_max_s is not None:
+        p50, p99, most = map(format_time, (job.step_p50_s, job.step_p99_s, job.step_max_s))
+        text += f"; step time {p50} at the median, {p99} at the 99th percentile, {most} at most"
+    if job.busbw_bps:
+        text += f"; bus bandwidth {format_rate(job.busbw_bps)}"
+    return f"{text}; {job.error or ('verified' if job.verified else 'WRONG DATA')}."
 
 
 def describe_fault(fault: FaultResult) -> str:
@@ -90,15 +101,20 @@ def print_validity(problem: str | None) -> None:
 def print_result(result: Result) -> None:
     print_validity(result.invalid_reason)
     say()
-    print_flows(result.flows)
-    say()
+    jobs = {job.name for job in result.jobs}
+    flows = [flow for flow in result.flows if flow.group not in jobs]
+    if flows:
+        print_flows(flows)
+        say()
+    for job in result.jobs:
+        say(f"{job.name}: {describe_job(job)}", None if job.verified else "bold red")
     for group in result.traffic:
-        if group.flows > 1:
+        if group.flows > 1 and group.name not in jobs:
             say(
                 f"{group.name}: {count(group.flows, 'flow')}, {format_rate(group.goodput_bps)} together, "
                 f"the slowest {format_rate(group.slowest_bps)}, fairness {group.fairness:.3f}."
             )
-    for flow in [flow for flow in result.flows if flow.error and not result.error][:MAX_FLOW_ROWS]:
+    for flow in [flow for flow in flows if flow.error and not result.error][:MAX_FLOW_ROWS]:
         say(bad(f"{flow.source} -> {flow.target} failed: {flow.error}."))
     for fault in result.faults[:MAX_FLOW_ROWS]:
         say(describe_fault(fault))

@@ -9,13 +9,13 @@ from mrclab.cli.output import Cell, bad, good, say, table
 from mrclab.model.fabric import Fabric
 from mrclab.model.program import Entry, Match, Prefix, Range, Ternary
 from mrclab.model.units import format_size, format_time
-from mrclab.runs.flow import Flow
+from mrclab.runs.flow import Connection
 from mrclab.runs.lab import Lab
 
 STATE_STYLES = {"good": "green", "skip": "yellow", "bad": "bold red", "denied": "magenta"}
 
 
-def show_paths(fabric: Fabric, source: str, target: str, flow: Flow | None) -> None:
+def show_paths(fabric: Fabric, source: str, target: str, flow: Connection | None) -> None:
     statuses = {status.ev: status for status in flow.paths()} if flow else {}
     if not statuses:
         say(
@@ -43,7 +43,7 @@ def show_flows(lab: Lab) -> None:
         return
     rows: list[list[Cell]] = []
     for flow in lab.flows.values():
-        state: Cell = f"running, {flow.progress:.0%}"
+        state: Cell = "running"
         if result := flow.result:
             state = good("verified") if result.verified else bad(result.error or "wrong data")
         rows.append(

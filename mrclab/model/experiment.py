@@ -8,11 +8,12 @@ from typing import Any, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from mrclab.model.document import Document, PlacedError, parse_document, read_document
+from mrclab.model.document import Document, PlacedError, parse_document, read_document, read_text
 from mrclab.model.errors import InputError
 from mrclab.model.expect import Limit
 from mrclab.model.fabric import Fabric
 from mrclab.model.faults import FaultSpec
+from mrclab.model.matrix import parse_matrix
 from mrclab.model.plugins import anchored
 from mrclab.model.schema import Spec, Whole, Word, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
@@ -102,6 +103,8 @@ class Experiment(Spec):
         for index, fault in enumerate(self.faults):
             with below("faults", index):
                 fault.wires(fabric)
+                if fault.step:
+                    fault.job_among([entry.job(fabric, self.seed) for entry in self.traffic if entry.is_job])
         return fabric
 
 
@@ -151,6 +154,19 @@ def set_value(document: Document, key: str, value: Any, origin: str, folder: Pat
     _expand(document, folder)
 
 
+def with_matrix(entry: Any, folder: Path) -> Any:
+    """A traffic entry with the text of its `file` in place of the name."""
+    key = (
+        next((key for key in entry if str(key).lower() == "file"), None) if isinstance(entry, dict) else None
+    )
+    if key is None or entry[key] is None:
+        return entry
+    path = folder / Path(str(entry[key])).expanduser()
+    text = read_text(path)
+    parse_matrix(text, str(path))  # now, while its errors can name the file
+    return {**{name: value for name, value in entry.items() if name != key}, "matrix": text}
+
+
 def _expand(document: Document, folder: Path) -> None:
     """Put the long form in place of each short one, so that overrides can reach inside."""
     data = document.data
@@ -159,6 +175,10 @@ def _expand(document: Document, folder: Path) -> None:
         with placed_in(document), below("topology"):
             topology = topology_document(source if isinstance(source, Topology) else str(source), folder)
         document.graft(("topology",), topology)
+    if isinstance(data.get("traffic"), list):
+        for index, entry in enumerate(data["traffic"]):
+            with placed_in(document), below("traffic", index, "file"):
+                data["traffic"][index] = with_matrix(entry, folder)
     if isinstance(data.get("transport"), str):
         data["transport"] = {"name": data["transport"]}
     if isinstance(transport := data.get("transport"), dict):

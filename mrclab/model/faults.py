@@ -1,5 +1,6 @@
 """An experiment's `faults` entries, and the wires that each one touches."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Self
 
@@ -9,6 +10,7 @@ from mrclab.model.document import PlacedError
 from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.schema import Name, Spec, Whole, Word, Words, below, one_of
 from mrclab.model.topology import check_rate
+from mrclab.model.traffic import JobSpec
 from mrclab.model.units import Fraction, Rate, Time
 
 # For each kind of fault: what it can hit, the keys that it requires, and those that it allows.
@@ -27,6 +29,8 @@ LINK_SETS = ("all", "uplinks")
 class FaultSpec(Spec):
     name: Name | None = None
     at: Time = 0.0
+    step: Whole | None = Field(None, ge=1)  # then `at` counts from the start of that step
+    job: Name | None = None
     duration: Time | None = Field(None, alias="for")
     link: Words | None = None
     switch: Word | None = None
@@ -44,7 +48,9 @@ class FaultSpec(Spec):
     def _fits_kind(self) -> Self:
         one_of(self.do, FAULT_KEYS, "fault", ("do",))
         targets, required, allowed = FAULT_KEYS[self.do]
-        self.check_keys(f"do: {self.do}", required, ("name", "at", "for", "do", *targets, *allowed))
+        self.check_keys(
+            f"do: {self.do}", required, ("name", "at", "step", "job", "for", "do", *targets, *allowed)
+        )
         if sum(getattr(self, key) is not None for key in targets) != 1:
             raise PlacedError((), f"say what it hits, with exactly one of: {', '.join(targets)}.")
         if self.link is not None and len(self.link) != 2 and " ".join(self.link) not in LINK_SETS:
@@ -55,11 +61,31 @@ class FaultSpec(Spec):
             raise PlacedError(("fraction",), "give either a fraction, like 1%, or a ber, like 1e-6.")
         if self.do == "deny" and len(self.nodes) < 2 and self.switch is None:
             raise PlacedError(("link" if self.link else "path",), "name its nodes, like [p1l1, p1s1].")
+        if self.job is not None and self.step is None:
+            raise PlacedError(("job",), "this says whose step is meant. Add the step.")
         check_rate(self.rate, "rate")
         for key, value in (("for", self.duration), ("period", self.period), ("down_for", self.down_for)):
             if value == 0:
                 raise PlacedError((key,), "it must be more than zero.")
         return self
+
+    def job_among(self, jobs: Sequence[JobSpec]) -> str:
+        """The one whose step starts it."""
+        by_name = {job.name: job for job in jobs}
+        if self.job is not None:
+            one_of(self.job, by_name, "job", ("job",))
+        elif len(jobs) != 1:
+            fix = f"Say which with job: {jobs[0].name}." if jobs else "Use `at`, or add training traffic."
+            raise PlacedError(("step",), f"there are {len(jobs)} jobs with steps. {fix}")
+        job = by_name[self.job] if self.job else jobs[0]
+        if (self.step or 0) > job.steps:
+            raise PlacedError(("step",), f"{job.name} has only {job.steps} steps, counted from 1.")
+        return job.name
+
+    @property
+    def cuts(self) -> bool:
+        """Whether nothing at all gets through."""
+        return self.do not in ("slow", "deny") and (self.do != "loss" or self.fraction == 1)
 
     @property
     def nodes(self) -> tuple[str, ...]:

@@ -61,6 +61,22 @@ class TrafficResult(Record):
     evictions: int
 
 
+class JobResult(Record):
+    name: str
+    pattern: str
+    hosts: list[str]
+    completed: bool
+    verified: bool  # for an all-reduce: every host had the right sums at every step
+    error: str | None
+    start_s: float
+    seconds: float
+    step_seconds: list[float]  # a step ends when its last host does
+    step_p50_s: float | None
+    step_p99_s: float | None
+    step_max_s: float | None
+    busbw_bps: float | None
+
+
 class FaultResult(Record):
     name: str
     do: str
@@ -110,7 +126,7 @@ class Result(Record):
     metrics: dict[str, Metric]
     flows: list[FlowResult]
     traffic: list[TrafficResult]
-    jobs: list[dict[str, Any]]
+    jobs: list[JobResult]
     faults: list[FaultResult]
     switch_counters: dict[str, int]  # packets, over all switches
     host_counters: dict[str, int]  # frames thrown away, over all hosts

@@ -8,6 +8,8 @@ from mrclab.model.plugins import is_plugin
 from mrclab.model.schema import Spec
 from mrclab.model.units import Time
 
+CONVERGENCE_RTTS = 100  # base round trips that routing takes, when the experiment gives no `convergence`
+
 ClassName = Annotated[str, AfterValidator(lambda name: name if is_plugin(name) else name.strip().lower())]
 
 

@@ -98,6 +98,8 @@ class Fault:
             loss = Loss(spec.fraction or 0.0, spec.ber or 0.0) if spec.do == "loss" else Loss()
             outage.handle = engine.add_loss(wires, loss)
             plant.darken(spec.dark_ports(self._session.fabric, wires), True)
+            if spec.cuts:
+                plant.cut(wires, True)
             if spec.do == "reboot":
                 plant.power_off(spec.nodes[0])
         return outage
@@ -117,6 +119,8 @@ class Fault:
         if outage.handle is not None:
             self._session.engine.remove_loss(outage.handle)
             plant.darken(spec.dark_ports(self._session.fabric, outage.wires), False)
+            if spec.cuts:
+                plant.cut(outage.wires, False)
         elif spec.rate is not None:
             plant.slow(outage.wires, spec.rate, False)
         else:
@@ -139,7 +143,7 @@ class Fault:
                 (each, session.engine.hits(each.handle)) for each in self._outages if each.handle is not None
             ]
         # A lossy link still carries data, so what it takes says nothing of when it was last used.
-        cuts = hits if spec.do != "loss" or spec.fraction == 1 else []
+        cuts = hits if spec.cuts else []
         avoided = [
             hit.last_data_s - session.origin_s - each.start_s
             for each, hit in cuts

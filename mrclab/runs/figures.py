@@ -4,10 +4,13 @@ from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from math import ceil
+from statistics import median
 from typing import Any
 
 from mrclab.model.events import Event
-from mrclab.model.result import FaultResult, FlowResult, Metric, Result, TrafficResult
+from mrclab.model.result import FaultResult, FlowResult, JobResult, Metric, Result, TrafficResult
 
 
 def flow_result(end: Mapping[str, Any]) -> FlowResult:
@@ -42,6 +45,50 @@ def traffic_result(name: str, flows: Sequence[FlowResult]) -> TrafficResult:
         trims=sum(flow.trims for flow in flows),
         evictions=sum(flow.evictions for flow in flows),
     )
+
+
+class Steps:
+    """A job's step times, from its hosts' reports."""
+
+    def __init__(self, job: Mapping[str, Any]) -> None:
+        self.job = job
+        self._ends: list[float] = []
+        self._reports: Counter[int] = Counter()
+
+    def add(self, event: Event) -> None:
+        step = event.data["step"]
+        self._reports[step] += 1
+        self._ends += [event.t] * (step - len(self._ends))
+        self._ends[step - 1] = max(self._ends[step - 1], event.t)
+
+    def seconds(self) -> list[float]:
+        ends = [
+            end for step, end in enumerate(self._ends, 1) if self._reports[step] == len(self.job["hosts"])
+        ]
+        return [end - start for start, end in pairwise([self.job["at_s"], *ends])]
+
+    def result(self, end: Mapping[str, Any]) -> JobResult:
+        job, steps = self.job, self.seconds()
+        ranked = sorted(steps)
+        p50_s = median(ranked) if ranked else None
+        # As NCCL's tests define it: what each host sends in a step, over the time spent communicating.
+        sent = job["pair_bytes"] * (len(job["hosts"]) - 1 if job["pattern"] == "alltoall" else 1)
+        busy_s = p50_s and p50_s - (0 if job["overlap"] or job["pattern"] == "pipeline" else job["compute_s"])
+        return JobResult(
+            name=job["name"],
+            pattern=job["pattern"],
+            hosts=list(job["hosts"]),
+            completed=end["error"] is None,
+            verified=end["verified"],
+            error=end["error"],
+            start_s=job["at_s"],
+            seconds=max(end["end_s"] - job["at_s"], 0.0),
+            step_seconds=steps,
+            step_p50_s=p50_s,
+            step_p99_s=ranked[ceil(0.99 * len(ranked)) - 1] if ranked else None,
+            step_max_s=ranked[-1] if ranked else None,
+            busbw_bps=8 * sent / busy_s if busy_s and busy_s > 0 else None,
+        )
 
 
 class Progress:
@@ -117,6 +164,7 @@ def summarize(events: Iterable[Event]) -> Result:
     latest: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     seen: Counter[str] = Counter()
     metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+    jobs: dict[str, Steps] = {}
     last_s = 0.0
     for event in events:
         last_s = max(last_s, event.t)
@@ -126,7 +174,11 @@ def summarize(events: Iterable[Event]) -> Result:
         seen[event.kind] += 1
         if event.kind == "metric":
             metrics[data["name"]].append(data["value"])
-        about = data.get("flow") or data.get("fault") or data.get("node", "")
+        elif event.kind == "job":
+            jobs[data["job"]] = Steps(data)
+        elif event.kind == "step":
+            jobs[data["job"]].add(event)
+        about = data.get("flow") or data.get("job") or data.get("fault") or data.get("node", "")
         latest[event.kind][f"{about} {data['boot']}" if "boot" in data else about] = data
 
     flows = [
@@ -171,7 +223,12 @@ def summarize(events: Iterable[Event]) -> Result:
                 )
                 for name, values in metrics.items()
             },
-            "jobs": [],
+            "jobs": [
+                steps.result(
+                    latest["job_end"].get(name, {"end_s": last_s, "error": cut_short, "verified": False})
+                )
+                for name, steps in jobs.items()
+            ],
             "faults": faults,
             "switch_counters": switch_counters,
             "host_counters": host_counters,

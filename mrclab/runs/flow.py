@@ -1,11 +1,11 @@
-"""One transfer of test data between two hosts, from connecting to checking the receiver's memory."""
+"""Data going one way between two hosts, from connecting to checking the receiver's memory."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from math import inf
 from random import Random
-from typing import Any
 
-from mrclab.hosts.agent import Agent, QpReport
+from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Pattern
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
@@ -16,6 +16,7 @@ from mrclab.runs.figures import flow_result
 from mrclab.runs.session import Session
 
 STREAM_BYTES = 2**46  # more than any stream can send
+RECEIVERS_COUNTS = ("out_of_order", "duplicates", "bytes_per_plane")
 
 
 def connect(session: Session, pair: Pair, name: str) -> tuple[Endpoint, Endpoint]:
@@ -27,39 +28,73 @@ def connect(session: Session, pair: Pair, name: str) -> tuple[Endpoint, Endpoint
     return local, remote
 
 
-def traffic_counts(sender: QpReport, receiver: QpReport) -> dict[str, Any]:
-    """One direction of a connection, as its two ends counted it."""
-    received = {
-        key: getattr(receiver.stats, key) for key in ("out_of_order", "duplicates", "bytes_per_plane")
-    }
-    return asdict(sender.stats) | received | {"packets_per_ev": [path.packets for path in sender.paths]}
+class Connection:
+    """What the log calls a flow. A job has many; a `Flow` is one with a transfer of its own."""
 
-
-class Flow:
-    def __init__(
-        self, session: Session, name: str, group: str, pair: Pair, size: int | None, duration_s: float | None
-    ) -> None:
+    def __init__(self, session: Session, name: str, group: str, pair: Pair) -> None:
         self.name = name
         self.group = group
         self.source, self.target = pair
-        self.size = size
-        self.duration_s = duration_s
         self.start_s = 0.0
         self.placed_bytes = 0  # as last reported by the receiver
         self.result: FlowResult | None = None  # once it has ended
         self._session = session
         self._final_paths: list[PathStatus] = []
-        self._closing = False
-
-        seed = Random(f"{session.seed} {name}").getrandbits(32)
-        self._region = session.engine.call(self.target, Agent.register, Pattern(size or STREAM_BYTES, seed))
-        self._transfer = Transfer(self._region, seed, duration_s)
-        self._local, self._remote = connect(session, pair, name)
+        self.local, self.remote = connect(session, pair, name)
         session.listeners[name] = self._on_event
 
     @property
     def done(self) -> bool:
         return self.result is not None
+
+    def paths(self) -> list[PathStatus]:
+        """The sender's view of each path: now, or when the flow ended."""
+        with self._session.engine.lock:
+            if self.done:
+                return self._final_paths
+            return self._session.engine.call(self.source, Agent.report, self.local.qpn).paths
+
+    def announce(self, at_s: float) -> None:
+        self.start_s = at_s
+        self._session.record("flow", **self._identity(), at_s=at_s)
+
+    def close(self, end_s: float, error: str | None, verified: bool) -> None:
+        engine = self._session.engine
+        del self._session.listeners[self.name]
+        sender = engine.call(self.source, Agent.disconnect, self.local.qpn)
+        receiver = engine.call(self.target, Agent.disconnect, self.remote.qpn)
+        self._final_paths = sender.paths
+        event = self._session.record(
+            "flow_end",
+            **self._identity(),
+            start_s=self.start_s,
+            end_s=max(end_s, self.start_s),
+            error=error,
+            verified=verified and error is None,
+            **asdict(sender.stats) | {key: getattr(receiver.stats, key) for key in RECEIVERS_COUNTS},
+            packets_per_ev=[path.packets for path in sender.paths],
+        )
+        self.result = flow_result(event.data)
+
+    def _identity(self) -> dict[str, str]:
+        return {"flow": self.name, "group": self.group, "source": self.source, "target": self.target}
+
+    def _on_event(self, event: Event) -> None:
+        if event.kind == "placed":
+            self.placed_bytes = event.data["bytes"]
+
+
+class Flow(Connection):
+    def __init__(
+        self, session: Session, name: str, group: str, pair: Pair, size: int | None, duration_s: float | None
+    ) -> None:
+        super().__init__(session, name, group, pair)
+        self.size = size
+        self.duration_s = duration_s
+        self.on_end: Callable[[], None] | None = None
+        seed = Random(f"{session.seed} {name}").getrandbits(32)
+        self._region = session.engine.call(self.target, Agent.register, Pattern(size or STREAM_BYTES, seed))
+        self._transfer = Transfer(self._region, seed, duration_s)
 
     @property
     def progress(self) -> float:
@@ -71,14 +106,9 @@ class Flow:
         return min(max(self._session.now() - self.start_s, 0) / (self.duration_s or inf), 1.0)
 
     def start(self, at_s: float) -> None:
-        session = self._session
-        self.start_s = at_s
-        session.record(
-            "flow", flow=self.name, group=self.group, source=self.source, target=self.target, at_s=at_s
-        )
-        session.engine.call(
-            self.source, Agent.start_transfer, self._local.qpn, self._transfer, session.origin_s + at_s
-        )
+        self.announce(at_s)
+        engine_s = self._session.origin_s + at_s
+        self._session.engine.call(self.source, Agent.start_transfer, self.local.qpn, self._transfer, engine_s)
 
     def wait(self) -> FlowResult:
         """Let the fabric run until the flow has completed or failed."""
@@ -86,46 +116,23 @@ class Flow:
         assert self.result is not None
         return self.result
 
-    def paths(self) -> list[PathStatus]:
-        """The sender's view of each path: now, or when the flow ended."""
-        with self._session.engine.lock:
-            if self.done:
-                return self._final_paths
-            return self._session.engine.call(self.source, Agent.report, self._local.qpn).paths
-
     def stop(self, reason: str = "stopped") -> None:
         with self._session.engine.lock:
-            self._close(self._session.now(), 0, reason)
+            if not self.done:
+                self._end(self._session.now(), 0, reason)
 
     def _on_event(self, event: Event) -> None:
-        if event.kind == "placed":
-            self.placed_bytes = event.data["bytes"]
-        elif event.kind == "flow_start":
+        super()._on_event(event)
+        if event.kind == "flow_start":
             self.start_s = event.t
         elif event.kind == "flow_done":
-            self._close(event.t, event.data["bytes"], event.data["error"])
+            self._end(event.t, event.data["bytes"], event.data["error"])
+            if self.on_end:
+                self.on_end()
 
-    def _close(self, end_s: float, completed_bytes: int, error: str | None) -> None:
-        if self._closing:
-            return
-        self._closing = True
+    def _end(self, end_s: float, completed_bytes: int, error: str | None) -> None:
         engine = self._session.engine
-        sender = engine.call(self.source, Agent.disconnect, self._local.qpn)
-        receiver = engine.call(self.target, Agent.disconnect, self._remote.qpn)
-        verified = engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
-        engine.call(self.target, Agent.deregister, self._region.key)
-        del self._session.listeners[self.name]
-        self._final_paths = sender.paths
-        event = self._session.record(
-            "flow_end",
-            flow=self.name,
-            group=self.group,
-            source=self.source,
-            target=self.target,
-            start_s=self.start_s,
-            end_s=max(end_s, self.start_s),
-            error=error,
-            verified=verified and error is None,
-            **traffic_counts(sender, receiver),
+        self.close(
+            end_s, error, engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
         )
-        self.result = flow_result(event.data)
+        engine.call(self.target, Agent.deregister, self._region.key)

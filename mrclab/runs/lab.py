@@ -17,7 +17,7 @@ from mrclab.hosts.transports import transport_class
 from mrclab.model.document import Document
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.events import Event
-from mrclab.model.experiment import unused_name
+from mrclab.model.experiment import unused_name, with_matrix
 from mrclab.model.fabric import Fabric, load_fabric
 from mrclab.model.faults import FaultSpec
 from mrclab.model.plugins import anchored, is_plugin, plugin_hash, plugin_path
@@ -30,11 +30,14 @@ from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Duration, seconds, with_unit
 from mrclab.runs.fault import Fault
 from mrclab.runs.figures import summarize
-from mrclab.runs.flow import Flow
+from mrclab.runs.flow import Connection, Flow
+from mrclab.runs.job import Job
 from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.plant import Plant
+from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
 from mrclab.runs.verbs import MemoryRegion, QueuePair
+from mrclab.runs.workload import Workload, prepare
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,7 +90,9 @@ class Lab:
         program = build_program(self.p4)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
-        self.flows: dict[str, Flow] = {}
+        self.tasks: list[Flow | Job] = []
+        self.flows: dict[str, Connection] = {}  # with those of the jobs
+        self.jobs: dict[str, Job] = {}
         self.faults: dict[str, Fault] = {}
         self._groups: set[str] = set()
         self._session: Session | None = None
@@ -109,6 +114,8 @@ class Lab:
             raise
         session.origin_s = session.engine.now()
         self._session, self._plant = session, Plant(session)
+        if transport_class(setup.transport).needs_routing or setup.transport.convergence is not None:
+            self._plant.routing = Routing(session, setup.transport.convergence, self._plant.is_on)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -160,7 +167,7 @@ class Lab:
 
     def wait(self, timeout: Duration | None = None) -> bool:
         """Until all traffic has ended. False if the timeout came first."""
-        running = [flow for flow in self.flows.values() if not flow.done]
+        running = [task for task in self.tasks if not task.done]
 
         def done() -> bool:
             while running and running[-1].done:
@@ -179,39 +186,48 @@ class Lab:
 
     def traffic(self, **entry: Any) -> list[Flow]:
         """Start what an experiment's `traffic` entry with these keys would. `at` counts from now."""
+        return [task for task in self._start(entry, job=False) if isinstance(task, Flow)]
+
+    def job(self, **entry: Any) -> Job:
+        """The same, for the patterns that have steps: allreduce, alltoall, pipeline and training."""
+        return next(task for task in self._start(entry, job=True) if isinstance(task, Job))
+
+    def _start(self, keys: Mapping[str, Any], job: bool) -> list[Flow | Job]:
         with placed_in(Document(None, "traffic")):
-            return self.schedule([Traffic.check(_entry(entry))], [])
+            entry = Traffic.check(with_matrix(_entry(keys), Path.cwd()))
+            if entry.is_job != job:
+                raise InputError(
+                    f"start pattern {entry.pattern} with lab.{'job' if entry.is_job else 'traffic'}()."
+                )
+            return self.schedule([entry], [])
 
     def schedule(
         self, traffic: Sequence[Traffic], faults: Sequence[FaultSpec], restart_clock: bool = False
-    ) -> list[Flow]:
+    ) -> list[Flow | Job]:
         """Connect everything first, so that what is meant to start together does."""
         session = self.session
         with session.engine.lock:
-            planned = [(entry.at, flow) for entry in traffic for flow in self._connect(entry)]
-            start_s = session.now() + session.engine.lead_s(len(planned))
+            before = len(self.flows)
+            planned = [(entry.at, self._prepare(entry)) for entry in traffic]
+            start_s = session.now() + session.engine.lead_s(len(self.flows) - before)
             if restart_clock:
                 session.origin_s, start_s = session.origin_s + start_s, 0.0
             for spec in faults:
                 self._add_fault(spec, start_s)
-            for at_s, flow in planned:
-                flow.start(start_s + at_s)
-        return [flow for _, flow in planned]
+            for at_s, workload in planned:
+                workload.start(start_s + at_s)
+        return [task for _, workload in planned for task in workload.tasks]
 
-    def _connect(self, entry: Traffic) -> list[Flow]:
+    def _prepare(self, entry: Traffic) -> Workload:
         group = self._claim(entry.name, entry.pattern, self._groups | self.flows.keys())
-        pairs = entry.model_copy(update={"name": group}).pairs(self.fabric, self.setup.seed)
+        workload = prepare(self.session, entry.model_copy(update={"name": group}))
         self._groups.add(group)
-        flows = []
-        for pair in pairs:
-            name = (
-                group
-                if entry.pattern == "write"
-                else unused_name(f"{group}/{pair.source}-{pair.target}", self.flows)
-            )
-            self.flows[name] = Flow(self.session, name, group, pair, entry.size, entry.duration)
-            flows.append(self.flows[name])
-        return flows
+        for task in workload.tasks:
+            self.tasks.append(task)
+            if isinstance(task, Job):
+                self.jobs[group] = task
+            self.flows |= {flow.name: flow for flow in (task.flows if isinstance(task, Job) else [task])}
+        return workload
 
     @staticmethod
     def _claim(name: str | None, stem: str, taken: Any) -> str:
@@ -249,7 +265,13 @@ class Lab:
 
     def _add_fault(self, spec: FaultSpec, start_s: float) -> Fault:
         name = self._claim(spec.name, spec.do, self.faults)
-        self.faults[name] = Fault(self._plant, spec.model_copy(update={"name": name}), start_s + spec.at)
+        job = (
+            spec.step and self.jobs[spec.job_among([job.spec for job in self.jobs.values() if not job.done])]
+        )
+        at_s = inf if job else start_s + spec.at
+        fault = self.faults[name] = Fault(self._plant, spec.model_copy(update={"name": name}), at_s)
+        if job and spec.step:
+            job.at_step[spec.step].append(lambda: self.session.call_at(self.now + spec.at, fault.start))
         return self.faults[name]
 
     def repair(self, *nodes: str) -> list[Fault]:
@@ -290,8 +312,9 @@ class Lab:
         """Stop any traffic that is left, read every counter, and compute the result so far."""
         session, engine = self.session, self.engine
         with engine.lock:
-            for flow in self.flows.values():
-                flow.stop(error or "stopped")
+            for task in self.tasks:
+                task.stop(error or "stopped")
+            session.wait(lambda: False, session.now())  # for the hosts' last events
             fidelity = engine.fidelity()
             for fault in self.faults.values():
                 session.record("fault_effect", fault=fault.name, **fault.measure())

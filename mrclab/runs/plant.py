@@ -5,18 +5,24 @@ from collections.abc import Callable
 
 from mrclab.hosts.agent import Agent
 from mrclab.model.fabric import Wire
+from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
 
 
 class Plant:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.routing: Routing | None = None
         self._dark: Counter[Wire] = Counter()
         self._slow: defaultdict[Wire, list[float]] = defaultdict(list)
         self._off: Counter[str] = Counter()
         self._booting: dict[str, list[Callable[[], None]]] = {}  # who waits for each
         self._denied: Counter[tuple[str, ...]] = Counter()
         self._boots: Counter[str] = Counter()
+
+    def cut(self, wires: list[Wire], cut: bool) -> None:
+        if self.routing:
+            self.routing.links_changed(wires, cut)
 
     def darken(self, ports: list[Wire], dark: bool) -> None:
         for wire in ports:

@@ -60,10 +60,17 @@ class Plan:
         for entry in self.experiment.traffic:
             pairs = entry.pairs(fabric, self.experiment.seed)
             sharing = max(max(Counter(ends).values()) for ends in zip(*pairs, strict=True))
-            each = ceil(entry.size / mtu if entry.size else (entry.duration or 0) / packet_s / sharing)
+            idle_s = entry.step_count * (entry.compute or 0)
+            if entry.is_job:
+                size = entry.step_count * entry.job(fabric, self.experiment.seed).pair_bytes
+            elif entry.pattern == "matrix":
+                size = sum(transfer.size for transfer in entry.parsed_matrix().transfers) // len(pairs)
+            else:
+                size = entry.size or ceil((entry.duration or 0) / packet_s / sharing) * mtu
+            each = ceil(size / mtu)
             flows += len(pairs)
             packets += len(pairs) * each
-            end_s = max(end_s, entry.at + sharing * each * packet_s + fabric.base_rtt_s)
+            end_s = max(end_s, entry.at + idle_s + sharing * each * packet_s + fabric.base_rtt_s)
         return Load(flows, packets, end_s)
 
     def lab(
@@ -110,13 +117,13 @@ class Plan:
         experiment, expected_s = self.experiment, self.load().seconds
         timeout_s = experiment.timeout or max(DEFAULT_TIMEOUT_S, 10 * expected_s)
         try:
-            flows = lab.schedule(experiment.traffic, experiment.faults, restart_clock=True)
+            tasks = lab.schedule(experiment.traffic, experiment.faults, restart_clock=True)
             # Steps only refresh the progress bar. They grow, so that a stalled run takes few of them.
             while (left_s := timeout_s - lab.now) > 1e-12:
                 if lab.wait(min(left_s, max(expected_s, lab.now) / 50)):
                     return None
                 if on_progress:
-                    on_progress(sum(flow.progress for flow in flows) / len(flows))
+                    on_progress(sum(task.progress for task in tasks) / len(tasks))
         except KeyboardInterrupt:
             return INTERRUPTED
         return f"the traffic did not finish within the timeout of {exact_time(timeout_s)}"

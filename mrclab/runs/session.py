@@ -15,7 +15,7 @@ class Session:
         self.log = log
         self.engine = engine_class(setup, self._on_engine_event)
         self.origin_s = 0.0  # on the engine's clock. Everything that users see counts from here.
-        self.listeners: dict[str, Callable[[Event], None]] = {}  # by flow name
+        self.listeners: dict[str, Callable[[Event], None]] = {}  # by the flow's or job's name
         self.observers: list[Callable[[Event], None]] = []
 
     def now(self) -> float:
@@ -35,7 +35,7 @@ class Session:
     def _on_engine_event(self, event: Event) -> None:
         event = Event(event.t - self.origin_s, event.kind, event.data)
         self._publish(event)
-        if listener := self.listeners.get(event.data.get("flow", "")):
+        if listener := self.listeners.get(event.data.get("flow") or event.data.get("job", "")):
             listener(event)
 
     def _publish(self, event: Event) -> None:

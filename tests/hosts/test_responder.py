@@ -169,9 +169,9 @@ def test_one_immediate_too_many_is_refused():
 
 def test_endpoint_requests_are_answered_with_their_id():
     host = LoneResponder()
-    for operation in (wire.EV_PROBE, wire.PORT_STATUS):
+    for operation, dscp in ((wire.EV_PROBE, wire.DSCP_TRIMMABLE), (wire.PORT_STATUS, wire.DSCP_CONTROL)):
         erth = wire.ERTH.pack(operation, 0xF, 44)
-        (reply,) = host.give(host.frame(wire.ENDPOINT_REQUEST, erth, 77, dscp=wire.DSCP_CONTROL, qpn=2))
+        (reply,) = host.give(host.frame(wire.ENDPOINT_REQUEST, erth, 77, dscp=dscp, qpn=2))
         assert (reply.dqp, reply.psn, reply.op, reply.tx_timestamp) == (2, 77, operation, 44)
         assert reply.tc >> 2 == wire.DSCP_CONTROL
 

@@ -106,7 +106,7 @@ def test_with_no_path_left_a_write_fails_within_its_timeout(seed):
             leaf = lab.fabric.leaf_of(host, plane)
             link = {"link": [host, leaf] if host == leaving else [leaf, host], "one_way": rng.random() < 0.5}
             lab.fault(do="down", **rng.choice([link, {"switch": leaf}, {"plane": plane}]))
-        timing = lab.engine.hosts[source].agent.qps[flow._local.qpn].peer.timing
+        timing = lab.engine.hosts[source].agent.qps[flow.local.qpn].peer.timing
         # Seven waits, then four that double, each rounded up to a round trip.
         assert lab.wait(39 * timing.timeout_s + 11 * timing.base_rtt_s)
         assert f"no path to {target} is left" in flow.result.error and not flow.result.verified

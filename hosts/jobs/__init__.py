@@ -1,0 +1,1 @@
+"""Training workloads, as each host runs its part of them."""

@@ -1,0 +1,91 @@
+"""A collective or training job: setting its hosts going, and hearing how they end."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from math import inf
+
+from mrclab.hosts.agent import Agent
+from mrclab.model.events import Event
+from mrclab.model.result import JobResult
+from mrclab.model.traffic import JobSpec
+from mrclab.runs.figures import Steps
+from mrclab.runs.flow import Connection
+from mrclab.runs.session import Session
+
+
+class Job:
+    def __init__(self, session: Session, spec: JobSpec) -> None:
+        self.name = self.group = spec.name
+        self.spec = spec
+        self.result: JobResult | None = None  # once it has ended
+        self.at_step: defaultdict[int, list[Callable[[], None]]] = defaultdict(list)
+        self._session = session
+        self._steps: Steps | None = None
+        self._verdicts: list[bool] = []
+
+        self.flows = [
+            Connection(session, f"{spec.name}/{p.source}-{p.target}", spec.name, p) for p in spec.pairs()
+        ]
+        call = session.engine.call
+        into = {host: [flow for flow in self.flows if flow.target == host] for host in spec.hosts}
+        regions = {
+            host: call(host, Agent.join_job, spec, [f.remote.qpn for f in into[host]]) for host in spec.hosts
+        }
+        for host in spec.hosts:
+            outgoing = {f.local.qpn: regions[f.target][host] for f in self.flows if f.source == host}
+            call(host, Agent.wire_job, spec.name, outgoing)
+        session.listeners[spec.name] = self._on_event
+
+    @property
+    def done(self) -> bool:
+        return self.result is not None
+
+    @property
+    def progress(self) -> float:
+        return 1.0 if self.done else len(self._steps.seconds()) / self.spec.steps if self._steps else 0.0
+
+    def start(self, at_s: float) -> None:
+        session, spec = self._session, self.spec
+        declared = {**spec._asdict(), "job": spec.name, "at_s": at_s, "pair_bytes": spec.pair_bytes}
+        self._steps = Steps(session.record("job", **declared).data)
+        for flow in self.flows:
+            flow.announce(at_s)
+        for host in spec.hosts:
+            session.engine.call(host, Agent.start_job, spec.name, session.origin_s + at_s)
+
+    def wait(self) -> JobResult:
+        """Let the fabric run until the job has completed or failed."""
+        self._session.wait(lambda: self.done, inf)
+        assert self.result is not None
+        return self.result
+
+    def stop(self, reason: str = "stopped") -> None:
+        with self._session.engine.lock:
+            if not self.done:
+                self._end(self._session.now(), reason)
+
+    def _on_event(self, event: Event) -> None:
+        assert self._steps is not None
+        if event.kind == "step":
+            self._steps.add(event)
+        elif event.kind == "step_start":
+            for function in self.at_step.pop(event.data["step"], []):
+                function()
+        elif event.kind == "rank_done":
+            self._verdicts.append(event.data["verified"])
+            if error := event.data["error"]:
+                self._end(event.t, f"{event.data['host']}: {error}")
+            elif len(self._verdicts) == len(self.spec.hosts):
+                self._end(event.t, None)
+
+    def _end(self, end_s: float, error: str | None) -> None:
+        assert self._steps is not None
+        session = self._session
+        del session.listeners[self.name]
+        verified = error is None and all(self._verdicts)
+        for host in self.spec.hosts:
+            session.engine.call(host, Agent.leave_job, self.name)
+        for flow in self.flows:
+            flow.close(end_s, error, verified)
+        end = session.record("job_end", job=self.name, end_s=end_s, error=error, verified=verified)
+        self.result = self._steps.result(end.data)

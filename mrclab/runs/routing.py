@@ -1,0 +1,44 @@
+"""A stand-in for BGP, for transports that rely on the switches: it rewrites ECMP groups after a delay."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from mrclab.controller.entries import ecmp_entries
+from mrclab.controller.routing import LiveRoutes, changes
+from mrclab.model.fabric import Wire
+from mrclab.model.transport import CONVERGENCE_RTTS
+from mrclab.runs.session import Session
+
+
+class Routing:
+    def __init__(self, session: Session, convergence_s: float | None, is_on: Callable[[str], bool]) -> None:
+        self._session = session
+        default_s = CONVERGENCE_RTTS * session.fabric.base_rtt_s
+        self._convergence_s = default_s if convergence_s is None else convergence_s
+        self._is_on = is_on
+        self._cuts: Counter[frozenset[str]] = Counter()
+
+    def links_changed(self, wires: list[Wire], down: bool) -> None:
+        """A link that is dead either way is withdrawn. Routing always acts on news that is one delay old."""
+        switches = self._session.fabric.switches
+        between = [wire for wire in wires if wire.node in switches and wire.peer in switches]
+        for wire in between:
+            self._cuts[frozenset((wire.node, wire.peer))] += 1 if down else -1
+        if planes := {switches[wire.node].plane for wire in between}:
+            known = set(+self._cuts)
+            self._session.call_at(
+                self._session.now() + self._convergence_s, lambda: self._converge(planes, known)
+            )
+
+    def _converge(self, planes: set[int], down: set[frozenset[str]]) -> None:
+        fabric, engine = self._session.fabric, self._session.engine
+        routes, writes = LiveRoutes(fabric, down), 0
+        for name, switch in fabric.switches.items():
+            if switch.plane in planes and self._is_on(name):
+                for kind, entries in changes(
+                    engine.tables(name), ecmp_entries(fabric, name, routes.next_hops)
+                ):
+                    if entries:
+                        engine.write(name, kind, entries)
+                        writes += len(entries)
+        self._session.record("converged", links_down=len(down), writes=writes)
