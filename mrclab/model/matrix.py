@@ -112,7 +112,8 @@ def _transfer(words: list[str], line: int) -> Transfer:
     ends = re.fullmatch(r"([0-9]{1,9})->([0-9]{1,9})", words[0])
     if ends is None:
         raise InputError(f"'{words[0][:40]}' starts no connection. Write one like: 0->1 start 0 size 2000000")
-    numbers = _numbers(words[1:], CONNECTION_KEYS)
+    # `msg` may stand without its number.
+    numbers = _numbers(re.sub(r"\bmsg\b(?! [0-9])", "", " ".join(words[1:])).split(), CONNECTION_KEYS)
     if int(ends[1]) == int(ends[2]):
         raise InputError("a node cannot send to itself.")
     if not 1 <= numbers.get("size", 0) <= MAX_SIZE:

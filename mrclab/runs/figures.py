@@ -124,13 +124,13 @@ class Progress:
 
 
 def fault_result(
-    declared: Mapping[str, Any], seen: Mapping[str, Any], progress: Progress, span: tuple[float, float]
+    declared: Mapping[str, Any], seen: Mapping[str, Any], progress: Progress, span: tuple[float, float] | None
 ) -> FaultResult:
-    """`span` is when there was traffic. Before and after use the later half of their time, once settled."""
-    first_s, last_s = span
+    """`span` is when there was steady traffic. Before and after use the later half of their time."""
     start_s, end_s = seen.get("start_s"), seen.get("end_s")
     before = during = after = None
-    if start_s is not None and start_s < last_s:
+    if span is not None and start_s is not None and start_s < span[1]:
+        first_s, last_s = span
         before = progress.goodput_bps((first_s + start_s) / 2, start_s)
         during = progress.goodput_bps(max(start_s, first_s), last_s if end_s is None else min(end_s, last_s))
         # The last round trips only drain what is in flight.
@@ -192,8 +192,10 @@ def summarize(events: Iterable[Event]) -> Result:
         min((f.start_s for f in flows), default=0.0),
         max((f.start_s + f.seconds for f in flows), default=0.0),
     )
+    # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
+    steady = None if jobs else span
     faults = [
-        fault_result(declared, latest["fault_effect"].get(name, {}), progress, span)
+        fault_result(declared, latest["fault_effect"].get(name, {}), progress, steady)
         for name, declared in latest["fault"].items()
     ]
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))

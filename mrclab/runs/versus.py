@@ -6,7 +6,8 @@ from pathlib import Path
 
 from mrclab.model.document import Document, parse_document
 from mrclab.model.errors import InputError
-from mrclab.model.experiment import apply_overrides
+from mrclab.model.experiment import apply_overrides, set_value
+from mrclab.model.transport import TransportSpec
 from mrclab.model.units import exact_rate
 from mrclab.runs.runner import Plan
 
@@ -30,14 +31,14 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
     document = document.copy()
     document.data |= {"expect": None, "sweep": None}  # they are about one transport, with faults
     own = Plan.from_document(document).experiment
-    sides = [_side(document, own.transport.name)]
+    sides = [_side(document, _label(own.transport))]
     for text in rivals:
         rival = document.copy()
-        transport = parse_document(text, f"--against {text}").data
-        apply_overrides(rival, [f"transport={text}"], Path.cwd())
+        origin = f"--against {text}"
+        set_value(rival, "transport", parse_document(text, origin).data, origin, Path.cwd())
         if isinstance(rival.data["transport"], dict) and own.transport.convergence is not None:
             rival.data["transport"].setdefault("convergence", own.transport.plain()["convergence"])
-        label = text if isinstance(transport, dict) else str(transport).lower()
+        label = _label(Plan.from_document(rival).experiment.transport)
         if single_plane:
             topology = own.topology
             if topology.link_overrides:
@@ -52,6 +53,12 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
             label += ", one plane"
         sides.append(_side(rival, label))
     return sides
+
+
+def _label(transport: TransportSpec) -> str:
+    """Like `roce qps=16`."""
+    classes = [Path(name).name for name in transport.classes().values()]
+    return " ".join([*classes, *(f"{key}={value}" for key, value in transport.params.items())])
 
 
 def _side(document: Document, label: str) -> Side:

@@ -40,10 +40,8 @@ class Node:
             members = node.value if isinstance(node.value, dict) else {}
             if isinstance(source := members.get("source_info"), dict) and not line:
                 line = f" ({source.get('filename')}, line {source.get('line')})"
-            if isinstance(node._key, int):
-                path = f"[{members.get('name', node._key)}]{path}"
-            else:
-                path = f".{node._key}{path}"
+            step = f"[{members.get('name', node._key)}]" if isinstance(node._key, int) else f".{node._key}"
+            path = step + path
             node = node._parent
         return f"{node._key}: {path[1:]}{line}" if path else str(node._key)
 

@@ -1,0 +1,70 @@
+from commandline import mrclab as command
+
+from mrclab import Lab, Result
+
+SMALL = {"planes": 1, "spines": 2, "link_rate": "100G"}
+ECMP = {"name": "mrc", "params": {"routing": "ecmp"}}
+
+EXPERIMENT = """
+engine: sim
+topology: {planes: 2, link_rate: 100G}
+transport: {convergence: 1ms}
+traffic: [{pattern: training, hosts: [h1, h3], size: 1MiB, steps: 3}]
+faults:
+  - {step: 2, switch: p1s1, do: down}
+"""
+
+
+def test_versus_prints_the_time_that_each_lost(tmp_path):
+    (tmp_path / "e.yaml").write_text(EXPERIMENT)
+    rival = "{name: roce, params: {qps: 8}}"
+    done = command("versus", "e.yaml", "--against", rival, "--single-plane", "--out", "out", cwd=tmp_path)
+    assert done.status == 0, done.text
+    assert "roce qps=8, one plane" in done.text and "time lost" in done.text
+    runs = {folder.name: Result.load(folder) for folder in (tmp_path / "out").iterdir()}
+    mrc, roce = (
+        runs[f"{name}-with-faults"].seconds - runs[f"{name}-fault-free"].seconds
+        for name in ("mrc", "roce-qps-8-one-plane")
+    )
+    assert 0 < mrc < 200e-6 and roce > 1e-3
+    assert {run.host_rate_bps for run in runs.values()} == {200e9}
+    assert [name for name, run in runs.items() if run.table_writes_after_boot] == [
+        "roce-qps-8-one-plane-with-faults"
+    ]
+
+
+def test_an_unknown_rival_is_refused_before_anything_runs(tmp_path):
+    done = command("versus", "jobs/training", "--against", "rocee", cwd=tmp_path)
+    assert done.status == 2 and "--against rocee" in done.text and "Did you mean 'roce'?" in done.text
+    assert not list(tmp_path.iterdir())
+
+
+def test_routing_withdraws_a_link_after_its_delay_and_brings_it_back():
+    def uplinks(leaf):
+        return {entry.params["port"] for entry in lab.tables(leaf) if entry.table.endswith("ecmp_member")} - {
+            1,
+            2,
+        }
+
+    with Lab(SMALL, engine="sim", transport={"name": "roce", "convergence": "1ms"}) as lab:
+        at_boot = sorted(map(str, lab.tables("p1l1")))
+        lab.fail("p1l1", "p1s1")
+        lab.sleep("999us")
+        assert uplinks("p1l1") == uplinks("p1l2") == {3, 4}
+        lab.sleep("2us")
+        assert uplinks("p1l1") == uplinks("p1l2") == {4}
+        assert lab.write("h3", "h1", "64KiB").wait().retransmits == 0
+        lab.repair()
+        lab.sleep("1001us")
+        assert sorted(map(str, lab.tables("p1l1"))) == at_boot
+
+
+def test_mrc_over_ecmp_sprays_and_survives_with_no_table_write():
+    with Lab({**SMALL, "spines": 4}, engine="sim", transport=ECMP) as lab:
+        flow = lab.write("h1", "h3", "8MiB")
+        lab.sleep("100us")
+        assert all(lab.counters(f"p1s{spine}")["forwarded"] for spine in range(1, 5))
+        lab.fail("p1l1", "p1s1")
+        result = flow.wait()
+        assert result.verified and result.evictions and result.goodput_bps > 50e9
+        assert lab.finish().table_writes_after_boot == 0
