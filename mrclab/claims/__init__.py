@@ -1,0 +1,1 @@
+"""The published claims, their thresholds, and the page of verdicts."""
