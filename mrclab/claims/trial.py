@@ -1,0 +1,96 @@
+"""Running the sweeps that some claims need, and saving their page."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from mrclab.claims.judging import Claim, judge
+from mrclab.claims.page import markdown
+from mrclab.claims.report import KIND, Report
+from mrclab.model.errors import InputError
+from mrclab.model.schema import shipped_folder
+from mrclab.sweeps.driver import Sweep
+from mrclab.sweeps.grid import Grid, plan_grid
+from mrclab.sweeps.results import PointResult
+
+PAGE, DATA = "claims.md", "claims.json"
+
+
+def plan(experiment: str) -> Grid:
+    """By its full path, so that a file of that name in the current folder is not taken for it."""
+    return plan_grid(shipped_folder("experiments") / "claims" / f"{experiment}.yaml", engine="sim")
+
+
+class Trial:
+    """Making one checks every experiment, and the folder. Only `run` writes."""
+
+    def __init__(self, claims: Sequence[Claim], out: Path, jobs: int | None = None) -> None:
+        self.claims, self.folder = claims, out.expanduser()
+        self._check_folder()
+        names = dict.fromkeys(name for claim in claims for name in claim.experiments)
+        self.sweeps = {name: Sweep(plan(name), self.folder / name, jobs) for name in names}
+
+    @property
+    def points_left(self) -> int:
+        return sum(len(sweep.missing) for sweep in self.sweeps.values())
+
+    @property
+    def packets_left(self) -> int:
+        return sum(point.variant.packets for sweep in self.sweeps.values() for point in sweep.missing)
+
+    def run(self, on_point: Callable[[PointResult], None] | None = None) -> Report:
+        began_s, began_cpu_s = time.monotonic(), _cpu_s()
+        evidence = {name: sweep.run(on_point) for name, sweep in self.sweeps.items()}
+        report = Report(
+            self.folder,
+            [judge(claim, evidence) for claim in self.claims],
+            evidence,
+            {name: (sweep.grid.description or "").strip() for name, sweep in self.sweeps.items()},
+            time.monotonic() - began_s,
+            _cpu_s() - began_cpu_s,
+        )
+        # The JSON goes first, since it is what shows the page to be ours.
+        self._write(DATA, json.dumps(report.plain(), indent=1) + "\n")
+        self._write(PAGE, markdown(report))
+        return report
+
+    def _check_folder(self) -> None:
+        try:
+            if self.folder.exists() and not self.folder.is_dir():
+                raise InputError(f"{self.folder} is a file. Give a folder with --out.")
+            found = [path for name in (DATA, PAGE) if (path := self.folder / name).exists()]
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        if found and not _is_ours(self.folder / DATA):
+            raise InputError(
+                f"{found[0]} exists, and there is no {DATA} from `mrclab claims` to show that it may be replaced. "
+                "Choose another folder with --out."
+            )
+
+    def _write(self, name: str, text: str) -> None:
+        draft = self.folder / f".{name}.draft"
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            draft.write_text(text, encoding="utf-8", newline="")
+            draft.replace(self.folder / name)
+        except OSError as error:
+            raise self._cannot_write(error) from None
+
+    def _cannot_write(self, error: OSError) -> InputError:
+        return InputError(f"cannot write to {self.folder}: {error.strerror}. Choose another --out.")
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return False
+    return isinstance(data, dict) and data.get("kind") == KIND
+
+
+def _cpu_s() -> float:
+    """With that of the workers that have ended."""
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system

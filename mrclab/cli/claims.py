@@ -1,0 +1,85 @@
+"""`mrclab claims`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mrclab.claims import loss
+from mrclab.claims.catalogue import choose
+from mrclab.claims.judging import Claim, Finding
+from mrclab.claims.page import LOSS_CAPTION, failure, loss_rows, tally
+from mrclab.claims.report import Report
+from mrclab.claims.trial import DATA, PAGE, Trial
+from mrclab.cli.output import Cell, bad, good, say, table
+from mrclab.cli.run import progress_bar
+from mrclab.cli.summary import count
+
+MAX_FAILURES = 10
+
+
+def run_claims(names: list[str], out: Path, jobs: int | None, list_only: bool) -> int:
+    claims = choose(names)
+    if list_only:
+        print_claims(claims)
+        return 0
+    trial = Trial(claims, out, jobs)
+    packets = trial.packets_left
+    say(
+        f"{count(len(claims), 'claim')}, {count(len(trial.sweeps), 'experiment')}: "
+        f"{count(trial.points_left, 'point')} to run, about {count(packets, 'data packet')}."
+    )
+    try:
+        with progress_bar("claims") as advance:
+            report = trial.run(lambda _: advance(1 - trial.packets_left / max(packets, 1)))
+    except KeyboardInterrupt:
+        say(f"\nInterrupted with {count(trial.points_left, 'point')} to go. The same command resumes it.")
+        return 130
+    print_report(report)
+    return 0 if report.complete else 1
+
+
+def print_claims(claims: Sequence[Claim]) -> None:
+    for claim in claims:
+        say(f"{claim.name} ({claim.source.kind})", "bold")
+        say(f"  {claim.text}")
+        for measure in claim.measures:
+            if measure.decides:
+                say(f"  - {measure.what}: {measure.threshold}")
+        if not claim.testable:
+            say(f"  - Cannot be tested in this model. {claim.note}")
+        say(f"  From: {'; '.join(claim.commands)}\n")
+
+
+def _rows(finding: Finding) -> list[list[Cell]]:
+    claim, verdict = finding.claim, finding.verdict
+    styled = good(verdict) if verdict == "holds" else bad(verdict) if claim.testable else "cannot be tested"
+    return [
+        [
+            *(("", "", "") if index else (claim.name, claim.source.kind, styled)),
+            figure.measure.what,
+            figure.measure.threshold,
+            bad(figure.shown) if figure.met is False or figure.cause else figure.shown,
+        ]
+        for index, figure in enumerate(finding.deciding or finding.figures)
+    ]
+
+
+def print_report(report: Report) -> None:
+    say()
+    table(
+        ["claim", "source", "verdict", "figure", "threshold", ">measured"],
+        [row for finding in report.findings for row in _rows(finding)],
+    )
+    if rows := loss_rows(report):
+        say(f"\n{LOSS_CAPTION}")
+        table([">loss", *loss.TRANSPORTS.values()], rows)
+    if failures := report.failures:
+        say(bad(f"\n{len(failures):,} of {count(len(report.points), 'point')} failed:"))
+        for each in failures[:MAX_FAILURES]:
+            say(failure(*each))
+        if len(failures) > MAX_FAILURES:
+            say(f"...and {len(failures) - MAX_FAILURES:,} more, on the page.")
+    say(f"\n{tally(report)}")
+    say(
+        f"Ran {count(report.ran, 'point')} in {report.wall_s:.0f} s, with {report.cpu_s:.0f} s of CPU. "
+        f"Saved {report.folder / PAGE} and {DATA}, beside a folder per experiment."
+    )
