@@ -243,7 +243,7 @@ class Requester:
             self.window.on_congestion(flow, 1, self.tuning.settings.lambda_)
         self._steer(flow, plane)
         # One packet is enough: its ACK shows which others are missing.
-        self._resend(flow, [next(iter(flow.flying))], packets.BY_TIMEOUT, now)
+        self._resend(flow, [min(flow.flying)], packets.BY_TIMEOUT, now)
 
     def ports_changed(self, now: float) -> None:
         """Move every flow off the planes that are known to be down, at either end."""

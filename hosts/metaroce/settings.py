@@ -34,7 +34,7 @@ class Settings(Spec):
 
 
 def read_settings(spec: TransportSpec) -> Settings:
-    """One experiment is rerun across transports, so the others' parameters are passed over."""
+    """One experiment is rerun across transports, so MRC's parameters are passed over."""
     ours = [field.alias or name for name, field in Settings.model_fields.items()]
     if not any(map(is_plugin, spec.classes().values())):  # a user's class may take any
         theirs = {*MrcSettings.model_fields}
