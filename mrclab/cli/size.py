@@ -94,6 +94,6 @@ def _show(sizing: Sizing) -> None:
         "thinner links share one by breakout."
     )
     say(
-        f"Illustrative assumptions, not quotations: ${units.switch_price:,g} and {units.switch_watts:,g} W per "
-        f"switch; ${units.optic_price:,g} and {units.optic_watts:,g} W per optic. See --help to change them."
+        f"Illustrative assumptions, not quotations: ${units.switch_price:,.15g} and {units.switch_watts:,.15g} W per "
+        f"switch; ${units.optic_price:,.15g} and {units.optic_watts:,.15g} W per optic. See --help to change them."
     )

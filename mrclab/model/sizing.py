@@ -25,7 +25,7 @@ class UnitFigures:
         for name, value in asdict(self).items():
             if not 0 <= value <= MAX_UNIT_FIGURE:
                 raise InputError(
-                    f"the {name.replace('_', ' ')} is {value:g}. Give a number from 0 to {MAX_UNIT_FIGURE:g}."
+                    f"the {name.replace('_', ' ')} is {value:g}. Give a number from 0 to {MAX_UNIT_FIGURE:,.0f}."
                 )
 
 
@@ -94,7 +94,7 @@ def size_fabric(
         )
     hosts = max_hosts(many, 2) if hosts is None else hosts
     if not 2 <= hosts <= MAX_HOSTS:
-        raise InputError(f"cannot size a fabric for {hosts:,} hosts. Give 2 to {MAX_HOSTS:,}.")
+        raise InputError(f"the number of hosts is {hosts:,}. Give 2 to {MAX_HOSTS:,}.")
 
     multi = _design(planes, many, nic_bps, hosts, units, copper_host_links)
     single = _design(1, few, nic_bps, hosts, units, copper_host_links)

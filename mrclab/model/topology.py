@@ -207,14 +207,14 @@ class Topology(Spec):
         keys = ("switches",) * 2 if self.kind == "graph" else ("hosts_per_leaf", "leaves")
         if not 2 <= hosts <= MAX_HOSTS:
             raise PlacedError(keys[:1], f"that makes {hosts} hosts. A fabric has 2 to {MAX_HOSTS}.")
-        if (links := self.planes * (hosts + links)) > MAX_LINKS:
-            raise PlacedError(keys[1:], f"that makes {links:,} links. The limit is {MAX_LINKS:,}.")
         for role, count in roles.items():
             if count > MAX_SWITCHES[role]:
                 raise PlacedError(
                     keys[1:] if role == "leaf" or self.kind == "graph" else (f"{role}s",),
                     f"that makes {count:,} {role} switches per plane. The limit is {MAX_SWITCHES[role]:,}.",
                 )
+        if (links := self.planes * (hosts + links)) > MAX_LINKS:
+            raise PlacedError(keys[1:], f"that makes {links:,} links. The limit is {MAX_LINKS:,}.")
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

@@ -136,9 +136,11 @@ def test_capped_paths_are_spread_evenly():
 
 
 def test_the_rivals_are_like_for_like():
-    rivals = [load_fabric(name) for name in shipped_names("topologies") if name.startswith("rivals/")]
-    assert len(rivals) >= 9
-    assert {(len(fabric.hosts), fabric.host_rate_bps("h1")) for fabric in rivals} == {(16, 800e9)}
+    names = [name for name in shipped_names("topologies") if name.startswith("rivals/")]
+    assert len(names) >= 9
+    for name in names:
+        fabric, rate_bps = load_fabric(name), 400e9 if "testbed" in name else 800e9
+        assert (len(fabric.hosts), fabric.host_rate_bps("h1")) == (16, rate_bps), name
     flat, clos = load_fabric("rivals/mesh"), load_fabric("rivals/two-tier")
     assert (len(flat.switches), len(flat.links)) == (len(clos.switches), len(clos.links))
 

@@ -19,6 +19,7 @@ CHAIN = "kind: graph\nlinks: [a b, b c, c d, d e, e f]\nswitches:\n a: 1\n b:\n 
         ("kind: three-tier\nspines: 0", 2, "Add a spine"),
         ("kind: three-tier\nleaves: 9\ncores: 1010", 2, "s1 needs 514 ports"),
         ("kind: three-tier\ncores: 2000", 2, "2,000 core switches"),
+        ("kind: three-tier\ncores: 200000", 2, "200,000 core switches"),
         ("kind: three-tier\ncore_rate: 1bps", 2, "between 100kbps"),
         ("kind: mesh\nglobal_links: 5", 2, "parallel links"),
         ("kind: mesh\ngroups: 20\nleaves: 20\nmax_paths: 99", 4, "set max_paths: 12"),
