@@ -88,7 +88,7 @@ def test_it_outlasts_an_outage_and_resumes_within_a_timeout(convergence, outage_
         flow = lab.write("h1", "h3", "1MiB")
         fault = lab.fault(do="down", link=["p1l2", "h3"], at=3 * rtt_s, for_=outage_rtts * rtt_s)
         assert flow.wait().verified and flow.result.timeouts
-        assert fault.measure().reused_after_s < 17 * rtt_s
+        assert fault.measure()["reused_after_s"] < 17 * rtt_s
 
 
 @pytest.mark.parametrize("link", [["h1", "p1l1"], ["h3", "p1l2"]])
