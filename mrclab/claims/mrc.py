@@ -178,7 +178,8 @@ CLAIMS = (
         "In a ring all-reduce, one RoCE QP gets about half the line rate.",
         paper("Fig. 16"),
         (Measure("Share of the line rate", ring_1_qp(BUSBW).per(TESTBED_BPS), "share", 0.4, 0.6),),
-        "The ring runs at the pace of its worst collision, and here every hop crosses a spine.",
+        "The ring runs at the pace of its worst collision. Here every hop crosses a spine, which is the hardest "
+        "placement for ECMP.",
     ),
     Claim(
         "bystander",
@@ -191,7 +192,8 @@ CLAIMS = (
         "Under RoCE with DCQCN, an incast costs a bystander about a quarter of its rate.",
         paper("Fig. 18"),
         (Measure("Its rate with no PFC, against running alone", bystander("roce"), "share"),),
-        "The paper puts the harm down to PFC pauses, and PFC is not modelled.",
+        "The paper puts the harm down to PFC pauses, and PFC is not modelled. Here the bystander can suffer only "
+        "by sharing a link with the incast, so a like figure is no confirmation.",
         testable=False,
     ),
     Claim(

@@ -23,7 +23,9 @@ model at this scale, not about anyone's hardware.
 
 The sources ran on 16 to 75,000 GPUs, with tensors of up to gigabytes, and outages of seconds to minutes. Here there are
 at most 16 hosts, and each experiment states its own sizes and times. RoCE has DCQCN and deep buffers in place of PFC."""
-LOSS_CAPTION = "Goodput in Gb/s: the median, the range over the seeds, and the share of that transport's own rate with no loss."
+LOSS_CAPTION = (
+    "Goodput in Gb/s: the median, its range over the seeds, and the share kept of the rate with no loss."
+)
 
 
 def _text(text: str) -> str:

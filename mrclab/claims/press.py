@@ -37,7 +37,8 @@ CLAIMS = (
         "Fewer, faster links are better.",
         PRESS,
         speeds("fat-links", best=1.05, worst=0.95),
-        "2 x 400G against 8 x 100G. Only speed on a healthy fabric is judged, not price, reach or failures.",
+        "2 x 400G against 8 x 100G. Only speed on a healthy fabric is judged, not price, reach or failures. "
+        "The transfers are short, which favours the links that pass a packet on sooner.",
     ),
     Claim(
         "flat-mesh",

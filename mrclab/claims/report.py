@@ -59,7 +59,7 @@ class Report:
         goodput = take(Measure("Goodput", reading, "bps"), self.evidence)
         kept = take(Measure("Kept", loss.kept(transport, percent), "share"), self.evidence)
         spread = None if goodput.value is None else reading.variant(self.evidence).metrics[reading.metric]
-        return LossCell(transport, percent, goodput, kept, spread and (spread.min, spread.max))
+        return LossCell(transport, percent, goodput, kept, (spread.min, spread.max) if spread else None)
 
     def plain(self) -> dict[str, Any]:
         return {
