@@ -6,7 +6,7 @@ from math import ceil
 
 from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.peer import Peer
-from mrclab.hosts.policies import PathPolicy
+from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import QueuePair
 from mrclab.model.errors import InputError
 
@@ -22,6 +22,7 @@ class PathSet:
         self.settings = settings = peer.settings
         self.timing = peer.timing
         self.policy = policy
+        self._policy_is_plugin = type(policy) not in POLICIES.values()
         paths = peer.paths
         self.evs = [Ev(number, path.plane, path) for number, path in enumerate(paths)]
 
@@ -44,14 +45,14 @@ class PathSet:
     def choose(self, now: float, avoid: Ev | None = None) -> Ev | None:
         """The next plane whose port has room, then the policy's EV in it. None if all are busy."""
         planes, free_at, horizon = self._planes, self.nic.free_at, now + self.nic.lead_s
-        for _ in range(len(planes)):
+        for _ in self.nic.fabric.planes:
             plane = planes[0]
             planes.rotate(-1)
             if free_at[plane] <= horizon and (evs := self.good[plane]):
                 if avoid is not None and avoid.plane == plane and len(evs) > 1:
                     evs = [ev for ev in evs if ev is not avoid]
                 ev = self.policy.choose(evs, now)
-                if ev not in evs:
+                if self._policy_is_plugin and ev not in evs:
                     raise InputError(
                         f"{type(self.policy).__name__}.choose must return one of the EVs offered."
                     )

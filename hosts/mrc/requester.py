@@ -91,7 +91,8 @@ class Requester:
             qp.stats.retransmits += 1
             dscp, flags = self._resend_dscp, wire.RETRANSMISSION
         else:
-            packet = Sent(board.next_psn, *qp.send_queue.cut(), ev)
+            write, offset, length = qp.send_queue.cut()
+            packet = Sent(board.next_psn, write, offset, length, ev)
             board.next_psn += 1
             dscp, flags = self._dscp, 0
             if not qp.send_queue.unsent and qp.on_all_sent:

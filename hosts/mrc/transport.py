@@ -92,6 +92,7 @@ class Mrc(Transport):
         self.incast = IncastWatch(nic)
         self.qps: dict[int, MrcQueuePair] = {}
         self.peers: dict[bytes, Peer] = {}
+        self._udp_port = self.settings.udp_port
         self._denied: list[tuple[str, ...]] = []
 
     @classmethod
@@ -118,7 +119,7 @@ class Mrc(Transport):
         self.qps.pop(qpn).stop()
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
-        packet = wire.parse(frame, self.nic.address, self.settings.udp_port)
+        packet = wire.parse(frame, self.nic.address, self._udp_port)
         if packet is None:
             return
         opcode = packet.opcode

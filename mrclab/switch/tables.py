@@ -7,12 +7,15 @@ is replaced whole, never edited.
 from bisect import insort
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 from mrclab.model.errors import InputError
 from mrclab.switch.entries import to_entry
 from mrclab.switch.runtime import Meter
 from mrclab.switch.schema import Key, Row, TableSpec
+
+T = TypeVar("T")
 
 NO_ACTION: Row = (-1,)
 
@@ -35,6 +38,12 @@ class Direct:
 
     count: int = 0
     meter: Meter = field(default_factory=Meter)
+
+
+@lru_cache(maxsize=4096)
+def _shared(value: T) -> T:
+    """One copy for all switches: they hold much the same entries, and one copy stays in the CPU's cache."""
+    return value
 
 
 class Table:
@@ -92,7 +101,7 @@ class Table:
         return f"{self.spec.name}: the entry for {dict(match)}"
 
     def _store(self, key: Key, row: Row) -> None:
-        self.rows[key] = row
+        self.rows[_shared(key)] = row if self.has_direct else _shared(row)
 
     def _remove(self, key: Key) -> None:
         del self.rows[key]

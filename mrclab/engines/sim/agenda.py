@@ -19,8 +19,8 @@ class Agenda:
         self.instants: list[float] = []
 
     def add(self, when_s: float, happening: Happening) -> None:
-        if when_s in self.due:
-            self.due[when_s].append(happening)
+        if happenings := self.due.get(when_s):
+            happenings.append(happening)
         else:
             self.due[when_s] = [happening]
             heappush(self.instants, when_s)

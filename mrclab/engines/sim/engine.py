@@ -48,8 +48,9 @@ class SimEngine(Engine):
         gc.set_threshold(500_000)
         with _blaming_plugins():
             self._pipeline = load_pipeline(setup.program.json_path.read_bytes(), str(setup.program.json_path))
+            switch_buffer = float(fabric.buffer)
             for node, wires in fabric.wires.items():
-                buffer = inf if node in fabric.hosts else fabric.buffer  # a host paces itself
+                buffer = inf if node in fabric.hosts else switch_buffer  # a host paces itself
                 self.lines[node] = {w.port: Line(w, buffer, self._agenda) for w in wires.values()}
             for name in fabric.switches:
                 self._boot(name)

@@ -1,12 +1,17 @@
 """One direction of a link: two strict-priority queues, a transmitter and a delay."""
 
-from collections import deque
 from collections.abc import Callable
+from functools import cache
 
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.model.fabric import Wire
 
 Filter = Callable[[bytes, float], bool]  # sees each frame sent in; False loses it
+
+
+@cache  # so that thousands of lines share one number, which stays in the CPU's cache
+def _byte_s(rate_bps: float) -> float:
+    return 8 / rate_bps
 
 
 class Line:
@@ -16,18 +21,23 @@ class Line:
     moment the transmitter came free is in the queues, each with the time at which it joined.
     """
 
+    __slots__ = (
+        *("agenda", "arrive", "buffer", "byte_s", "delay_s", "deliver", "drained_at", "filters", "frame"),
+        *("free_at", "high", "high_drained_at", "low", "overflow_bytes", "overflows", "peer_port", "wire"),
+    )
+
     def __init__(self, wire: Wire, buffer: float, agenda: Agenda) -> None:
         self.wire = wire
-        self.byte_s = 8 / wire.rate_bps
+        self.byte_s = _byte_s(wire.rate_bps)
         self.delay_s = wire.delay_s
         self.peer_port = wire.peer_port
         self.buffer = buffer  # bytes
-        self.schedule = agenda.add
+        self.agenda = agenda
         self.arrive = self._arrive  # bound once
         self.deliver: Callable[[bytes, int, float], None]
-        self.filters: list[Filter] = []
-        self.high: deque[tuple[float, bytes]] = deque()
-        self.low: deque[tuple[float, bytes]] = deque()
+        self.filters: tuple[Filter, ...] = ()
+        self.high: list[tuple[float, bytes]] = []
+        self.low: list[tuple[float, bytes]] = []
         self.frame: bytes | None = None  # the one on the agenda
         self.free_at = 0.0  # when its last bit left
         self.drained_at = 0.0  # when everything accepted so far will have left
@@ -52,8 +62,9 @@ class Line:
         self.high_drained_at = now + max(self.high_drained_at - now, 0) * slower
 
     def send(self, frame: bytes, priority: int, now: float) -> None:
-        if self.filters and not all(passes(frame, now) for passes in tuple(self.filters)):
-            return
+        for passes in self.filters:
+            if not passes(frame, now):
+                return
         byte_s = self.byte_s
         takes_s = len(frame) * byte_s
         drained_at = (self.drained_at if self.drained_at > now else now) + takes_s
@@ -72,7 +83,7 @@ class Line:
         if self.frame is None:
             self.frame = frame
             self.free_at = now + takes_s
-            self.schedule(now + takes_s + self.delay_s, self.arrive)
+            self.agenda.add(now + takes_s + self.delay_s, self.arrive)
         elif priority:
             self.high.append((now, frame))
         else:
@@ -80,15 +91,17 @@ class Line:
 
     def _arrive(self, now: float) -> None:
         """The frame on the agenda has arrived."""
-        arrived, high, low, free_at = self.frame, self.high, self.low, self.free_at
-        if high or low:
-            urgent = high and (not low or high[0][0] <= free_at or high[0][0] <= low[0][0])
-            joined_at, frame = high.popleft() if urgent else low.popleft()
+        arrived, queue, high, free_at = self.frame, self.low, self.high, self.free_at
+        if high and (not queue or high[0][0] <= free_at or high[0][0] <= queue[0][0]):
+            queue = high
+        if queue:
+            joined_at, frame = queue.pop(0)
             self.frame = frame
-            self.free_at = free_at = (joined_at if joined_at > free_at else free_at) + len(
-                frame
-            ) * self.byte_s
-            self.schedule(free_at + self.delay_s, self.arrive)
+            if joined_at > free_at:
+                free_at = joined_at
+            self.free_at = free_at = free_at + len(frame) * self.byte_s
+            self.agenda.add(free_at + self.delay_s, self.arrive)
         else:
             self.frame = None
-        self.deliver(arrived, self.peer_port, now)  # type: ignore[arg-type]
+        deliver = self.deliver  # Python calls a local faster than an attribute that is no method
+        deliver(arrived, self.peer_port, now)  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ class LineLoss:
         self.rng = rng
         self.hits = Hits()
         for line in lines:
-            line.filters.insert(0, self._lose)
+            line.filters = (self._lose, *line.filters)
 
     def _lose(self, frame: bytes, now: float) -> bool:
         loss = self.loss
@@ -29,12 +29,12 @@ class LineLoss:
 
     def end(self) -> None:
         for line in self.lines:
-            line.filters.remove(self._lose)
-            line.filters.append(self._watch)  # last, so that it sees only what other faults let through
+            # Last, so that it sees only what other faults let through.
+            line.filters = (*(other for other in line.filters if other != self._lose), self._watch)
 
     def _watch(self, frame: bytes, now: float) -> bool:
         if is_data(frame):
             self.hits.reused_s = now
             for line in self.lines:
-                line.filters.remove(self._watch)
+                line.filters = tuple(other for other in line.filters if other != self._watch)
         return True

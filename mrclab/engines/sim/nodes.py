@@ -1,7 +1,7 @@
 """Switches and hosts between simulated lines. Each is a thin driver of the code that Mininet runs too."""
 
 from collections.abc import Callable
-from math import inf
+from math import floor, inf
 from typing import Any
 
 from mrclab.engines.sim.agenda import Agenda
@@ -19,9 +19,9 @@ def forwarder(switch: Switch, lines: dict[int, Line]) -> Callable[[bytes, int, f
     process = switch.process
 
     def forward(frame: bytes, port: int, now: float) -> None:
-        for out_port, priority, out in process(frame, port, int(now * 1e9)):
-            if out_port in lines:
-                lines[out_port].send(out, priority, now)
+        for out_port, priority, out in process(frame, port, floor(now * 1e9)):
+            if line := lines.get(out_port):
+                line.send(out, priority, now)
 
     return forward
 
