@@ -2,7 +2,8 @@
 PYTHON ?= python3
 TOPO ?= default
 BIN := .venv/bin
-OPTIONS := $(if $(SWITCH),--switch $(SWITCH)) $(if $(ENGINE),--engine $(ENGINE))
+OPTIONS := $(if $(SWITCH),--switch $(SWITCH)) $(if $(ENGINE),--engine $(ENGINE)) \
+           $(if $(COMPILER),--compiler $(COMPILER))
 export PATH := $(PATH):/usr/sbin:/sbin
 
 # program:Debian package
@@ -10,7 +11,7 @@ SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:etht
           unshare:util-linux ping:iputils-ping iperf3:iperf3
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo test lint bench setup system p4 clean
+.PHONY: topo demo test lint bench setup system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS)
@@ -33,11 +34,6 @@ lint: .venv/.dev
 	@rm -rf build/typed && mkdir -p build/typed/mrclab
 	@ln -s "$(CURDIR)"/mrclab/* "$(CURDIR)/controller" "$(CURDIR)/hosts" build/typed/mrclab/
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p mrclab
-
-# Refreshes p4/compiled, which machines without p4c run.
-p4: .venv/.base
-	$(BIN)/python -c 'from pathlib import Path; from mrclab.compiler.build import compile_with_p4c; \
-	  print(compile_with_p4c(Path("p4/mrc.p4"), Path("p4/compiled")), end="")'
 
 setup: system .venv/.base
 

@@ -33,6 +33,19 @@ def switch(request):
     return request.param
 
 
+@pytest.fixture(scope="module", params=["builtin", pytest.param("p4c", marks=pytest.mark.bmv2)])
+def compiler(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _a_cache_of_its_own(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MRCLAB_COMPILER", raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _no_settings_from_the_shell(monkeypatch):
     monkeypatch.delenv("MRCLAB_ENGINE", raising=False)

@@ -59,10 +59,10 @@ def _kernel_checks(unshare: list[str]) -> Iterator[Check]:
 
 
 def _optional_checks() -> Iterator[Check]:
-    p4c = check_program("p4c-bm2-ss", "")._replace(fix="Build https://github.com/p4lang/p4c.")
+    p4c = check_program("p4c-bm2-ss", "")._replace(fix="See the packages at https://github.com/p4lang/p4c.")
     programs = {
         "--switch bmv2": check_bmv2(),
-        "compiling a changed P4 program": p4c,
+        "--compiler p4c": p4c,
         "ping and pingall": check_program("ping", "iputils-ping"),
         "iperf": check_program("iperf3", "iperf3"),
         "a terminal on a host": check_program("xterm", "xterm"),

@@ -9,10 +9,21 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from mrclab.cli.options import EngineOption, OutOption, P4Option, PcapOption, SetOption, SwitchOption
+from mrclab.cli.options import (
+    CompilerOption,
+    EngineOption,
+    OutOption,
+    P4Option,
+    PcapOption,
+    SetOption,
+    SwitchOption,
+)
 from mrclab.cli.output import complain, say
+from mrclab.cli.p4 import compile_program, stf
 from mrclab.cli.size import size
 from mrclab.model.errors import MrclabError
+from mrclab.model.program import COMPILERS
+from mrclab.model.settings import setting
 
 app = Typer(
     help="A testbed and teaching lab for MRC, the Multipath Reliable Connection transport.",
@@ -30,6 +41,11 @@ def _print_version(wanted: bool) -> None:
         raise Exit
 
 
+def _with_compiler(overrides: list[str] | None, compiler: str | None) -> list[str]:
+    chosen = [f"compiler={setting(compiler, '', COMPILERS, 'compiler')}"] if compiler else []
+    return [*(overrides or []), *chosen]
+
+
 @app.callback()
 def _root(
     _: Annotated[
@@ -45,6 +61,7 @@ def topo(
     engine: EngineOption = None,
     switch: SwitchOption = None,
     p4: P4Option = None,
+    compiler: CompilerOption = None,
     out: OutOption = None,
     pcap: PcapOption = False,
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 1,
@@ -58,7 +75,17 @@ def topo(
     out = out or (new_folder(name) if pcap else None)
     raise Exit(
         open_prompt(
-            Lab(topology, engine=engine, switch=switch, p4=p4, seed=seed, out=out, pcap=pcap, name=name)
+            Lab(
+                topology,
+                engine=engine,
+                switch=switch,
+                p4=p4,
+                compiler=compiler,
+                seed=seed,
+                out=out,
+                pcap=pcap,
+                name=name,
+            )
         )
     )
 
@@ -69,6 +96,7 @@ def run(
     engine: EngineOption = None,
     switch: SwitchOption = None,
     p4: P4Option = None,
+    compiler: CompilerOption = None,
     out: OutOption = None,
     pcap: PcapOption = False,
     overrides: SetOption = None,
@@ -79,7 +107,11 @@ def run(
     """Run one experiment. Exits 1 if a transfer fails or an expectation is missed."""
     from mrclab.cli.run import run_experiment
 
-    raise Exit(run_experiment(experiment, engine, switch, p4, out, pcap, overrides or [], dry_run))
+    raise Exit(
+        run_experiment(
+            experiment, engine, switch, p4, out, pcap, _with_compiler(overrides, compiler), dry_run
+        )
+    )
 
 
 @app.command()
@@ -94,6 +126,7 @@ def sweep(
     ] = None,
     switch: SwitchOption = None,
     p4: P4Option = None,
+    compiler: CompilerOption = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/sweeps/NAME.")] = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Points at once. Default: one per core.")] = None,
     dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
@@ -103,7 +136,7 @@ def sweep(
     from mrclab.cli.sweep import run_sweep
     from mrclab.sweeps.grid import plan_grid
 
-    grid = plan_grid(experiment, over or [], overrides or [], engine, switch, p4)
+    grid = plan_grid(experiment, over or [], _with_compiler(overrides, compiler), engine, switch, p4)
     raise Exit(run_sweep(grid, out, jobs, dask, dry_run))
 
 
@@ -146,6 +179,8 @@ def claims(
 
 
 app.command()(size)
+app.command("compile")(compile_program)
+app.command()(stf)
 
 
 @app.command("list")

@@ -26,3 +26,9 @@ SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one value, like topology.planes=8. May repeat."),
 ]
+CompilerOption = Annotated[
+    str | None,
+    Option(
+        "--compiler", metavar="auto|builtin|p4c", help="Default: $MRCLAB_COMPILER, or p4c if it is on PATH."
+    ),
+]

@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from mrclab.cli.output import console, say
+from mrclab.cli.p4 import print_warnings
 from mrclab.cli.summary import count, describe_lab, print_result
 from mrclab.model.experiment import experiment_document, unused_name
 from mrclab.model.units import format_size, format_time
@@ -65,6 +66,7 @@ def run_experiment(
 ) -> int:
     plan = Plan.from_document(experiment_document(experiment, overrides))
     lab = plan.lab(engine, switch, p4, out or new_folder(plan.name), pcap)
+    print_warnings(lab.setup.program)
     say(f"{plan.name}: {describe_lab(lab)}")
     if plan.experiment.description:
         say(plan.experiment.description.strip())

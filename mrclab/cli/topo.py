@@ -2,6 +2,7 @@
 
 from mrclab.cli.commands import round_trips
 from mrclab.cli.output import bad, say
+from mrclab.cli.p4 import print_warnings
 from mrclab.cli.prompt import Prompt
 from mrclab.cli.summary import describe_flow, describe_lab
 from mrclab.runs.lab import Lab
@@ -12,6 +13,7 @@ PROOF_PACKETS_PER_PLANE = 8
 
 def open_prompt(lab: Lab) -> int:
     say(f"Booting {lab.name}: {describe_lab(lab)}")
+    print_warnings(lab.setup.program)
     with lab:
         last = list(lab.fabric.hosts)[-1]
         size = PROOF_PACKETS_PER_PLANE * len(lab.fabric.planes) * lab.fabric.topology.mtu

@@ -1,90 +1,91 @@
-"""Finding or making the compiled form of a P4 program. Output is matched to its sources by their hash."""
+"""Choosing a compiler, and keeping what it makes. A build is found again by the hash of all that went into it."""
 
+import atexit
 import hashlib
 import os
-import re
 import shutil
-import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
-from mrclab.model.document import read_text
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.program import Program
-from mrclab.model.schema import shipped_folder
+from mrclab.compiler.output import Output
+from mrclab.compiler.p4c import P4C, compile_with_p4c
+from mrclab.compiler.sources import shipped_source, source_hash
+from mrclab.model.errors import MrclabError
+from mrclab.model.program import COMPILERS, Program
+from mrclab.model.settings import setting
 
-P4C = "p4c-bm2-ss"
-_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.M)
-
-
-def shipped_source() -> Path:
-    return shipped_folder("p4") / "mrc.p4"
+_FILES = Output("program.json", "program.p4info.txtpb", "warnings.txt")
 
 
-def source_hash(source: Path) -> str:
-    """Of the file and all that it includes, wherever they lie and however their lines end."""
-    digest = hashlib.sha256()
-    files = [source.resolve()]
-    for file in files:
-        text = read_text(file).replace("\r\n", "\n")
-        digest.update(text.encode() + b"\0")
-        for name in _INCLUDE.findall(text):
-            included = (file.parent / name).resolve()
-            if included not in files and included.is_file():
-                files.append(included)
-    return digest.hexdigest()
+def choose_compiler(name: str | None = None) -> str:
+    compiler = setting(name, "MRCLAB_COMPILER", COMPILERS, "compiler")
+    if compiler == "p4c" and not shutil.which(P4C):
+        raise MrclabError(f"{P4C} is not on PATH. Install p4lang's p4c package, or use --compiler builtin.")
+    return compiler if compiler != "auto" else "p4c" if shutil.which(P4C) else "builtin"
 
 
-def build_program(source: Path | None = None) -> Program:
-    """The compiled program, from the shipped output, the cache or p4c. Never one that is out of date."""
-    source = source or shipped_source()
+def build_program(source: Path | None = None, compiler: str | None = None) -> Program:
+    source, compiler = source or shipped_source(), choose_compiler(compiler)
     digest = source_hash(source)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mrclab" / digest
-    for folder in (shipped_folder("p4") / "compiled", cache):
-        stamp = folder / "sources.sha256"
-        if stamp.is_file() and stamp.read_text().strip() == digest:
-            return _program(folder, digest)
-    if not shutil.which(P4C):
-        raise MrclabError(
-            f"{source} is not the program that the shipped p4c output was made from, and {P4C} is not on PATH "
-            "to compile it. Install p4c (https://github.com/p4lang/p4c), or undo the change."
-        )
-    try:
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
-            compile_with_p4c(source, Path(scratch) / "out")
-            if not cache.exists():
-                (Path(scratch) / "out").rename(cache)
-    except OSError as error:
-        if not cache.exists():
-            raise MrclabError(
-                f"cannot write to {cache.parent}: {error.strerror}. Set XDG_CACHE_HOME."
-            ) from None
-    return _program(cache, digest)
+    key = hashlib.sha256(f"{digest} {source.name} {_identity(compiler)}".encode()).hexdigest()[:32]
+    folder = next((place / key for place in (_cache_folder(), *_spare) if _is_whole(place / key)), None)
+    if folder is None:
+        output = _compile(source, compiler)
+        try:
+            folder = _store(output, _cache_folder() / key)
+        except OSError:  # a read-only home must not stop a run
+            folder = _store(output, _spare_folder() / key)
+    warnings = (folder / _FILES.warnings).read_text(encoding="utf-8")
+    return Program(folder / _FILES.json, folder / _FILES.p4info, digest, compiler, warnings)
 
 
-def _program(folder: Path, digest: str) -> Program:
-    return Program(folder / "mrc.json", folder / "mrc.p4info.txtpb", digest)
+def _compile(source: Path, compiler: str) -> Output:
+    if compiler == "p4c":
+        return compile_with_p4c(source)
+    from mrclab.compiler.builtin import compile_builtin  # its parser is slow to import
+
+    return compile_builtin(source)
 
 
-def compile_with_p4c(source: Path, folder: Path) -> str:
-    """Returns p4c's warnings."""
-    folder.mkdir(exist_ok=True)
-    digest = source_hash(source)
-    program = _program(folder.resolve(), digest)
-    command = [
-        P4C,
-        "-o",
-        str(program.json_path),
-        "--p4runtime-files",
-        str(program.p4info_path),
-        f"./{source.name}",
-    ]
-    done = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise InputError(f"{source} does not compile:\n{done.stderr.strip()}")
-    # The output names v1model.p4 by its place on this machine.
-    text = re.sub(r'"/[^"]*/p4include/', '"', program.json_path.read_text())
-    program.json_path.write_text(text)
-    (folder / "sources.sha256").write_text(digest + "\n")
-    return done.stderr
+def _identity(compiler: str) -> str:
+    if compiler == "builtin":
+        return _own_hash()
+    program = Path(shutil.which(P4C) or P4C).resolve()
+    return f"{program} {program.stat().st_size} {program.stat().st_mtime_ns}"
+
+
+@cache
+def _own_hash() -> str:
+    files = sorted(
+        file for file in Path(__file__).parent.rglob("*") if file.suffix in (".py", ".lark", ".p4")
+    )
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()).absolute() / "mrclab"
+
+
+_spare: list[Path] = []
+
+
+def _spare_folder() -> Path:
+    if not _spare:
+        _spare.append(Path(tempfile.mkdtemp(prefix="mrclab-")))
+        atexit.register(shutil.rmtree, _spare[0], ignore_errors=True)
+    return _spare[0]
+
+
+def _is_whole(folder: Path) -> bool:
+    return all(os.access(folder / name, os.R_OK) for name in _FILES)
+
+
+def _store(output: Output, folder: Path) -> Path:
+    """Each file appears whole or not at all, so that several runs can share the cache."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in zip(_FILES, output, strict=True):
+        partial = folder / f"{name}.{os.getpid()}"
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(folder / name)
+    return folder

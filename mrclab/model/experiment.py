@@ -15,6 +15,7 @@ from mrclab.model.fabric import Fabric
 from mrclab.model.faults import FaultSpec
 from mrclab.model.matrix import parse_matrix
 from mrclab.model.plugins import anchored
+from mrclab.model.program import COMPILERS
 from mrclab.model.schema import Spec, Whole, Word, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
 from mrclab.model.traffic import Traffic
@@ -36,6 +37,7 @@ class Experiment(Spec):
     topology: Topology
     transport: TransportSpec = Field(default_factory=TransportSpec)
     p4: str | None = None
+    compiler: Word | None = None
     seed: Whole = 1
     timeout: Time | None = None
     traffic: tuple[Traffic, ...]
@@ -76,6 +78,8 @@ class Experiment(Spec):
             raise PlacedError(("format",), f"this mrclab reads format {FORMAT}. Upgrade it.")
         if self.engine is not None:
             one_of(self.engine, ENGINES, "engine", ("engine",))
+        if self.compiler is not None:
+            one_of(self.compiler, COMPILERS, "compiler", ("compiler",))
         if not self.traffic:
             raise PlacedError(
                 ("traffic",), "add an entry, like {pattern: write, from: h1, to: h3, size: 1MiB}."

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+COMPILERS = ("auto", "builtin", "p4c")
+
 
 @dataclass(frozen=True)
 class Program:
     json_path: Path  # BMv2 JSON
     p4info_path: Path  # P4Info, in protobuf's text format
     source_hash: str
+    compiler: str = "builtin"
+    warnings: str = ""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,7 @@ class Result(Record):
     switch: str
     transport: str
     seed: int
+    compiler: str
     p4_hash: str
     plugin_hashes: dict[str, str]
     base_rtt_s: float

@@ -64,6 +64,7 @@ class Lab:
         switch: str | None = None,
         transport: str | Mapping[str, Any] | TransportSpec = "mrc",
         p4: str | Path | None = None,
+        compiler: str | None = None,
         seed: int = 1,
         out: str | Path | None = None,
         pcap: bool = False,
@@ -87,7 +88,7 @@ class Lab:
             raise InputError("captures need a folder to go in. Give one with --out.")
         self.folder = None if out is None else Path(out).expanduser()
         self.p4 = Path(p4).expanduser().resolve() if p4 else None
-        program = build_program(self.p4)
+        program = build_program(self.p4, compiler)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
         self.tasks: list[Flow | Job] = []
@@ -136,6 +137,7 @@ class Lab:
             "switch": self.switch_name,
             "transport": setup.transport.name,
             "seed": setup.seed,
+            "compiler": setup.program.compiler,
             "p4_hash": setup.program.source_hash,
             "plugin_hashes": {plugin_path(name).name: plugin_hash(name) for name in plugins},
             "topology": fabric.topology.plain(),

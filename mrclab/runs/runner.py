@@ -88,6 +88,7 @@ class Plan:
             switch=switch,
             transport=experiment.transport,
             p4=p4 or experiment.p4,
+            compiler=experiment.compiler,
             seed=experiment.seed,
             out=out,
             pcap=pcap,

@@ -108,8 +108,8 @@ class _Task:
             raise MrclabError(f"the worker {_mismatch(here, self.mrclab)}")
         with tempfile.TemporaryDirectory(prefix="mrclab-") as scratch:
             root = Path(scratch).resolve()
-            moved = self.parcel.unpack(root / "files", root / "cache")
-            cause = self._supervise(self._relocated(moved), root / "run", root / "cache")
+            moved = self.parcel.unpack(root / "files")
+            cause = self._supervise(self._relocated(moved), root / "run")
             archive = io.BytesIO()
             with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 for file in (root / "run").iterdir():
@@ -126,11 +126,11 @@ class _Task:
             self.job, experiment=self.job.experiment | {"transport": transport, "p4": moved[self.p4]}
         )
 
-    def _supervise(self, job: Job, folder: Path, cache: Path) -> str | None:
+    def _supervise(self, job: Job, folder: Path) -> str | None:
         """Dask cannot stop a running task, so this one looks whether its client still wants it."""
         host = _distributed().get_worker()
         state = host.state.tasks[host.get_current_task()]
-        with closing(Worker({"XDG_CACHE_HOME": str(cache)})) as worker, ThreadPoolExecutor(1) as thread:
+        with closing(Worker()) as worker, ThreadPoolExecutor(1) as thread:
             future = thread.submit(worker.run, job, folder)
             while not wait([future], 0.2).done:
                 if state.state == "cancelled":

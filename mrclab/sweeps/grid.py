@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from mrclab.compiler.build import shipped_source
+from mrclab.compiler.sources import shipped_source
 from mrclab.model.document import Document
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides, experiment_document

@@ -13,7 +13,6 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -36,14 +35,14 @@ class Job:
 class Worker:
     """Runs one job at a time. It ends when its input closes, so not even kill -9 leaves it behind."""
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self) -> None:
         self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-Pu", "-X", "faulthandler", "-m", "mrclab.sweeps.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._output,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path)), **(environment or {})},
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             start_new_session=True,  # out of reach of Ctrl-C
         )
 

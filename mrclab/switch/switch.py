@@ -24,6 +24,7 @@ class State:
         self.tables = {
             spec.number: new_table(spec) for spec in schema.tables.values() if spec.name in schema.table_names
         }
+        self.lookups = {number: table.lookup for number, table in self.tables.items()}
         self.counters = [defaultdict[int, int](int) for _ in schema.counters]
         self.registers: list[dict[int, int]] = [{} for _ in schema.registers]
         self.meters = [defaultdict[int, Meter](Meter) for _ in schema.meters]
@@ -39,10 +40,12 @@ class Switch:
     actions and arrays go by their full name, or by a unique dotted suffix of it.
     """
 
-    def __init__(self, pipeline: Pipeline, seed: int = 0, ticks_per_s: int = 1_000_000) -> None:
+    def __init__(
+        self, pipeline: Pipeline, seed: int = 0, ticks_per_s: int = 1_000_000, state: State | None = None
+    ) -> None:
         self.pipeline = pipeline
         self.ticks_per_s = ticks_per_s
-        self.state = State(pipeline, seed)
+        self.state = state or State(pipeline, seed)
         self.process: Process = pipeline.build(self.state)
         self.multicast_groups = self.state.multicast_groups
         self.clone_sessions = self.state.clone_sessions

@@ -5,15 +5,15 @@ from packets.cases import CASES, H1, S1, S2, SEGMENTS, UP, Case, sprayed
 from packets.harness import recorded, run_bmv2, run_embedded
 
 from mrclab.compiler import build_program
-from mrclab.compiler.build import shipped_source
+from mrclab.compiler.sources import shipped_source
 from mrclab.engines.mininet.requirements import quick_checks
 
 BMV2_SAID = recorded()
 
 
 @pytest.fixture(scope="module")
-def program():
-    return build_program()
+def program(compiler):
+    return build_program(compiler=compiler)
 
 
 @pytest.fixture
@@ -56,19 +56,17 @@ def test_bmv2_still_answers_as_recorded(program):
     assert run_bmv2(program, CASES) == BMV2_SAID
 
 
-@pytest.mark.bmv2
 @pytest.mark.usefixtures("_namespaces")
-def test_without_the_shift_both_switches_drop_and_say_why(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_without_the_shift_both_switches_drop_and_say_why(tmp_path, compiler, switch):
     folder = shutil.copytree(shipped_source().parent, tmp_path / "p4")
     usid = folder / "include" / "usid.p4"
     lines = usid.read_text().splitlines()
     kept = [line for line in lines if not line.strip().startswith("ipv6.dst =")]
     assert len(kept) == len(lines) - 1
     usid.write_text("\n".join(kept) + "\n")
-    broken = build_program(folder / "mrc.p4")
+    broken = build_program(folder / "mrc.p4", compiler)
 
-    for run in (run_embedded, run_bmv2):
-        answer = run(broken, {"unshifted": Case([sprayed(UP)], None)})["unshifted"]
-        assert answer["outputs"] == [[]]
-        assert packets(answer) == {"dropped_no_usid_route": {H1: 1}}
+    run = run_bmv2 if switch == "bmv2" else run_embedded
+    answer = run(broken, {"unshifted": Case([sprayed(UP)], None)})["unshifted"]
+    assert answer["outputs"] == [[]]
+    assert packets(answer) == {"dropped_no_usid_route": {H1: 1}}

@@ -14,7 +14,6 @@ import pytest
 from commandline import mrclab
 
 from mrclab import Result, run, sweep
-from mrclab.compiler.build import source_hash
 from mrclab.model.schema import shipped_folder
 
 OUT = Path("runs/sweeps/e")
@@ -97,9 +96,6 @@ def test_it_refuses_to_mix_and_overwrites_nothing(project, monkeypatch):
     )
     assert mrclab(*command).status == 0
     before = snapshot(OUT)
-    # The edited program gets a cached build, so that the test needs no compiler.
-    compiled = Path(shutil.copytree("mine/compiled", "compiled"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "cache"))
     for name, old, new, blamed in [
         ("my.py", "evs[0]", "evs[-1]", "my.py"),
         ("e.yaml", "32KiB", "64KiB", "the experiment's traffic.0.size"),
@@ -108,10 +104,6 @@ def test_it_refuses_to_mix_and_overwrites_nothing(project, monkeypatch):
     ]:
         text = Path(name).read_text()
         Path(name).write_text(text.replace(old, new, 1))
-        if name.endswith(".p4"):
-            digest = source_hash(Path(name))
-            (compiled / "sources.sha256").write_text(digest)
-            shutil.copytree(compiled, project / "cache/mrclab" / digest)
         status, said = mrclab(*command)
         assert status == 2 and f"a change to {blamed}" in said and "--out" in said, said
         assert snapshot(OUT) == before

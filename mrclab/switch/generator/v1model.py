@@ -81,7 +81,7 @@ def _bindings(schema: Schema) -> list[str]:
         if not (table.default and table.default_is_const):
             lines.append(f"table{table.number} = state.tables[{table.number}]")
         if table.keys:
-            lines.append(f"lookup{table.number} = state.tables[{table.number}].lookup")
+            lines.append(f"lookup{table.number} = state.lookups[{table.number}]")
     for kind, arrays in (
         ("counter", schema.counters),
         ("register", schema.registers),

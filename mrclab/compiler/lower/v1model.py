@@ -1,0 +1,90 @@
+"""The V1Switch: six blocks round one set of headers and metadata."""
+
+from mrclab.compiler.check import tree
+from mrclab.compiler.check import types as t
+from mrclab.compiler.lower import ir
+from mrclab.compiler.lower.externs import STANDARD_METADATA
+from mrclab.compiler.lower.statements import Lowering
+from mrclab.compiler.lower.storage import Storage
+from mrclab.compiler.lower.unwind import unwind
+from mrclab.compiler.lower.values import Group, Instance, Value, fields_in, item
+
+
+def lower(checked: tree.CheckedProgram) -> ir.Program:
+    main = checked.instances[-1]
+    if main.value.type.name != "V1Switch" or not all(p.place.is_built_in for p in main.value.arguments):
+        raise main.place.unsupported("any architecture but v1model's V1Switch")
+    out = Storage(main.place)
+    program, lowering = out.program, Lowering(out)
+    program.errors = checked.errors
+    lowering.statements([*checked.instances])
+    package = lowering.variables[main.variable]
+    assert isinstance(package, Instance)
+    blocks = {p.name: block for p, block in package.arguments.items() if isinstance(block, Instance)}
+
+    assert blocks["p"].routine is not None
+    _, headers_parameter, meta_parameter, standard_parameter = blocks["p"].routine.parameters
+    standard = lowering.externs.standard = _standard_metadata(out, standard_parameter.type)
+    out.place = headers_parameter.place
+    headers = out.allocate(
+        headers_parameter.type, "" if t.is_kind(headers_parameter.type, "struct") else "hdr"
+    )
+    out.place = meta_parameter.place
+    meta = out.allocate(meta_parameter.type, "meta")
+    _note_field_lists(lowering, meta, meta_parameter.type)
+
+    def run(stage: str, name: str, *arguments: Value) -> ir.Block:
+        lowering.externs.stage, lowering.exited, out.place = stage, out.temporary(1), blocks[name].place
+        with out.capture() as block:
+            lowering.apply(blocks[name], list(arguments), is_fresh=True)
+        return unwind(block)[0]
+
+    def only(wanted: str, stage: str, name: str, *arguments: Value) -> list[ir.Primitive]:
+        steps = run(stage, name, *arguments)
+        for step in steps:
+            if not (isinstance(step, ir.Primitive) and step.name == wanted):
+                raise step.place.error(
+                    f"BMv2's {stage} can only call {wanted}() on plain fields and headers. Move this out."
+                )
+        return [step for step in steps if isinstance(step, ir.Primitive)]
+
+    program.parser = run(
+        "parser", "p", Instance(t.Type("packet_in"), "", main.place), headers, meta, standard
+    )
+    program.checksums = only("verify_checksum", "checksum verification", "vr", headers, meta)
+    program.ingress = run("ingress", "ig", headers, meta, standard)
+    program.egress = run("egress", "eg", headers, meta, standard)
+    program.checksums += only("update_checksum", "checksum update", "ck", headers, meta)
+    emits = only("emit", "deparser", "dep", Instance(t.Type("packet_out"), "", main.place), headers)
+    program.emitted = [
+        header.name for step in emits for header in step.operands if isinstance(header, ir.Named)
+    ]
+    program.arrays = {name: array for name, array in program.arrays.items() if array.size or array.table}
+    for type_ in checked.declared_types:
+        if isinstance(type_, t.Record) and (names := type_.annotations.get("", {}).get("controller_header")):
+            program.controller_headers[names[0]] = {
+                n: t.scalar_width(part) or 0 for n, part in type_.fields.items()
+            }
+    return program
+
+
+def _standard_metadata(out: Storage, type_: t.Type) -> Value:
+    assert isinstance(type_, t.Record)
+    fields = out.header(type_, STANDARD_METADATA, is_metadata=True).items
+    for name, field in fields.items():
+        if (group := type_.annotations[name].get("group")) and isinstance(field, ir.Field):
+            out.program.aliases[f"{group[0]}.{name}"] = field
+    return Group(fields)
+
+
+def _note_field_lists(lowering: Lowering, value: Value, type_: t.Type) -> None:
+    """The metadata that clones, resubmitted and recirculated packets keep."""
+    if not (isinstance(type_, t.Record) and type_.kind == "struct"):
+        return
+    for name, part in type_.fields.items():
+        fields = sorted(fields_in(item(value, name)), key=lambda field: (field.header, field.name))
+        for number in type_.field_lists.get(name, ()):
+            if any(field.header != ir.SCALARS for field in fields):
+                raise lowering.out.place.unsupported(f"@field_list on '{name}', which holds a header")
+            lowering.externs.field_lists.setdefault(number, []).extend(fields)
+        _note_field_lists(lowering, item(value, name), part)
