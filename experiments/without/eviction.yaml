@@ -8,4 +8,4 @@ faults:
   - {at: 100us, for: 400us, switch: p1l2, do: down}
 expect:
   faults.*.avoided_after_s: {min: 390us}
-  flows.*.retransmits: {min: 1000}    # with eviction, about 130
+  flows.*.retransmits: {min: 500}    # with eviction, about 130

@@ -50,7 +50,7 @@ class Requester:
         self._retries = 0  # since the last progress
         self._ticking = False
         self._stopped = False
-        self._progress_at = self._timer_from = self._heard_at = 0.0
+        self._progress_at = self._timer_from = self._heard_at = self._asked_at = 0.0
         self._check_losses_at = self._probe_at = -inf
 
     def start(self, now: float) -> None:
@@ -298,13 +298,20 @@ class Requester:
         backoff = max(self._retries - self.settings.retries + 1, 0)
         if now - self._timer_from >= min(timing.timeout_s * 2**backoff, max(timing.timeout_s, 17.18)):
             self._time_out(now)
-        elif now - self._heard_at >= max(1.5 * self.rtt_s, self.nic.jitter_s / 2):
+        elif now - self._waiting_since() >= max(1.5 * self.rtt_s, self.nic.jitter_s / 2):
             self._ask_for_news(now)
         self.nic.call_at(now + timing.base_rtt_s, self._tick)
 
+    def _waiting_since(self) -> float:
+        """With nothing more to send, news of other packets is no reason to wait longer for the oldest."""
+        oldest = next(iter(self.board.flying.values()), None)
+        if oldest is None or self.qp.send_queue.unsent:
+            return self._heard_at
+        return min(self._heard_at, max(oldest.sent_at, self._asked_at))
+
     def _ask_for_news(self, now: float) -> None:
         """The last packets of a burst have no later ones to show them lost. Probes take that part."""
-        self._heard_at = now
+        self._heard_at = self._asked_at = now
         oldest = next(iter(self.board.flying.values()), None)
         if oldest:
             self._send_probe(oldest.ev, now)

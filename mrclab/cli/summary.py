@@ -19,7 +19,8 @@ def describe_lab(lab: Lab) -> str:
     return (
         f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.switches), 'switch')}, "
         f"{len(fabric.planes)} x {format_rate(fabric.topology.link_rate)} per host; "
-        f"engine {lab.engine_name}, switch {lab.switch_name}, compiler {lab.setup.program.compiler}, transport {lab.setup.transport.name}"
+        f"engine {lab.engine_name}, switch {lab.switch_name}, "
+        f"compiler {lab.setup.program.compiler}, transport {lab.setup.transport.name}"
     )
 
 
