@@ -40,7 +40,8 @@ class _Run:
         switch, parts = self.switch, command.parts
         if (port := int(parts.get("port", 0))) >= DROP_PORT:
             raise InputError(f"ports run from 0 to {DROP_PORT - 1}.")
-        match [command.name, *map(number, parts.get("numbers", "").split())]:
+        numbers = [number(word) for word in parts.get("numbers", "").split()]
+        match [command.name, *numbers]:
             case ["packet"]:
                 self.verdict.sent += 1
                 now = self.verdict.sent * PACKET_GAP_US
@@ -62,8 +63,8 @@ class _Run:
                 switch.clone_sessions[session] = self.groups.setdefault(group, [])
             case ["mc_mgrp_create", int(group)]:
                 switch.multicast_groups[group] = self.groups.setdefault(group, [])
-            case ["mc_node_create", int(replica), *ports]:
-                self.nodes.append([Replica(int(out), replica) for out in ports])
+            case ["mc_node_create", int(replica), *_]:
+                self.nodes.append([Replica(out, replica) for out in numbers[1:]])
             case ["mc_node_associate", int(group), int(node)]:
                 if group not in switch.multicast_groups or node >= len(self.nodes):
                     raise InputError("create the group and the node first. Nodes count from 0.")

@@ -232,7 +232,7 @@ class Tracer(logging.Handler):
         name = f"trace${number}"
         self._actions[number] = {"name": name, "id": number, "runtime_data": [], "primitives": primitives}
         self._program["actions"].append(self._actions[number])
-        default = {"action_id": number, "action_const": True, "action_data": [], "action_entry_const": True}
+        default: Json = {"action_id": number, "action_data": [], "action_entry_const": True}
         table = {
             "name": name,
             "type": "simple",

@@ -73,7 +73,7 @@ def _return(node: Node, value: Node | None, scope: Scope) -> tree.Return:
         raise node.place.error("a parser cannot return. Write: transition accept;")
     if (value is None) != (returns == t.VOID):
         raise node.place.error(f"{scope.routine.name} returns {'no value' if value else returns}.")
-    return tree.Return(node.place, value and coerce(expression(value, scope), returns, scope))
+    return tree.Return(node.place, coerce(expression(value, scope), returns, scope) if value else None)
 
 
 def always_returns(body: list[Statement]) -> bool:

@@ -112,7 +112,8 @@ class Operands:
             if isinstance(step, ir.Primitive):
                 steps.append(self.primitive(step))
                 continue
-            assert isinstance(step, ir.If)
+            if not isinstance(step, ir.If):
+                raise step.place.error("a table cannot be applied in an action's argument. Apply it first.")
             then = self.primitives(step.then, start + len(steps) + 1)
             otherwise_at = start + len(steps) + 1 + len(then) + bool(step.otherwise)
             otherwise = self.primitives(step.otherwise, otherwise_at)

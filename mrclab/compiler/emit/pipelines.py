@@ -77,7 +77,8 @@ class PipelineWriter:
             }
         elif self._tables[table.name]["next_tables"] != following:
             raise step.place.error(
-                f"table {table.name} is applied in two places, and BMv2 cannot go on differently after each. Declare a second table."
+                f"table {table.name} is applied in two places, and BMv2 cannot go on differently after each. "
+                "Declare a second table."
             )
         return table.name
 

@@ -7,7 +7,8 @@ from mrclab.compiler.folding import BINARY, COMPARISONS, ones
 from mrclab.compiler.lower.ir import Expr, Num, Op
 from mrclab.compiler.places import Place
 
-TRUE, FALSE = Num(1), Num(0)
+TRUE: Expr = Num(1)
+FALSE: Expr = Num(0)
 MAX_SHIFT_BITS = 8  # as in p4c: BMv2 would build the whole shifted number before cutting it
 
 

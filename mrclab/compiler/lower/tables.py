@@ -75,7 +75,8 @@ def _table(calls: Calls, source: tree.Table, keys: list[ir.Key]) -> ir.Table:
 
 def _action(calls: Calls, use: tree.ActionUse, exits: Flags) -> ir.Action:
     routine = use.call.routine
-    widths, data = {}, {}
+    widths: dict[str, int] = {}
+    data = {}
     for parameter in routine.parameters:
         if not parameter.direction:
             if not (width := t.scalar_width(parameter.type)):

@@ -48,7 +48,8 @@ def _statement(statement: ir.Statement) -> tuple[ir.Block, Flags]:
             return body + statement.copy_out, flags
         case ir.Apply(table=table):
             exits = Flags({table.exit_flag: None} if table.exit_flag else {})
-            branches, flags = {}, dict(exits)
+            branches: dict[tuple[str, ...], ir.Block] = {}
+            flags = dict(exits)
             for outcome, block in statement.branches.items():
                 body, raised = unwind(block)
                 branches[outcome] = [_unless(exits, statement, body)] if exits and body else body

@@ -39,7 +39,7 @@ def parse(tokens: list[Token]) -> list[Node]:
         try:
             machine.feed_token(lark.Token(names.get(token.kind, token.kind), token.text, at, 1, 1, 1, 1, at))
         except lark.UnexpectedToken:
-            raise _syntax_error(tokens, at, machine.accepts()) from None
+            raise _syntax_error(tokens, at, machine.accepts()) from None  # type: ignore[no-untyped-call]
     try:
         tree = machine.feed_eof()  # type: ignore[no-untyped-call]
     except lark.UnexpectedToken:
