@@ -1,7 +1,7 @@
 """Every table entry of p4/mrc.p4, as a pure function of the fabric."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -21,6 +21,7 @@ class Controller:
     tick_s: float  # the unit of the switch's timestamps
     mark_last_hop: bool = False  # off for MRC, so that a mark means "try another path", never "incast"
     slowed: dict[Wire, float] = field(default_factory=dict)  # the rates of ports that a fault has changed
+    extra: Mapping[str, Sequence[Entry]] = field(default_factory=dict)  # the user's, by switch
 
     def entries(self, switch: str) -> list[Entry]:
         ports = [self.port_entry(wire) for wire in self.fabric.wires[switch].values()]
@@ -28,6 +29,7 @@ class Controller:
             *self._usid_entries(switch),
             *ecmp_entries(self.fabric, switch, self.fabric.next_hops),
             *ports,
+            *self.extra.get(switch, ()),
         ]
 
     def _usid_entries(self, switch: str) -> list[Entry]:

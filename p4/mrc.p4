@@ -39,13 +39,9 @@ control MrcIngress(inout headers_t hdr, inout metadata_t meta, inout standard_me
         } else {
             hdr.ipv6.hop_limit = hdr.ipv6.hop_limit - 1;
             std.egress_spec = port;
-            queue.apply(hdr.ipv6, std);
+            queue.apply(hdr.ipv6, std, meta.backlog);
         }
     }
-}
-
-control MrcEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    apply { }
 }
 
 // IPv6 has no header checksum, and MRC's iCRC leaves out every field that a switch changes.
@@ -53,4 +49,11 @@ control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
     apply { }
 }
 
+// A program can include this one and bring its own egress, as telemetry.p4 does.
+#ifndef OWN_EGRESS
+control MrcEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
+    apply { }
+}
+
 V1Switch(MrcParser(), NoChecksum(), MrcIngress(), MrcEgress(), NoChecksum(), MrcDeparser()) main;
+#endif

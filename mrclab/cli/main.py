@@ -9,6 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from mrclab.cli.init import init
 from mrclab.cli.options import (
     CompilerOption,
     EngineOption,
@@ -61,6 +62,9 @@ def topo(
     engine: EngineOption = None,
     switch: SwitchOption = None,
     p4: P4Option = None,
+    entries: Annotated[
+        str | None, Option(metavar="FILE.py:FUNCTION", help="Gives each switch more table entries.")
+    ] = None,
     compiler: CompilerOption = None,
     out: OutOption = None,
     pcap: PcapOption = False,
@@ -80,6 +84,7 @@ def topo(
                 engine=engine,
                 switch=switch,
                 p4=p4,
+                entries=entries,
                 compiler=compiler,
                 seed=seed,
                 out=out,
@@ -179,6 +184,7 @@ def claims(
 
 
 app.command()(size)
+app.command()(init)
 app.command("compile")(compile_program)
 app.command()(stf)
 

@@ -1,9 +1,9 @@
 """What a lab needs from the place where its fabric runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -19,6 +19,8 @@ from mrclab.model.transport import TransportSpec
 P = ParamSpec("P")
 T = TypeVar("T")
 
+TICK_S = {"mininet": 1e-6, "sim": 1e-9}  # of the switches' timestamps, by engine
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -28,9 +30,11 @@ class Setup:
     seed: int
     switch: str  # "bmv2" or "embedded"
     capture_folder: Path | None = None  # gets HOST-pPLANE.pcap for every host port
+    extra_entries: Mapping[str, Sequence[Entry]] = field(default_factory=dict)  # the user's, by switch
 
     def controller(self, tick_s: float) -> Controller:
-        return Controller(self.fabric, tick_s, transport_class(self.transport).mark_last_hop)
+        mark_last_hop = transport_class(self.transport).mark_last_hop
+        return Controller(self.fabric, tick_s, mark_last_hop, extra=self.extra_entries)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mrclab.model.expect import Limit
 from mrclab.model.fabric import Fabric
 from mrclab.model.faults import FaultSpec
 from mrclab.model.matrix import parse_matrix
-from mrclab.model.plugins import anchored
+from mrclab.model.plugins import anchored, is_plugin
 from mrclab.model.program import COMPILERS
 from mrclab.model.schema import Spec, Whole, Word, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
@@ -37,6 +37,7 @@ class Experiment(Spec):
     topology: Topology
     transport: TransportSpec = Field(default_factory=TransportSpec)
     p4: str | None = None
+    entries: str | None = None  # file.py:function, giving more table entries
     compiler: Word | None = None
     seed: Whole = 1
     timeout: Time | None = None
@@ -88,6 +89,11 @@ class Experiment(Spec):
         if self.timeout is not None and self.timeout <= last_s:
             raise PlacedError(("timeout",), f"the traffic needs more than {exact_time(last_s)}. Raise it.")
         return self
+
+    @property
+    def plugins(self) -> list[str]:
+        """Each `file.py:Name` that it uses."""
+        return list(filter(is_plugin, [*self.transport.classes().values(), self.entries or ""]))
 
     @property
     def sweep_note(self) -> str | None:
@@ -189,5 +195,7 @@ def _expand(document: Document, folder: Path) -> None:
         transport.update(
             {key: anchored(value, folder) for key, value in transport.items() if isinstance(value, str)}
         )
+    if isinstance(data.get("entries"), str):
+        data["entries"] = anchored(data["entries"], folder)
     if isinstance(data.get("p4"), str | Path):
         data["p4"] = str((folder / Path(data["p4"]).expanduser()).resolve())

@@ -1,6 +1,7 @@
 """A fabric that is up: start traffic, break things, and look. The prompt and experiments both drive one."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import pairwise
 from math import inf
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from mrclab.compiler import build_program
+from mrclab.compiler.sources import shipped_source
 from mrclab.engines.choice import choose_engine, choose_switch
-from mrclab.engines.engine import Engine, Setup
+from mrclab.engines.engine import TICK_S, Engine, Setup
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
@@ -28,6 +30,7 @@ from mrclab.model.topology import TopologySource
 from mrclab.model.traffic import Pair, Traffic
 from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Duration, seconds, with_unit
+from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
 from mrclab.runs.figures import summarize
 from mrclab.runs.flow import Connection, Flow
@@ -64,6 +67,7 @@ class Lab:
         switch: str | None = None,
         transport: str | Mapping[str, Any] | TransportSpec = "mrc",
         p4: str | Path | None = None,
+        entries: str | EntriesFunction | None = None,
         compiler: str | None = None,
         seed: int = 1,
         out: str | Path | None = None,
@@ -91,6 +95,18 @@ class Lab:
         program = build_program(self.p4, compiler)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
+        entries = anchored(entries, Path.cwd()) if isinstance(entries, str) else entries
+        names = [*spec.classes().values(), entries]
+        self._plugins = [name for name in names if isinstance(name, str) and is_plugin(name)]
+        if self.p4 or entries is not None:
+            extra = checked_entries(
+                self.setup.controller(TICK_S[self.engine_name]),
+                program,
+                self.p4 or shipped_source(),
+                self.switch_name,
+                None if entries is None else UserEntries(entries),
+            )
+            self.setup = replace(self.setup, extra_entries=extra)
         self.tasks: list[Flow | Job] = []
         self.flows: dict[str, Connection] = {}  # with those of the jobs
         self.jobs: dict[str, Job] = {}
@@ -129,7 +145,6 @@ class Lab:
 
     def _describe(self) -> dict[str, Any]:
         setup, fabric = self.setup, self.fabric
-        plugins = filter(is_plugin, setup.transport.classes().values())
         return {
             "version": version("mrclab"),
             "name": self.name,
@@ -139,7 +154,7 @@ class Lab:
             "seed": setup.seed,
             "compiler": setup.program.compiler,
             "p4_hash": setup.program.source_hash,
-            "plugin_hashes": {plugin_path(name).name: plugin_hash(name) for name in plugins},
+            "plugin_hashes": {plugin_path(name).name: plugin_hash(name) for name in self._plugins},
             "topology": fabric.topology.plain(),
             "planes": len(fabric.planes),
             "base_rtt_s": fabric.base_rtt_s,

@@ -18,6 +18,7 @@ from mrclab.model.fabric import Fabric
 from mrclab.model.result import Result
 from mrclab.model.schema import below, placed_in
 from mrclab.model.units import exact_time
+from mrclab.runs.entries import UserEntries
 from mrclab.runs.figures import summarize
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import cannot_write
@@ -50,6 +51,9 @@ class Plan:
             fabric = experiment.build_fabric()
             with below("transport"):
                 transport_class(experiment.transport).check(experiment.transport, fabric)
+            if experiment.entries is not None:
+                with below("entries"):
+                    UserEntries(experiment.entries)
         return cls(Path(document.name).stem, experiment, fabric)
 
     def load(self) -> Load:
@@ -88,6 +92,7 @@ class Plan:
             switch=switch,
             transport=experiment.transport,
             p4=p4 or experiment.p4,
+            entries=experiment.entries,
             compiler=experiment.compiler,
             seed=experiment.seed,
             out=out,
@@ -148,6 +153,7 @@ def run(
     engine: str | None = None,
     switch: str | None = None,
     p4: str | Path | None = None,
+    compiler: str | None = None,
     out: str | Path | None = None,
     pcap: bool = False,
     set: Overrides = (),
@@ -156,7 +162,10 @@ def run(
 
     Nothing is kept on disk unless `out` names a new folder.
     """
-    plan = Plan.from_document(experiment_document(experiment, set))
+    document = experiment_document(experiment, set)
+    if compiler:
+        document.set("compiler", compiler, f"compiler={compiler}")
+    plan = Plan.from_document(document)
     result = plan.run(plan.lab(engine, switch, p4, out, pcap))
     if result.error == INTERRUPTED:
         raise KeyboardInterrupt

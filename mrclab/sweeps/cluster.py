@@ -117,14 +117,19 @@ class _Task:
             return cause and _restored(cause.encode(), root / "files").decode(), archive.getvalue()
 
     def _relocated(self, moved: dict[str, str]) -> Job:
-        transport = dict(self.job.experiment["transport"])
-        for key, name in transport.items():
-            if isinstance(name, str) and is_plugin(name):
-                path, _, attribute = name.replace("\\", "/").rpartition(":")
-                transport[key] = f"{moved[path]}:{attribute}"
-        return replace(
-            self.job, experiment=self.job.experiment | {"transport": transport, "p4": moved[self.p4]}
-        )
+        def relocate(value: Any) -> Any:
+            if not (isinstance(value, str) and is_plugin(value)):
+                return value
+            path, _, attribute = value.replace("\\", "/").rpartition(":")
+            return f"{moved[path]}:{attribute}"
+
+        experiment = self.job.experiment
+        changes = {
+            "transport": {key: relocate(value) for key, value in experiment["transport"].items()},
+            "entries": relocate(experiment.get("entries")),
+            "p4": moved[self.p4],
+        }
+        return replace(self.job, experiment=experiment | changes)
 
     def _supervise(self, job: Job, folder: Path) -> str | None:
         """Dask cannot stop a running task, so this one looks whether its client still wants it."""

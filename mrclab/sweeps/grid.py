@@ -140,12 +140,17 @@ class _Planner:
         folder = next((f for f in (self.document.folder, Path.cwd()) if path.is_relative_to(f)), None)
         return (path.relative_to(folder) if folder else path).as_posix()
 
+    def short_plugin(self, name: str) -> str:
+        return f"{self.short(plugin_path(name))}:{name.rpartition(':')[2]}"
+
     def portable(self, plan: Plan) -> dict[str, Any]:
         experiment = plan.experiment
         data = experiment.model_copy(update={"sweep": None, "description": None}).plain()
         for key, name in experiment.transport.classes().items():
             if is_plugin(name):
-                data["transport"][key] = f"{self.short(plugin_path(name))}:{name.rpartition(':')[2]}"
+                data["transport"][key] = self.short_plugin(name)
+        if experiment.entries:
+            data["entries"] = self.short_plugin(experiment.entries)
         return data | ({"p4": self.short(Path(experiment.p4))} if experiment.p4 else {})
 
     def variant(self, choices: Sequence[Choice]) -> Variant:
@@ -165,8 +170,7 @@ class _Planner:
                 f"{error}\nIn the variant {describe(values)}." if values else str(error)
             ) from None
         p4 = lab.p4 or shipped_source().resolve()
-        names = filter(is_plugin, plan.experiment.transport.classes().values())
-        plugins = {plugin_path(name): plugin_hash(name) for name in names}
+        plugins = {plugin_path(name): plugin_hash(name) for name in plan.experiment.plugins}
         hashes = {p4: lab.setup.program.source_hash, **plugins}
         self.sources |= {self.short(path): value for path, value in hashes.items()}
         chosen = {"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)}

@@ -51,4 +51,5 @@ struct headers_t {
 
 struct metadata_t {
     bit<32> l4_ports;  // for the ECMP hash; zero if the packet has none
+    time_t  backlog;   // the wait ahead of the packet at its port, for programs that build on this one
 }

@@ -7,12 +7,14 @@
 const bit<8> TIME_FRACTION_BITS = 16;  // a byte takes far less than one tick at 100 Gb/s
 
 // Ethernet, two IPv6 headers, UDP and MRC's headers up to the timestamp: enough to name the packet.
+// Under 114 the PSN is cut off. The receiver then counts the frame as too_short and sends no NACK, so
+// the sender takes a full path for a broken one. No frame of this length or less is trimmed or dropped here.
 const bit<32> TRIM_BYTES = 122;
 const bit<32> ETHERNET_AND_IPV6_BYTES = 54;
 
 const bit<3> PRIORITY_HIGH = 1;
 
-control Queue(inout ipv6_t ipv6, inout standard_metadata_t std) {
+control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backlog) {
     register<time_t>(PORTS) drained_at;
 
     counter(PORTS, CounterType.packets_and_bytes) forwarded;
@@ -54,7 +56,7 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std) {
         if (start < now) {
             start = now;
         }
-        time_t backlog = start - now;
+        backlog = start - now;
 
         if (ipv6.dscp == DSCP_CONTROL || ipv6.dscp == DSCP_TRIMMED ||
             ipv6.dscp == DSCP_TRIMMED_LASTHOP) {

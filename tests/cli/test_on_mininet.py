@@ -14,15 +14,14 @@ pytestmark = pytest.mark.mininet
 WITHOUT_LIMITS = ["--set", "expect={}"]
 
 
-def test_a_write_survives_a_link_flap(tmp_path, switch):
+def test_a_write_survives_a_link_flap(tmp_path, switch, compiler):
     smaller = ["--set=topology.link_rate=5Mbps", "--set=traffic.0.size=8MiB", "--set=faults.uplink.for=1s"]
-    done = mrclab(
-        "run", "link-flap", "--switch", switch, "--out", tmp_path, "--pcap", *WITHOUT_LIMITS, *smaller
-    )
+    pairing = ["--switch", switch, "--compiler", compiler]
+    done = mrclab("run", "link-flap", *pairing, "--out", tmp_path, "--pcap", *WITHOUT_LIMITS, *smaller)
     assert done.status == 0, done.text
     result = Result.load(tmp_path)
     (flow,), (fault,) = result.flows, result.faults
-    assert result.switch == switch and result.table_writes_after_boot == 0
+    assert (result.switch, result.compiler) == (switch, compiler) and result.table_writes_after_boot == 0
     assert (
         flow.verified and flow.out_of_order and flow.evictions and flow.restorations and flow.paths_used == 8
     )

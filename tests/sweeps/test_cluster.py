@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -70,6 +71,28 @@ def test_workers_need_none_of_the_clients_files(project, address):
     assert Result.load(folder).passed and (folder / "events.jsonl").stat().st_size
     Path("my.py").write_text(source)
     assert mrclab("run", folder / "experiment.yaml", "--dry-run").status == 0
+
+
+def test_entries_and_p4_go_to_the_workers(project, address):
+    assert mrclab("init", "lab", "--example", "telemetry").status == 0
+    Path("lab/more.py").write_text(Path("lab/telemetry.py").read_text())
+    changes = {"entries": "lab/more.py:entries", "traffic.0.duration": "2s", "expect": {}}
+
+    def hide(_):  # all was packed for the first point
+        shutil.rmtree("lab", ignore_errors=True)
+
+    done = sweep(
+        "lab/experiment.yaml",
+        over={"seed": [1, 2]},
+        set=changes,
+        jobs=1,
+        dask=address,
+        on_point=hide,
+        out="out",
+    )
+    assert done.passed, [point.cause for point in done.points]
+    for result in (Result.load(point.folder) for point in done.points):
+        assert result.metrics["backlog"].max > 1 and set(result.plugin_hashes) == {"more.py", "telemetry.py"}
 
 
 def test_a_killed_client_leaves_nothing_running(address, stuck_sweep, until, ended):

@@ -85,8 +85,10 @@ def test_more_values_extend_it_even_after_a_move(project, monkeypatch):
 def test_it_refuses_to_mix_and_overwrites_nothing(project, monkeypatch):
     shutil.copytree(shipped_folder("p4"), "mine")
     Path("t.yaml").write_text("planes: 2\n")
+    Path("more.py").write_text("def entries(controller, switch): return []\n")
     command = (
         *SWEEP,
+        "--set=entries=more.py:entries",
         "--p4",
         "mine/mrc.p4",
         "--over",
@@ -98,6 +100,7 @@ def test_it_refuses_to_mix_and_overwrites_nothing(project, monkeypatch):
     before = snapshot(OUT)
     for name, old, new, blamed in [
         ("my.py", "evs[0]", "evs[-1]", "my.py"),
+        ("more.py", "[]", "()", "more.py"),
         ("e.yaml", "32KiB", "64KiB", "the experiment's traffic.0.size"),
         ("t.yaml", "2", "3", "topology t.yaml"),
         ("mine/mrc.p4", "\n", "\n\n", "mine/mrc.p4"),

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.p4info import Pipeline
+from mrclab.engines.engine import TICK_S
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
 from mrclab.engines.mininet.wiring import interface
@@ -18,7 +19,6 @@ from mrclab.model.errors import MrclabError
 from mrclab.model.fabric import Wire
 from mrclab.model.program import Count, Entry, WriteKind
 
-TICK_S = 1e-6  # of both switches' timestamps
 BOOT_THREADS = 4  # so that the switches work while this process encodes
 
 
@@ -35,7 +35,7 @@ class Control:
     def start(self) -> dict[str, int]:
         """Returns the switches' process ids."""
         fabric = self._fabric
-        self._controller = self._setup.controller(TICK_S)
+        self._controller = self._setup.controller(TICK_S["mininet"])
         devices = [
             Device(name, switch.device_id, {port: interface(name, port) for port in self._ports(name)})
             for name, switch in fabric.switches.items()
