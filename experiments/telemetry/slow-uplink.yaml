@@ -13,4 +13,5 @@ faults:
 expect:
   metrics.backlog.max: {min: 3}
   faults.slow.goodput_kept: {min: 95%}
+  flows.*.trims: {max: 10}
   table_writes_after_boot: 0
