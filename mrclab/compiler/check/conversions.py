@@ -66,6 +66,8 @@ def coerce(value: Expr, to: Type, scope: Scope) -> Expr:
 def _hint(found: Type, wanted: Type) -> str:
     if wanted == BOOL and (isinstance(found, Bits) or found == INT):
         return " Compare it, as in `x != 0`."
+    if wanted == BOOL and is_kind(found, "header", "header_union"):
+        return " To ask whether it is there, add .isValid()."
     if found == BOOL and isinstance(wanted, Bits):
         return f" Cast it: {'' if wanted == bits(1) else f'({wanted}) '}(bit<1>) ..."
     scalars = Bits | Enum | NewType

@@ -52,6 +52,8 @@ def _declaration(node: Node, scope: Scope) -> list[Statement]:
         case Node("typedef", [type_node, name]):
             scope.declare(name, type_name(type_of(type_node, scope), name.place))
         case Node("new_type", [type_node, name]):
+            if "p4runtime_translation" in node.annotations:
+                raise node.place.unsupported("@p4runtime_translation")
             if not isinstance(base := type_of(type_node, scope), t.Bits | t.NewType) and base != t.BOOL:
                 raise type_node.place.error("`type` is for numbers with a width, and bools. Use typedef.")
             scope.declare(name, type_name(t.NewType(name.text, base), name.place))
@@ -119,7 +121,7 @@ def _template(
 
 def _record(node: Node, scope: Scope, arguments: tuple[t.Type, ...]) -> t.Type:
     kind, name, _, *fields = node.children
-    record = t.Record(name.text, kind.text, {}, {"": node.annotations}, arguments=arguments)
+    record = t.Record(name.text, kind.text, {}, {"": node.annotations}, place=name.place, arguments=arguments)
     for field in fields:
         type_node, field_name = field.children
         type_ = type_of(type_node, scope)

@@ -29,7 +29,7 @@ def type_of(node: Node, scope: Scope) -> t.Type:
                 raise node.place.error("give its greatest width, like varbit<320>.")
             return t.INT if kind.text == "int" else t.bits(1)
         case Node("bits", [kind, width_node]):
-            width = _width(integer(width_node, scope), kind.text == "int", width_node)
+            width = _width(integer(width_node, scope), int(kind.text != "bit"), width_node)
             return (
                 t.Varbit(f"varbit<{width}>", width)
                 if kind.text == "varbit"
@@ -55,9 +55,9 @@ def type_of(node: Node, scope: Scope) -> t.Type:
     return template(*arguments)
 
 
-def _width(width: int, signed: bool, node: Node) -> int:
-    if not signed <= width <= t.MAX_WIDTH:
-        raise node.place.error(f"a width is from {int(signed)} to {t.MAX_WIDTH} bits.")
+def _width(width: int, least: int, node: Node) -> int:
+    if not least <= width <= t.MAX_WIDTH:
+        raise node.place.error(f"a width is from {least} to {t.MAX_WIDTH} bits.")
     return width
 
 
@@ -119,7 +119,9 @@ def _literal(node: Node, scope: Scope) -> Const:
     except (AttributeError, ValueError):
         raise node.place.error("this is not a number. Write one like 42, 0x2A, 0b101 or 8w42.") from None
     value = Const(t.INT, node.place, number)
-    return fit(value, t.bits(_width(int(width), sign == "s", node), sign == "s"), scope) if width else value
+    return (
+        fit(value, t.bits(_width(int(width), int(sign == "s"), node), sign == "s"), scope) if width else value
+    )
 
 
 def _name(node: Node, scope: Scope) -> Expr:

@@ -67,6 +67,8 @@ def binary(operator: str, left: Expr, right: Expr, place: Place, scope: Scope) -
     elif operator in ("<<", ">>"):
         return _shift(operator, _number(left, operator), _number(right, operator), place)
     else:
+        if operator in ("/", "%"):
+            _check_division(left, right, place)  # while a negative number is still negative
         left, right = alike(_number(left, operator), _number(right, operator), operator, place, scope)
 
     if operator in ("/", "%"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
 
@@ -71,6 +72,10 @@ class Scope:
         hint = suggest(
             name.text, [key for key, symbol in names.items() if not likely or isinstance(symbol, likely)]
         )
+        if not hint.startswith("Did"):
+            hint = suggest(name.text, ["transition", "default", "return", "true", "false"])
+        if sized := re.fullmatch(r"(?:u|uint|bit)([0-9]+)(?:_t)?", name.text):
+            hint = f"Did you mean 'bit<{sized[1]}>'?"
         if not hint.startswith("Did"):
             hint = "Declare it before this line" + (
                 "." if "V1Switch" in names else ", or #include <v1model.p4>."

@@ -22,12 +22,16 @@ def statement(node: Node, scope: Scope) -> list[Statement]:
             return [checked for child in children for checked in statement(child, scope)]
         case Node("constant", [type_node, name, value]):
             constant = coerce(expression(value, scope), type_of(type_node, scope), scope)
+            if isinstance(constant.type, t.Extern | t.Signature):
+                raise type_node.place.error(f"a const cannot be {constant.type}. Declare an instance.")
             scope.declare(name, require_static(constant, "a const's value"))
         case Node("variable", [type_node, name, value]):
             variable = Variable(name.text, type_of(type_node, scope), place, "local")
             if not t.is_storable(variable.type):
                 raise type_node.place.error(f"a variable cannot be {variable.type}. Use a type like bit<32>.")
             initial = value and coerce(expression(value, scope), variable.type, scope)
+            if scope.routine and any(name.text == parameter.name for parameter in scope.routine.parameters):
+                raise name.place.error(f"'{name.text}' is already a parameter here. Choose another name.")
             scope.declare(name, variable)
             return [tree.Declare(place, variable, initial)]
         case Node("assignment"):
@@ -154,6 +158,12 @@ def states(parser: Node, nodes: list[Node], scope: Scope) -> tree.States:
                 (keysets(case.children[0], state.keys, inner), target(case.children[1])) for case in cases
             ]
         checked.append(state)
+    following = {state.name: [name for _, name in state.cases] or ["reject"] for state in checked}
+    reached = ["start"]
+    for each in reached:
+        reached += set(following.get(each, ())) - set(reached)
+    if not set(reached) & set(FINAL_STATES):
+        raise parser.place.error("this parser never ends. Add a: transition accept;")
     return tree.States(parser.place, checked)
 
 

@@ -74,6 +74,7 @@ class Record(Type):
         default_factory=dict, compare=False
     )  # by field; its own under ""
     field_lists: dict[str, list[int]] = field(default_factory=dict, compare=False)  # from @field_list
+    place: Place | None = field(default=None, compare=False)  # of its declaration
 
 
 def anonymous(kind: str, fields: dict[str, Type]) -> Record:

@@ -10,7 +10,7 @@ from mrclab.compiler.places import Place
 
 Case = tuple[list[tuple[int, int]], str | None]
 
-TEST_FIELD = ir.Field(ir.SCALARS, "tmp_test$", 1)  # holds the condition of an `if`
+TEST_FIELD = ir.Field(ir.SCALARS, "tmp$test", 1)  # holds the condition of an `if`
 
 
 @dataclass

@@ -46,7 +46,7 @@ class Calls(Expressions):
         """Once for each instance of the owner, however often that is applied."""
         key = variable or new.place
         if key not in self.owner.members:
-            annotations = variable.annotations if variable else new.routine.annotations if new.routine else {}
+            annotations = variable.annotations if variable else {}
             name = qualified(self.owner.name, variable.name if variable else new.type.name, annotations)
             arguments = {parameter: self.value(value) for parameter, value in new.arguments.items() if value}
             instance = self.owner.members[key] = Instance(new.type, name, new.place, new.routine, arguments)

@@ -12,7 +12,7 @@ from mrclab.compiler.lower.arithmetic import FALSE, op
 from mrclab.compiler.lower.values import Choice, Group, Instance, Part, Value, as_group, item, scalar
 from mrclab.compiler.places import Place
 
-TEMPORARY = "tmp"
+TEMPORARY = "tmp$"  # no name in P4 has a $
 MAX_STEPS = 100_000
 
 
@@ -122,8 +122,10 @@ class Storage:
         items = {key: place(part, key) for key, part in t.parts(type_).items()}
         fixed = sum(width for key, width in header.fields.items() if key != header.varbit)
         if fixed % 8 and not is_metadata:
-            raise self.place.error(
-                f"header {type_} has {fixed} bits, but BMv2 needs whole bytes. Add {-fixed % 8} of padding."
+            declared = type_.place if isinstance(type_, t.Record) else None
+            raise (declared or self.place).error(
+                f"header {type_} has {fixed} bits, but BMv2 needs whole bytes. "
+                f"Check its widths, or pad it to {fixed + -fixed % 8}."
             )
         return Group(items, ir.Field(name, "$valid$", 1), name)
 

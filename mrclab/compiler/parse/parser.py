@@ -7,11 +7,9 @@ from typing import Any
 
 import lark
 
-from mrclab.compiler.parse.tokens import KEYWORDS, Annotations, Token
-from mrclab.compiler.places import CompileError, Place
-from mrclab.model.errors import suggest
-
-_SPOKEN = {"NAME": "a name", "NUMBER": "a number", "STRING": "a string", "$END": "the end of the file"}
+from mrclab.compiler.parse.mistakes import syntax_error, unfinished
+from mrclab.compiler.parse.tokens import Annotations, Token
+from mrclab.compiler.places import Place
 
 
 @dataclass
@@ -39,11 +37,14 @@ def parse(tokens: list[Token]) -> list[Node]:
         try:
             machine.feed_token(lark.Token(names.get(token.kind, token.kind), token.text, at, 1, 1, 1, 1, at))
         except lark.UnexpectedToken:
-            raise _syntax_error(tokens, at, machine.accepts()) from None  # type: ignore[no-untyped-call]
+            texts = {name: text for text, name in names.items()}
+            accepted = machine.accepts()  # type: ignore[no-untyped-call]
+            wanted = {texts.get(name, name) for name in accepted if name in texts or name[0] != "_"}
+            raise syntax_error(tokens, at, wanted) from None
     try:
         tree = machine.feed_eof()  # type: ignore[no-untyped-call]
     except lark.UnexpectedToken:
-        raise _unfinished(tokens) from None
+        raise unfinished(tokens) from None
     return [_node(child, tokens, tokens[0].place) for child in tree.children]
 
 
@@ -60,41 +61,3 @@ def _node(item: Any, tokens: list[Token], outer: Place) -> Node:
     annotations = (last if item.data in ("table_key", "table_entry") else first).annotations
     text = children[0].text if len(children) == 1 and children[0] else ""
     return Node(str(item.data), children, place, annotations, text)
-
-
-def _unfinished(tokens: list[Token]) -> CompileError:
-    opened: list[Token] = []
-    for token in tokens:
-        if token.kind == "{":
-            opened.append(token)
-        elif token.kind == "}":
-            opened.pop()
-    if opened:
-        return opened[-1].place.error("the file ends before this '{' is closed. Add a '}'.")
-    return tokens[-1].place.error("the file ends in the middle of this declaration. Is a ';' missing?")
-
-
-def _syntax_error(tokens: list[Token], at: int, accepted: set[str]) -> CompileError:
-    token, previous = tokens[at], tokens[max(at - 1, 0)]
-    texts = {name: text for text, name in _grammar()[1].items()}
-    wanted = {texts.get(name, name) for name in accepted if not name.startswith("_")}
-    if token.text == "#" or not token.text.isascii():
-        return token.place.error(
-            f"'{token.text}' has no meaning here. Comments start with //, and quotes are straight."
-        )
-    if ";" in wanted and previous.place.line != token.place.line:
-        return previous.place.error("a ';' is missing after this.")
-    for word in (token, previous, tokens[max(at - 2, 0)]):
-        hint = suggest(word.text, sorted({*KEYWORDS, "apply", "state", "actions"}))
-        if word.kind == "NAME" and len(word.text) > 3 and hint.startswith("Did") and word.text not in hint:
-            return word.place.error(f"'{word.text}' does not belong here. {hint}")
-    if token.kind in KEYWORDS and wanted == {"NAME"}:
-        return token.place.error(f"'{token.text}' is a keyword of P4. Choose another name.")
-    if {"NAME", "NUMBER"} <= wanted:
-        return token.place.error(f"expected a value, not '{token.text}'.")
-    if "&&" in wanted:  # any operator would do, but that is seldom what is missing
-        wanted &= {";", ")", "]", "}", ",", ":"}
-    if len(wanted) > 6:
-        return token.place.error(f"'{token.text}' does not belong here. Check the braces and ';' before it.")
-    listed = " or ".join(sorted(_SPOKEN.get(text, f"'{text}'") for text in wanted))
-    return token.place.error(f"expected {listed}, not '{token.text}'.")

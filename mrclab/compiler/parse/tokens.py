@@ -24,6 +24,7 @@ _STARTS_OPERAND = {"NAME", "NUMBER", "(", "{", "!", "~", "-", "+", ".", "true", 
 _UNSUPPORTED = {
     "for": "for loops",
     "value_set": "parser value sets",
+    "static_assert": "static_assert",
     "abstract": "abstract methods",
     "...": "default initialisers (...)",
     "+:": "slices by width ([low +: width])",
