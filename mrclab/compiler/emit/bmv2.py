@@ -28,7 +28,7 @@ def bmv2_json(program: ir.Program, source: Path) -> Json:
         "parsers": [ParserWriter(operands, program.errors).parser(program.parser)],
         "parse_vsets": [],
         "deparsers": _numbered([("deparser", {"order": program.emitted, "primitives": []})]),
-        **_arrays(program.arrays.values()),
+        **_arrays(program),
         "pipelines": [
             pipelines.pipeline("ingress", program.ingress),
             pipelines.pipeline("egress", program.egress),
@@ -105,14 +105,16 @@ def _layout(program: ir.Program) -> Json:
     }
 
 
-def _arrays(arrays: Iterable[ir.Array]) -> Json:
+def _arrays(program: ir.Program) -> Json:
     kinds: dict[str, dict[str, Json]] = {"counter": {}, "meter": {}, "register": {}}
-    for array in arrays:
+    for array in program.arrays.values():
         kind = array.kind.removeprefix("direct_")
         written: Json = {"binding": array.table} if array.table else {"size": array.size}
         written |= {"bitwidth": array.width} if kind == "register" else {"is_direct": array.table is not None}
         if kind == "meter":
             written |= {"rate_count": 2, "type": array.unit}
+        if kind == "meter" and array.table:
+            written["size"] = program.tables[array.table].capacity  # or BMv2 aborts
         if array.result:
             written["result_target"] = [array.result.header, array.result.name]
         kinds[kind][array.name] = written

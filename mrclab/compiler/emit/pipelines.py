@@ -105,7 +105,7 @@ class PipelineWriter:
             ],
             "match_type": next((kind for kind in ("range", "ternary", "lpm") if kind in kinds), "exact"),
             "type": "simple",
-            "max_size": max(table.size, len(table.entries or ())),
+            "max_size": table.capacity,
             "with_counters": table.counter is not None,
             "support_timeout": table.support_timeout,
             "direct_meters": table.meter and table.meter.name,

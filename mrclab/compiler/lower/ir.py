@@ -184,6 +184,10 @@ class Table(Object):
     meter: Array | None = None
     exit_flag: Field | None = None  # if one of its actions can exit
 
+    @property
+    def capacity(self) -> int:
+        return max(self.size, len(self.entries or ()))
+
 
 @dataclass
 class Header:
