@@ -5,6 +5,7 @@ from math import inf
 from pkgutil import resolve_name
 from typing import NamedTuple, cast
 
+from mrclab.hosts.health import Prober
 from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
@@ -16,6 +17,7 @@ from mrclab.hosts.wire import Malformed
 from mrclab.model.errors import InputError
 from mrclab.model.events import Event
 from mrclab.model.fabric import Fabric
+from mrclab.model.health import ProbePlan
 from mrclab.model.traffic import JobSpec
 from mrclab.model.transport import TransportSpec
 
@@ -45,15 +47,21 @@ class Agent:
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
         self._next_qpn = FIRST_QPN
+        self._probers: list[Prober] = []
         self._jobs: dict[str, tuple[Rank, dict[str, RemoteRegion]]] = {}
 
     # For the engine
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         try:
-            self.transport.receive(frame, plane, now)
+            if not (self._probers and self._is_own_probe(frame)):
+                self.transport.receive(frame, plane, now)
         except Malformed as problem:
             self.nic.counters[problem.args[0]] += 1
+
+    def _is_own_probe(self, frame: bytes) -> bool:
+        self._probers = [prober for prober in self._probers if not prober.done]
+        return sum(prober.take(frame) for prober in self._probers) > 0
 
     def poll(self, now: float) -> list[Outgoing]:
         """Run what is due, and take the frames to send. Call after each of the other methods."""
@@ -162,6 +170,10 @@ class Agent:
         self.qps.pop(qpn).sample(self.now)
         self.transport.disconnect(qpn)
         return report
+
+    def probe(self, plan: ProbePlan) -> None:
+        self._probers.append(prober := Prober(self.nic, plan))
+        self.nic.call_at(self.now, prober.send_next)
 
     def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
         self.transport.deny(nodes, denied, self.now)

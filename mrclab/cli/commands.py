@@ -5,7 +5,7 @@ from typing import Any
 
 from mrclab.cli import views
 from mrclab.cli.output import say
-from mrclab.cli.summary import describe_flow, describe_job, print_validity
+from mrclab.cli.summary import describe_flow, describe_job, print_health, print_validity
 from mrclab.model.errors import InputError
 from mrclab.model.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
@@ -239,6 +239,11 @@ class Commands:
         flow = max(reversed(flows), key=lambda flow: not flow.done, default=None)
         source, target = (flow.source, flow.target) if flow else names or ("h1", list(fabric.hosts)[-1])
         views.show_paths(fabric, source, target, flow)
+
+    def do_health(self) -> None:
+        """health
+        have the hosts probe every switch, and name what is broken from that alone"""
+        print_health(self.lab.health().wait())
 
     def do_tables(self, switch: str) -> None:
         """tables SWITCH

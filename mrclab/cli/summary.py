@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mrclab.cli.output import bad, good, say, table
-from mrclab.model.result import FaultResult, FlowResult, JobResult, Result
+from mrclab.model.result import FaultResult, FlowResult, HealthResult, JobResult, Result
 from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.runs.lab import Lab
 
@@ -99,6 +99,17 @@ def print_validity(problem: str | None) -> None:
         say(bad(f"NOT VALID: {problem}"))
 
 
+def print_health(check: HealthResult, prefix: str = "") -> None:
+    sentences = check.sentences()
+    for sentence in sentences[:MAX_FLOW_ROWS]:
+        say(
+            prefix + sentence if prefix else sentence[0].upper() + sentence[1:],
+            "red" if check.findings else None,
+        )
+    if len(sentences) > MAX_FLOW_ROWS:
+        say(f"...and {len(sentences) - MAX_FLOW_ROWS:,} more.")
+
+
 def print_result(result: Result) -> None:
     print_validity(result.invalid_reason)
     say()
@@ -121,6 +132,8 @@ def print_result(result: Result) -> None:
         say(describe_fault(fault))
     if len(result.faults) > MAX_FLOW_ROWS:
         say(f"...and {count(len(result.faults) - MAX_FLOW_ROWS, 'more fault')}, in result.json.")
+    for check in result.health[:MAX_FLOW_ROWS]:
+        print_health(check, f"health at {format_time(check.start_s)}: ")
     if result.table_writes_after_boot is not None:
         counters = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in result.switch_counters.items())
         say(f"Switches: {counters}; {count(result.table_writes_after_boot, 'table write')} after boot.")

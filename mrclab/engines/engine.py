@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from mrclab.controller.entries import Controller
 from mrclab.hosts.agent import Agent
@@ -52,6 +52,13 @@ class Hits:
     packets: int = 0
     last_data_s: float | None = None  # when it last took a data packet
     reused_s: float | None = None  # when a data packet first crossed one of its wires after it ended
+
+
+class Load(NamedTuple):
+    """Of one direction of a link."""
+
+    sent_bytes: int  # since boot
+    queued_bytes: int
 
 
 @dataclass(frozen=True)
@@ -122,6 +129,10 @@ class Engine(ABC):
     @abstractmethod
     def hits(self, handle: int) -> Hits:
         """So far. Still answers after `remove_loss`."""
+
+    @abstractmethod
+    def loads(self) -> list[Load]:
+        """For each of `fabric.links`, its own direction and then the reverse."""
 
     @abstractmethod
     def set_carrier(self, host: str, plane: int, up: bool) -> None:

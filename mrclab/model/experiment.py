@@ -43,8 +43,16 @@ class Experiment(Spec):
     timeout: Time | None = None
     traffic: tuple[Traffic, ...]
     faults: tuple[FaultSpec, ...] = ()
+    health: tuple[Time, ...] = ()  # when the hosts probe the fabric
     expect: dict[str, Limit] = Field(default_factory=dict)
     sweep: dict[str, Any] | None = None  # the values to try for each key, which `mrclab sweep` checks
+
+    @field_validator("health", mode="before")
+    @classmethod
+    def _one_or_more_times(cls, times: Any) -> Any:
+        if isinstance(times, bool):
+            raise PlacedError((), "say when to probe, like health: [1s, 3s].")
+        return times if isinstance(times, list | tuple) else [times]
 
     @field_validator("sweep")
     @classmethod
@@ -85,7 +93,7 @@ class Experiment(Spec):
             raise PlacedError(
                 ("traffic",), "add an entry, like {pattern: write, from: h1, to: h3, size: 1MiB}."
             )
-        last_s = max(entry.at + (entry.duration or 0) for entry in self.traffic)
+        last_s = max([*(entry.at + (entry.duration or 0) for entry in self.traffic), *self.health])
         if self.timeout is not None and self.timeout <= last_s:
             raise PlacedError(("timeout",), f"the traffic needs more than {exact_time(last_s)}. Raise it.")
         return self

@@ -95,6 +95,37 @@ class FaultResult(Record):
     goodput_regained: float | None  # after, over before
 
 
+class Finding(Record):
+    kind: str  # link, switch or plane
+    nodes: list[str]  # for a plane, its number
+    state: str  # failed or lossy
+    loss: float  # in each direction, if both lose alike
+    sent: int  # the probes that it explains
+    lost: int
+
+    def __str__(self) -> str:
+        state = "has failed" if self.state == "failed" else f"loses about {self.loss:.0%} each way"
+        return f"{self.kind} {'-'.join(self.nodes)} {state}: {self.lost:,} of {self.sent:,} probes through it were lost"
+
+
+class HealthResult(Record):
+    """What one round of the hosts' probes says of the fabric."""
+
+    start_s: float
+    end_s: float
+    sent: int
+    lost: int
+    links: int
+    links_probed: int
+    findings: list[Finding]
+
+    def sentences(self) -> list[str]:
+        found = [f"{finding}." for finding in self.findings]
+        unseen = [f"{self.links - self.links_probed:,} links lie too far from any host to be probed."]
+        well = f"no fault found: {self.sent - self.lost:,} of {self.sent:,} probes came back over {self.links_probed:,} links."
+        return (found or [well]) + unseen * (self.links_probed < self.links)
+
+
 class Metric(Record):
     """Of the values that plug-ins recorded under one name."""
 
@@ -129,6 +160,7 @@ class Result(Record):
     traffic: list[TrafficResult]
     jobs: list[JobResult]
     faults: list[FaultResult]
+    health: list[HealthResult] = Field(default_factory=list)
     switch_counters: dict[str, int]  # packets, over all switches
     host_counters: dict[str, int]  # frames thrown away, over all hosts
     warnings: list[str]

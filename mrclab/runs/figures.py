@@ -165,6 +165,7 @@ def summarize(events: Iterable[Event]) -> Result:
     seen: Counter[str] = Counter()
     metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     jobs: dict[str, Steps] = {}
+    health = []
     last_s = 0.0
     for event in events:
         last_s = max(last_s, event.t)
@@ -178,6 +179,8 @@ def summarize(events: Iterable[Event]) -> Result:
             jobs[data["job"]] = Steps(data)
         elif event.kind == "step":
             jobs[data["job"]].add(event)
+        elif event.kind == "health":
+            health.append(data)
         about = data.get("flow") or data.get("job") or data.get("fault") or data.get("node", "")
         latest[event.kind][f"{about} {data['boot']}" if "boot" in data else about] = data
 
@@ -232,6 +235,7 @@ def summarize(events: Iterable[Event]) -> Result:
                 for name, steps in jobs.items()
             ],
             "faults": faults,
+            "health": health,
             "switch_counters": switch_counters,
             "host_counters": host_counters,
             "warnings": [warning for fault in faults if (warning := _warning(fault))],

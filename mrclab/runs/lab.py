@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import inf
 from pathlib import Path
 from typing import Any, Self
@@ -34,7 +34,9 @@ from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
 from mrclab.runs.figures import summarize
 from mrclab.runs.flow import Connection, Flow
+from mrclab.runs.health import HealthCheck
 from mrclab.runs.job import Job
+from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.plant import Plant
 from mrclab.runs.routing import Routing
@@ -111,6 +113,7 @@ class Lab:
         self.flows: dict[str, Connection] = {}  # with those of the jobs
         self.jobs: dict[str, Job] = {}
         self.faults: dict[str, Fault] = {}
+        self.checks: list[HealthCheck] = []
         self._groups: set[str] = set()
         self._session: Session | None = None
 
@@ -131,6 +134,7 @@ class Lab:
             raise
         session.origin_s = session.engine.now()
         self._session, self._plant = session, Plant(session)
+        self._loads = LoadSampler(session, lambda: not all(task.done for task in self.tasks))
         if transport_class(setup.transport).needs_routing or setup.transport.convergence is not None:
             self._plant.routing = Routing(session, setup.transport.convergence, self._plant.is_on)
         return self
@@ -183,8 +187,8 @@ class Lab:
         self.session.wait(lambda: False, self.now + seconds(duration))
 
     def wait(self, timeout: Duration | None = None) -> bool:
-        """Until all traffic has ended. False if the timeout came first."""
-        running = [task for task in self.tasks if not task.done]
+        """Until all traffic and health checks have ended. False if the timeout came first."""
+        running = [task for task in chain(self.tasks, self.checks) if not task.done]
 
         def done() -> bool:
             while running and running[-1].done:
@@ -229,6 +233,8 @@ class Lab:
             start_s = session.now() + session.engine.lead_s(len(self.flows) - before)
             if restart_clock:
                 session.origin_s, start_s = session.origin_s + start_s, 0.0
+            if self.folder:  # for its report
+                session.call_at(start_s, self._loads.start)
             for spec in faults:
                 self._add_fault(spec, start_s)
             for at_s, workload in planned:
@@ -308,6 +314,13 @@ class Lab:
 
     # Looking
 
+    def health(self, at: Duration = 0) -> HealthCheck:
+        """Have every host probe the switches, that long from now. `.wait()` on it gives what they found."""
+        with self.engine.lock:
+            self.checks.append(check := HealthCheck(self.session, len(self.checks) + 1))
+            self.session.call_at(self.now + seconds(at), check.start)
+        return check
+
     def tables(self, switch: str) -> list[Entry]:
         with self.engine.lock:
             return self.engine.tables(switch) if self.is_on(switch) else []
@@ -332,6 +345,7 @@ class Lab:
             for task in self.tasks:
                 task.stop(error or "stopped")
             session.wait(lambda: False, session.now())  # for the hosts' last events
+            self._loads.sample()
             fidelity = engine.fidelity()
             for fault in self.faults.values():
                 session.record("fault_effect", fault=fault.name, **fault.measure())

@@ -121,9 +121,13 @@ class Plan:
 
     def _drive(self, lab: Lab, on_progress: Callable[[float], None] | None) -> str | None:
         experiment, expected_s = self.experiment, self.load().seconds
-        timeout_s = experiment.timeout or max(DEFAULT_TIMEOUT_S, 10 * expected_s)
+        timeout_s = experiment.timeout or max(DEFAULT_TIMEOUT_S, 10 * expected_s) + max(
+            experiment.health, default=0
+        )
         try:
             tasks = lab.schedule(experiment.traffic, experiment.faults, restart_clock=True)
+            for at_s in experiment.health:
+                lab.health(max(at_s - lab.now, 0))
             # Steps only refresh the progress bar. They grow, so that a stalled run takes few of them.
             while (left_s := timeout_s - lab.now) > 1e-12:
                 if lab.wait(min(left_s, max(expected_s, lab.now) / 50)):

@@ -40,5 +40,5 @@ class Session:
 
     def _publish(self, event: Event) -> None:
         self.log.write(event)
-        for observer in self.observers:
+        for observer in tuple(self.observers):
             observer(event)

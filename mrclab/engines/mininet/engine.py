@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Concatenate, cast
 
-from mrclab.engines.engine import Engine, Fidelity, Hits, Loss, P, Setup, T
+from mrclab.engines.engine import Engine, Fidelity, Hits, Load, Loss, P, Setup, T
 from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES
 from mrclab.engines.mininet.commands import SHELL_COMMANDS
 from mrclab.engines.mininet.dispatcher import Dispatcher
@@ -109,6 +109,9 @@ class MininetEngine(Engine):
 
     def hits(self, handle: int) -> Hits:
         return cast(Hits, self._ask(WIRES, "hits", handle))
+
+    def loads(self) -> list[Load]:
+        return cast(list[Load], self._ask(WIRES, "loads"))
 
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         self._ask(WIRES, "set_carrier", self.setup.fabric.host(host).name, plane, up)

@@ -1,12 +1,14 @@
 """The process that acts on the running links: losses, carriers, captures and queue statistics."""
 
+import json
 import os
 import re
 import selectors
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
-from mrclab.engines.engine import Hits, Loss
+from mrclab.engines.engine import Hits, Load, Loss
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.capture import Capture
 from mrclab.engines.mininet.channel import Boot, Channel
@@ -80,6 +82,23 @@ class Wires:
     def _set_cut(self, wire: Wire, cut: bool) -> None:
         space = self._namespaces[wire.node]
         space.filters.set_cut(space.indexes[wire], cut)
+
+    def loads(self) -> list[Load]:
+        """As the switches' interfaces see them. A host paces itself, so its own queue is taken as empty."""
+        rows = (
+            line.replace(":", " ").split() for line in Path("/proc/self/net/dev").read_text().splitlines()[2:]
+        )
+        moved = {row[0]: (int(row[1]), int(row[9])) for row in rows}  # bytes received, and sent
+        queues = json.loads(linux.run_batch("tc", ["qdisc show root"], "-statistics", "-json"))
+        queued = {queue["dev"]: queue.get("backlog", 0) for queue in queues if queue["kind"] == "htb"}
+
+        def load(wire: Wire) -> Load:
+            if wire.node in self._fabric.hosts:
+                return Load(moved[interface(wire.peer, wire.peer_port)][0], 0)
+            name = interface(wire.node, wire.port)
+            return Load(moved[name][1], queued[name])
+
+        return [load(wire) for link in self._fabric.links for wire in (link, self._fabric.reverse(link))]
 
     def drops(self) -> Counter[str]:
         """P4 trims or drops before a port's real queue is full, so an overflow is never intended."""

@@ -10,7 +10,7 @@ from math import inf
 from random import Random
 from typing import Concatenate
 
-from mrclab.engines.engine import Engine, Fidelity, Hits, Loss, P, Setup, T
+from mrclab.engines.engine import Engine, Fidelity, Hits, Load, Loss, P, Setup, T
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.losses import LineLoss
@@ -159,6 +159,14 @@ class SimEngine(Engine):
 
     def hits(self, handle: int) -> Hits:
         return replace(self._losses[handle].hits)
+
+    def loads(self) -> list[Load]:
+        now, loads = self.now(), []
+        for link in self.fabric.links:
+            for line in (self.lines[link.node][link.port], self.lines[link.peer][link.peer_port]):
+                queued = round(line.backlog_bytes(now))
+                loads.append(Load(line.accepted_bytes - queued, queued))
+        return loads
 
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         self.call(host, Agent.set_carrier, plane, up, self._agenda.now)

@@ -24,6 +24,7 @@ class Line:
     __slots__ = (
         *("agenda", "arrive", "buffer", "byte_s", "delay_s", "deliver", "drained_at", "filters", "frame"),
         *("free_at", "high", "high_drained_at", "low", "overflow_bytes", "overflows", "peer_port", "wire"),
+        "accepted_bytes",
     )
 
     def __init__(self, wire: Wire, buffer: float, agenda: Agenda) -> None:
@@ -42,6 +43,7 @@ class Line:
         self.free_at = 0.0  # when its last bit left
         self.drained_at = 0.0  # when everything accepted so far will have left
         self.high_drained_at = 0.0
+        self.accepted_bytes = 0
         self.overflows = 0
         self.overflow_bytes = 0
 
@@ -50,6 +52,7 @@ class Line:
 
     def flush(self, now: float) -> None:
         """Lose what is waiting, and the count of overflows, as a switch does with its power."""
+        self.accepted_bytes -= sum(len(frame) for _, frame in self.high + self.low)
         self.high.clear()
         self.low.clear()
         self.drained_at = self.high_drained_at = max(self.free_at, now)
@@ -65,8 +68,8 @@ class Line:
         for passes in self.filters:
             if not passes(frame, now):
                 return
-        byte_s = self.byte_s
-        takes_s = len(frame) * byte_s
+        byte_s, size = self.byte_s, len(frame)
+        takes_s = size * byte_s
         drained_at = (self.drained_at if self.drained_at > now else now) + takes_s
         # Data waits behind everything, and control only behind control.
         leaves_at = drained_at
@@ -74,9 +77,10 @@ class Line:
             leaves_at = (self.high_drained_at if self.high_drained_at > now else now) + takes_s
         if leaves_at - now > self.buffer * byte_s:
             self.overflows += 1
-            self.overflow_bytes += len(frame)
+            self.overflow_bytes += size
             return
         self.drained_at = drained_at
+        self.accepted_bytes += size
         if priority:
             self.high_drained_at = leaves_at
 

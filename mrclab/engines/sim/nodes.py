@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import floor, inf
 from typing import Any
 
+from mrclab.engines.engine import TICK_S
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
 from mrclab.hosts.agent import Agent
@@ -12,7 +13,7 @@ from mrclab.model.pcap import PcapWriter
 from mrclab.switch import Switch
 
 # BMv2 counts microseconds, which is three packets at 100 Gb/s.
-TICKS_PER_S = 10**9
+TICKS_PER_S = round(1 / TICK_S["sim"])
 
 
 def forwarder(switch: Switch, lines: dict[int, Line]) -> Callable[[bytes, int, float], None]:

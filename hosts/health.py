@@ -1,0 +1,52 @@
+"""Probes that go out to a switch and come back. Source routing makes the path of each one certain."""
+
+from mrclab.hosts import wire
+from mrclab.hosts.nic import Nic
+from mrclab.model.health import ProbePlan
+
+_OUTER_SOURCE = slice(22, 38)
+
+
+class Prober:
+    """One host's part in one check. It works beside any transport, and needs no peer."""
+
+    def __init__(self, nic: Nic, plan: ProbePlan) -> None:
+        self.nic = nic
+        self.plan = plan
+        self.answered = [0] * len(plan.paths)
+        self.done = False
+        self._sent = 0
+        self._routes = [
+            wire.Route(path.plane, nic.address, nic.address, nic.fabric.path_address(path, nic.name), 0)
+            for path in plan.paths
+        ]
+
+    def send_next(self, now: float) -> None:
+        """It is an EV probe to this very host. In the control class, a full queue neither trims nor drops it."""
+        plan, number = self.plan, self._sent % len(self._routes)
+        route = self._routes[number]
+        request = wire.ERTH.pack(wire.EV_PROBE, 0, plan.check & 0xFFFF)
+        frame = route.frame(wire.DSCP_CONTROL, wire.ENDPOINT_REQUEST, wire.ENDPOINT_QPN, 0, number, request)
+        self.nic.send(route.plane, frame, now, priority=1)
+        self._sent += 1
+        if self._sent < plan.rounds * len(self._routes):
+            self.nic.call_at(now + plan.gap_s, self.send_next)
+        else:
+            self.nic.call_at(now + plan.wait_s, self._report)
+
+    def take(self, frame: bytes) -> bool:
+        """Whether this frame was a probe coming home."""
+        if frame[_OUTER_SOURCE] != self.nic.address:
+            return False
+        packet = wire.parse(frame, self.nic.address)
+        if (
+            packet
+            and packet.header(wire.ERTH)[2] == self.plan.check & 0xFFFF
+            and packet.psn < len(self.answered)
+        ):
+            self.answered[packet.psn] += 1
+        return True
+
+    def _report(self, now: float) -> None:
+        self.done = True
+        self.nic.log(now, "probed", check=self.plan.check, answered=self.answered)
