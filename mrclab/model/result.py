@@ -122,7 +122,8 @@ class HealthResult(Record):
     def sentences(self) -> list[str]:
         found = [f"{finding}." for finding in self.findings]
         unseen = [f"{self.links - self.links_probed:,} links lie too far from any host to be probed."]
-        well = f"no fault found: {self.sent - self.lost:,} of {self.sent:,} probes came back over {self.links_probed:,} links."
+        answered = self.sent - self.lost
+        well = f"no fault found: {answered:,} of {self.sent:,} probes came back over {self.links_probed:,} links."
         return (found or [well]) + unseen * (self.links_probed < self.links)
 
 
