@@ -1,0 +1,154 @@
+"""The report's replay: the fabric at any moment of a run, from its event log alone."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import add, itemgetter
+from pathlib import Path
+from typing import Any
+
+from mrclab.model.fabric import load_fabric
+from mrclab.model.faults import FaultSpec
+from mrclab.report.drawing import Drawing, asset, script_json
+
+# These keep the fragment under 4 MB.
+MAX_FRAMES = 600
+MAX_FRAME_BYTES = 1_500_000  # all together, before base 64
+MAX_FLOWS = 24
+MAX_ROUTES = 8_000
+MAX_PATH_CHANGES = 30_000
+MAX_OUTAGES = 5_000
+
+WANTED = ("run", "links", "fault", "fault_on", "fault_off", "flow", "flow_end", "path", "end")
+Line = dict[str, Any]
+
+
+def replay_html(folder: Path) -> str:
+    """A fragment with its own style and script. It is empty if the log has not even its first line."""
+    lines = _lines(folder / "events.jsonl")
+    run = next(lines, None)
+    if run is None or run["event"] != "run":
+        return ""
+    replay = _Replay(run)
+    for line in lines:
+        replay.add(line)
+    return (
+        f"<style>{asset('fabric.css')}{asset('replay.css')}</style>"
+        f'<div class="replay">{asset("replay.html")}'
+        f'<script type="application/json">{script_json(replay.data())}</script>'
+        f"<script>(() => {{{asset('fabric.js')}{asset('replay.js')}}})()</script></div>"
+    )
+
+
+def _lines(path: Path) -> Iterator[Line]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for text in file:
+            # Most of a large log is these, and parsing them would be most of the work.
+            if '"event":"placed"' in text or '"event":"sent"' in text:
+                continue
+            try:
+                line = json.loads(text)
+            except ValueError:  # a run that was killed may end in half a line
+                continue
+            if line["event"] in WANTED:
+                yield line
+
+
+class _Replay:
+    def __init__(self, run: Line) -> None:
+        self._drawing = Drawing(load_fabric(run["topology"]))
+        self._is_mrc = run["transport"] == "mrc"
+        self._end_s, self._whole = 0.0, False
+        self._samples: list[Line] = []
+        self._most_frames = min(MAX_FRAMES, MAX_FRAME_BYTES // len(self._drawing.fabric.links))
+        self._faults: dict[str, FaultSpec] = {}
+        self._outages: list[Line] = []
+        self._open: defaultdict[tuple[str, ...], list[Line]] = defaultdict(list)
+        self._flows: dict[str, Line] = {}
+        self._changes: defaultdict[str, list[tuple[float, int, str]]] = defaultdict(list)
+        self._notes: dict[str, None] = {}
+
+    def add(self, line: Line) -> None:
+        kind, t = line["event"], round(line["t"], 9)
+        if kind != "end" or not self._end_s:  # closing a real fabric takes a while
+            self._end_s = max(self._end_s, t)
+        if kind == "end":
+            self._whole = True
+        elif kind == "links" and line["t"] > line["since_s"]:
+            self._samples.append(line)
+        elif kind == "fault":
+            self._faults[line["fault"]] = FaultSpec.check(line["spec"])
+        elif kind == "fault_on":
+            self._begin_outage(line, t)
+        elif kind == "fault_off" and (begun := self._open[line["fault"], *line.get("link", ())]):
+            begun.pop(0)["to"] = t
+        elif kind in ("flow", "flow_end"):
+            self._flows[line["flow"]] = self._flows.get(line["flow"], {}) | line
+        elif kind == "path":
+            self._changes[line["flow"]].append((t, line["ev"], line["state"]))
+
+    def _begin_outage(self, line: Line, t: float) -> None:
+        if len(self._outages) == MAX_OUTAGES:
+            self._notes[f"Only the first {MAX_OUTAGES:,} outages are drawn."] = None
+            return
+        spec, link = self._faults[line["fault"]], line.get("link", ())
+        mark = self._drawing.mark(spec, [self._drawing.fabric.wire(*link)] if link else None)
+        text = f"{'-'.join(link)} down" if link else f"{spec.target} {spec.do}"
+        self._outages.append(mark | {"from": t, "to": None, "text": text})
+        self._open[line["fault"], *link].append(self._outages[-1])
+
+    def _frames(self) -> Iterator[tuple[float, float, str]]:
+        """Where there are too many samples, neighbours are merged."""
+        step = max(-(-len(self._samples) // self._most_frames), 1)
+        for start in range(0, len(self._samples), step):
+            group = self._samples[start : start + step]
+            carried = group[0]["bytes"]
+            for sample in group[1:]:
+                carried = list(map(add, carried, sample["bytes"]))
+            seconds = sum(sample["t"] - sample["since_s"] for sample in group)
+            levels = self._drawing.levels(carried, group[-1]["queued"], seconds)
+            yield round(group[0]["since_s"], 9), round(group[-1]["t"], 9), levels
+
+    def _paths(self) -> Iterator[Line]:
+        """Of the flows to which most happened. The other transports do not choose their paths."""
+        if not (self._is_mrc or self._changes):
+            return
+        ranked = sorted(self._flows, key=lambda name: -len(self._changes.get(name, ())))
+        routes_left, changes_left = MAX_ROUTES, MAX_PATH_CHANGES
+        for number, name in enumerate(ranked):
+            if number == MAX_FLOWS or routes_left <= 0 or changes_left <= 0:
+                self._notes[
+                    f"Paths are kept for {number} of {len(ranked):,} flows: those that changed most."
+                ] = None
+                return
+            flow, changes = self._flows[name], sorted(self._changes.get(name, ()), key=itemgetter(0))
+            routes = self._drawing.routes(flow["source"], flow["target"])
+            # The log has only changes. A path that was never used, or whose first change is to good, was a spare.
+            spares = {ev for ev, packets in enumerate(flow.get("packets_per_ev", ())) if not packets}
+            spares |= {ev for ev, state in {e: s for _, e, s in reversed(changes)}.items() if state == "good"}
+            if len(changes) > changes_left:
+                self._notes[f"The paths of {name} are drawn for its first {changes_left:,} changes."] = None
+            yield {
+                "name": name,
+                "source": flow["source"],
+                "target": flow["target"],
+                "routes": routes,
+                "spares": sorted(spares),
+                "changes": changes[:changes_left],
+            }
+            routes_left, changes_left = routes_left - len(routes), changes_left - len(changes)
+
+    def data(self) -> Line:
+        flows = list(self._paths())
+        if not self._whole:
+            self._notes["The log was cut short: the replay ends where it does."] = None
+        if not self._samples:
+            self._notes["The log has no link loads."] = None
+        return {
+            "shape": self._drawing.shape(),
+            "end_s": self._end_s,
+            "frames": list(self._frames()),
+            "outages": self._outages,
+            "flows": flows,
+            "notes": list(self._notes),
+        }
