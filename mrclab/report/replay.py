@@ -9,7 +9,7 @@ from typing import Any
 
 from mrclab.model.fabric import load_fabric
 from mrclab.model.faults import FaultSpec
-from mrclab.report.drawing import Drawing, asset, script_json
+from mrclab.report.fabric_data import Drawing, asset, script_json
 
 # These keep the fragment under 4 MB.
 MAX_FRAMES = 600

@@ -1,4 +1,4 @@
-// The drawing of a fabric, for the replay and the live page. drawing.py makes its data.
+// The drawing of a fabric, for the replay and the live page. fabric_data.py makes its data.
 // Every state has a shape or a word as well as a colour, and names only ever become text nodes.
 "use strict";
 
@@ -302,7 +302,7 @@ class FabricView {
     this.draw();
   }
 
-  // `levels` and `marks` are drawing.py's. `flow` has a source, a target, and by EV, routes and states.
+  // `levels` and `marks` are fabric_data.py's. `flow` has a source, a target, and by EV, routes and states.
   show({ levels, marks = [], flow = null }) {
     const count = this.shape.planes * this.shape.links.length;
     this.levels = levels ? Uint8Array.from(atob(levels), (letter) => letter.charCodeAt(0)) : new Uint8Array(count);
