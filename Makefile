@@ -9,17 +9,18 @@ export PATH := $(PATH):/usr/sbin:/sbin
 # program:Debian package
 SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:ethtool \
           unshare:util-linux ping:iputils-ping iperf3:iperf3
+TEST_SYSTEM := chromium:chromium tshark:tshark
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo test lint bench setup system clean
+.PHONY: topo demo test lint bench setup system test-system clean
 
 topo: setup
-	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS)
+	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
 
 demo: setup
 	@$(BIN)/mrclab run link-flap $(OPTIONS)
 
-test: setup .venv/.dev
+test: setup test-system .venv/.dev
 	$(BIN)/pytest
 
 # Run it on an idle machine.
@@ -37,9 +38,13 @@ lint: .venv/.dev
 
 setup: system .venv/.base
 
-system:
+system: WANTED = $(if $(filter sim,$(ENGINE)),,$(SYSTEM))
+# Without apt, the tests that need these are skipped.
+test-system: WANTED = $(if $(shell command -v apt-get),$(TEST_SYSTEM))
+test-system: | system
+system test-system:
 	@missing=""; \
-	if [ "$$(uname)" = Linux ] && [ "$(ENGINE)" != sim ]; then for pair in $(SYSTEM); do \
+	if [ "$$(uname)" = Linux ]; then for pair in $(WANTED); do \
 	  command -v $${pair%%:*} >/dev/null || missing="$$missing $${pair##*:}"; done; fi; \
 	[ -x $(BIN)/pip ] || $(PYTHON) -c 'import ensurepip' 2>/dev/null || missing="$$missing python3-venv"; \
 	[ -z "$$missing" ] && exit 0; \

@@ -1,17 +1,34 @@
 """`mrclab topo`."""
 
+from contextlib import nullcontext
+
 from mrclab.cli.commands import round_trips
 from mrclab.cli.output import bad, say
 from mrclab.cli.p4 import print_warnings
 from mrclab.cli.prompt import Prompt
 from mrclab.cli.summary import describe_flow, describe_lab
+from mrclab.live.page import serving
+from mrclab.live.server import Server
 from mrclab.runs.lab import Lab
 from mrclab.runs.runner import save_result
 
 PROOF_PACKETS_PER_PLANE = 8
 
 
-def open_prompt(lab: Lab) -> int:
+class _SharedPrompt(Prompt):
+    def execute(self, line: str) -> None:
+        """Slow motion waits for a command to end. Real time cannot, and a node's shell may take long."""
+        with self.lab.engine.lock if self.lab.engine_name == "sim" else nullcontext():
+            super().execute(line)
+
+
+def open_prompt(lab: Lab, port: int | None = None) -> int:
+    """`port` is the live page's: 0 for any that is free, or None for no page."""
+    with nullcontext() if port is None else Server(port) as server:
+        return _run(lab, server)
+
+
+def _run(lab: Lab, server: Server | None) -> int:
     say(f"Booting {lab.name}: {describe_lab(lab)}")
     print_warnings(lab.setup.program)
     with lab:
@@ -27,8 +44,11 @@ def open_prompt(lab: Lab) -> int:
                     f"The first write failed. {describe_flow(proof)}\n`counters` shows where packets were dropped."
                 )
             )
-        say(_first_steps(lab, last))
-        Prompt(lab).run()
+        with serving(server, lab) if server else nullcontext():
+            if server:
+                say(f"Live page: {server.url}")
+            say(_first_steps(lab, last))
+            _SharedPrompt(lab).run()
         if lab.folder:
             save_result(lab, lab.finish())
             say(f"Saved in {lab.folder}")

@@ -42,7 +42,7 @@ function byRole(shape, role) {
 
 function layOutTiers(shape, width, height) {
   const rows = ["core", "spine", "leaf", "host"].map((role) => byRole(shape, role)).filter((row) => row.length);
-  const tall = Math.min(height / (rows.length * 2.1), 64), places = [];
+  const tall = Math.min(height / (rows.length * 2.4), 72), places = [];
   const step = (height - tall - 6) / (rows.length - 1.3); // hosts sit nearer: their links never cross
   rows.forEach((row, level) => row.forEach((node, column) => {
     const room = width / row.length, w = Math.min(room * 0.86, tall * 1.9);
@@ -148,9 +148,9 @@ class PlaneView {
     if (isHost) add(part.element, "title", {}, name);
     add(part.element, "rect", { x: x - w / 2, y: y - h / 2, width: w, height: h, rx: isHost ? Math.min(w, h) / 2 : h / 8 });
     // Every label of a row is cut alike: to its number, if the longest would be too small whole.
-    const fit = (letters) => Math.min(h * 0.68, (w / letters) * 1.5);
+    const fit = (letters) => Math.min(h * 0.64, (w / letters) * (isHost && letters < 3 ? 1.12 : 1.3));
     const longest = this.shape.tiered || isHost ? this.view.longest[role] : name.length;
-    const short = fit(longest) < 14 && /^[hlsc]\d+$/.test(name), size = fit(longest - short);
+    const short = fit(longest) < 13 && /^[hlsc]\d+$/.test(name), size = fit(longest - short);
     if (size >= 7) add(part.element, "text", { x, y, "font-size": size }, name.slice(+short));
     if (w < 10) part.element.dataset.tiny = "";
     return part;
