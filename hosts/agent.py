@@ -5,6 +5,7 @@ from math import inf
 from pkgutil import resolve_name
 from typing import NamedTuple, cast
 
+from mrclab.hosts import trace
 from mrclab.hosts.health import Prober
 from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
@@ -47,7 +48,8 @@ class Agent:
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
         self._next_qpn = FIRST_QPN
-        self._probers: list[Prober] = []
+        self._probers: list[Prober | trace.Catcher] = []
+        self._catchers: dict[int, trace.Catcher] = {}
         self._jobs: dict[str, tuple[Rank, dict[str, RemoteRegion]]] = {}
 
     # For the engine
@@ -174,6 +176,18 @@ class Agent:
     def probe(self, plan: ProbePlan) -> None:
         self._probers.append(prober := Prober(self.nic, plan))
         self.nic.call_at(self.now, prober.send_next)
+
+    def send_trace(self, number: int, target: str, ev: int, source_routed: bool, udp_port: int) -> bool:
+        return trace.send(self.nic, number, target, ev, source_routed, udp_port, self.now)
+
+    def await_trace(self, number: int, udp_port: int) -> None:
+        self._catchers[number] = trace.Catcher(self.nic, number, udp_port)
+        self._probers.append(self._catchers[number])
+
+    def trace_verdict(self, number: int, last: bool) -> str | None:
+        catcher = self._catchers.pop(number) if last else self._catchers[number]
+        catcher.done = last
+        return catcher.verdict
 
     def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
         self.transport.deny(nodes, denied, self.now)

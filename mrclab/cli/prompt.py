@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mrclab.cli.commands import Commands, UsageError
 from mrclab.cli.output import complain, say, table
+from mrclab.cli.packets import PacketCommands
 from mrclab.model.document import read_text
 from mrclab.model.errors import InputError, suggest
 from mrclab.runs.lab import Lab
@@ -21,10 +22,11 @@ class Prompt:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.commands = Commands(lab)
+        self.packets = PacketCommands(lab)
         self.text = "mininet> " if lab.engine_name == "mininet" else "mrclab> "
         self.handlers: dict[str, Callable[..., None]] = {
             name[3:]: getattr(owner, name)
-            for owner in (self.commands, self)
+            for owner in (self.commands, self.packets, self)
             for name in vars(type(owner))
             if name.startswith("do_")
         }
@@ -46,6 +48,7 @@ class Prompt:
             self.commands.report_finished()
         self.commands.do_stop()
         self.commands.report_finished()
+        self.packets.stop_captures([])
 
     def _piped_lines(self) -> Iterator[str]:
         while raw := sys.stdin.buffer.readline():
@@ -82,7 +85,7 @@ class Prompt:
             self.lab.engine.shell(line)
             return
 
-        line = line.partition(" #")[0].rstrip()
+        line = re.sub(r"""( "[^"]*"| '[^']*')| #.*""", r"\1", line).rstrip()  # a comment, unless in quotes
         self.commands.background = line.endswith("&")
         rest = line.rstrip("&")[len(first) :].strip()
         # "16 MiB" and "2 s" are one word each.
@@ -91,6 +94,9 @@ class Prompt:
         ).split()
         if handler == self.do_source and rest:
             words = [rest]
+        elif handler == self.packets.do_capture:  # a file's name keeps its case and its spaces
+            words = rest.split(maxsplit=2)
+            words = [*map(str.lower, words[:2]), *(file.strip("'\"") for file in words[2:])]
         usage = InputError(f"usage: {_help(handler)[0]}")
         try:
             inspect.signature(handler).bind(*words)

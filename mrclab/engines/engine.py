@@ -20,6 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 TICK_S = {"mininet": 1e-6, "sim": 1e-9}  # of the switches' timestamps, by engine
+MAX_WATCHED_BYTES = 255  # a probe, with room for headers that a P4 program adds
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ class Load(NamedTuple):
 
     sent_bytes: int  # since boot
     queued_bytes: int
+
+
+class Sighting(NamedTuple):
+    """A watched frame that crossed a wire, or that a loss took."""
+
+    time_s: float
+    frame: bytes
+    wires: tuple[Wire, ...]  # the one that it crossed, or all those of the loss
+    lost: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,6 +143,29 @@ class Engine(ABC):
     @abstractmethod
     def loads(self) -> list[Load]:
         """For each of `fabric.links`, its own direction and then the reverse."""
+
+    @abstractmethod
+    def start_capture(self, link: Wire, path: Path) -> int:
+        """Record what crosses a link either way, in a new file. Returns a handle."""
+
+    @abstractmethod
+    def captured(self, handle: int) -> int:
+        """Write out the frames so far, and count them."""
+
+    @abstractmethod
+    def stop_capture(self, handle: int) -> int:
+        """The same, for the last time."""
+
+    @abstractmethod
+    def start_watch(self, plane: int, mark: bytes) -> int:
+        """Look out in that plane for short frames that hold these bytes. Returns a handle."""
+
+    @abstractmethod
+    def sightings(self, handle: int) -> list[Sighting]:
+        """So far, in order."""
+
+    @abstractmethod
+    def stop_watch(self, handle: int) -> None: ...
 
     @abstractmethod
     def set_carrier(self, host: str, plane: int, up: bool) -> None:

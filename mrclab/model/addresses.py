@@ -50,3 +50,27 @@ def leaf_prefix(leaf: int) -> int:
 
 def host_address(leaf: int, host: int) -> IPv6Address:
     return IPv6Address(leaf_prefix(leaf) | host)
+
+
+def usids_of(address: bytes) -> list[int]:
+    """The uSIDs left in an address. There are none outside the locator block."""
+    if not address.startswith(LOCATOR_BYTES):
+        return []
+    usids = [int.from_bytes(address[at : at + 2]) for at in range(4, 16, 2)]
+    while usids and not usids[-1]:
+        usids.pop()
+    return usids
+
+
+def switch_role(usid: int) -> tuple[str, int]:
+    """A switch's role, and its number among those of that role."""
+    role = next(role for role, first in reversed(FIRST_USID.items()) if usid & 0xFFF >= first)
+    return role, (usid & 0xFFF) - FIRST_USID[role]
+
+
+def usid_name(usid: int) -> str | None:
+    """The usual name of the node with this uSID, if any can have it."""
+    if usid <= MAX_HOSTS:
+        return f"h{usid}" if usid else None
+    role, number = switch_role(usid)
+    return f"p{usid >> 12}{role[0]}{number}" if number else None

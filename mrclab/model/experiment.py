@@ -11,12 +11,12 @@ from pydantic import Field, field_validator, model_validator
 from mrclab.model.document import Document, PlacedError, parse_document, read_document, read_text
 from mrclab.model.errors import InputError
 from mrclab.model.expect import Limit
-from mrclab.model.fabric import Fabric
-from mrclab.model.faults import FaultSpec
+from mrclab.model.fabric import Fabric, Wire
+from mrclab.model.faults import LINK_SETS, FaultSpec
 from mrclab.model.matrix import parse_matrix
 from mrclab.model.plugins import anchored, is_plugin
 from mrclab.model.program import COMPILERS
-from mrclab.model.schema import Spec, Whole, Word, below, find_file, one_of, placed_in
+from mrclab.model.schema import Spec, Whole, Word, Words, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
 from mrclab.model.traffic import Traffic
 from mrclab.model.transport import TransportSpec
@@ -44,6 +44,7 @@ class Experiment(Spec):
     traffic: tuple[Traffic, ...]
     faults: tuple[FaultSpec, ...] = ()
     health: tuple[Time, ...] = ()  # when the hosts probe the fabric
+    capture: tuple[Words, ...] = ()  # links, each as its two ends, or all, or uplinks
     expect: dict[str, Limit] = Field(default_factory=dict)
     sweep: dict[str, Any] | None = None  # the values to try for each key, which `mrclab sweep` checks
 
@@ -53,6 +54,16 @@ class Experiment(Spec):
         if isinstance(times, bool):
             raise PlacedError((), "say when to probe, like health: [1s, 3s].")
         return times if isinstance(times, list | tuple) else [times]
+
+    @field_validator("capture", mode="before")
+    @classmethod
+    def _one_or_more_links(cls, links: Any) -> Any:
+        if not isinstance(links, str | list | tuple):
+            raise PlacedError((), "list the links, like capture: [[p1l1, p1s1], [h1, p1l1]].")
+        is_one = isinstance(links, str) or (
+            len(links) == 2 and all(isinstance(w, str) and w.isalnum() and w not in LINK_SETS for w in links)
+        )
+        return [links] if is_one else links
 
     @field_validator("sweep")
     @classmethod
@@ -123,7 +134,27 @@ class Experiment(Spec):
                 fault.wires(fabric)
                 if fault.step:
                     fault.job_among([entry.job(fabric, self.seed) for entry in self.traffic if entry.is_job])
+        self.captured_links(fabric)
         return fabric
+
+    def captured_links(self, fabric: Fabric) -> list[Wire]:
+        """Each once, however often it is named."""
+        links: dict[frozenset[str], Wire] = {}
+        for index, words in enumerate(self.capture):
+            with below("capture", index):
+                if len(words) == 2:
+                    named = [fabric.wire(*words)]
+                elif " ".join(words) in LINK_SETS:
+                    named = [
+                        link for link in fabric.links if words == ("all",) or link.node not in fabric.hosts
+                    ]
+                else:
+                    raise InputError("give a link's two ends, like [p1l1, p1s1], or all, or uplinks.")
+                if not named:
+                    raise InputError("this fabric has no uplinks. Use all.")
+            for link in named:
+                links.setdefault(frozenset((link.node, link.peer)), link)
+        return list(links.values())
 
 
 def unused_name(stem: str, taken: Container[str], separator: str = "") -> str:

@@ -1,6 +1,7 @@
 """A fabric that is up: start traffic, break things, and look. The prompt and experiments both drive one."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import chain, pairwise
@@ -22,6 +23,7 @@ from mrclab.model.events import Event
 from mrclab.model.experiment import unused_name, with_matrix
 from mrclab.model.fabric import Fabric, load_fabric
 from mrclab.model.faults import FaultSpec
+from mrclab.model.figures import summarize
 from mrclab.model.plugins import anchored, is_plugin, plugin_hash, plugin_path
 from mrclab.model.program import Count, Entry
 from mrclab.model.result import Result
@@ -30,9 +32,9 @@ from mrclab.model.topology import TopologySource
 from mrclab.model.traffic import Pair, Traffic
 from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Duration, seconds, with_unit
+from mrclab.runs.captures import Capture
 from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
-from mrclab.runs.figures import summarize
 from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.health import HealthCheck
 from mrclab.runs.job import Job
@@ -41,6 +43,7 @@ from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.plant import Plant
 from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
+from mrclab.runs.trace import Trace, Tracer
 from mrclab.runs.verbs import MemoryRegion, QueuePair
 from mrclab.runs.workload import Workload, prepare
 
@@ -114,6 +117,8 @@ class Lab:
         self.jobs: dict[str, Job] = {}
         self.faults: dict[str, Fault] = {}
         self.checks: list[HealthCheck] = []
+        self.captures: list[Capture] = []
+        self._tracer = Tracer(self.faults.values, self.counters)
         self._groups: set[str] = set()
         self._session: Session | None = None
 
@@ -142,10 +147,12 @@ class Lab:
     def __exit__(self, *exception: object) -> None:
         if session := self._session:
             self._session = None
-            try:
-                session.engine.close()
-            finally:
-                session.log.close()
+            with ExitStack() as closing:
+                closing.callback(session.log.close)
+                closing.callback(session.engine.close)
+                for capture in self.captures:
+                    with suppress(MrclabError):  # a broken fabric writes out what it can as it closes
+                        capture.stop()
 
     def _describe(self) -> dict[str, Any]:
         setup, fabric = self.setup, self.fabric
@@ -320,6 +327,15 @@ class Lab:
             self.checks.append(check := HealthCheck(self.session, len(self.checks) + 1))
             self.session.call_at(self.now + seconds(at), check.start)
         return check
+
+    def capture(self, a: str, b: str, path: str | Path | None = None) -> Capture:
+        """Record a link in a new pcap file: by default A-B.pcap, in `out`'s capture folder or else here."""
+        self.captures.append(capture := Capture(self.session, self.fabric.wire(a, b), path, self.folder))
+        return capture
+
+    def trace(self, source: str, target: str, ev: int = 0) -> Trace:
+        """Send one probe, and wait to see which links it crosses and how it ends."""
+        return self._tracer.trace(self.session, source, target, ev)
 
     def tables(self, switch: str) -> list[Entry]:
         with self.engine.lock:

@@ -15,11 +15,11 @@ from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.expect import check_all
 from mrclab.model.experiment import Experiment, ExperimentSource, Overrides, experiment_document
 from mrclab.model.fabric import Fabric
+from mrclab.model.figures import summarize
 from mrclab.model.result import Result
 from mrclab.model.schema import below, placed_in
 from mrclab.model.units import exact_time
 from mrclab.runs.entries import UserEntries
-from mrclab.runs.figures import summarize
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import cannot_write
 
@@ -100,7 +100,9 @@ class Plan:
             name=self.name,
         )
 
-    def run(self, lab: Lab, on_progress: Callable[[float], None] | None = None) -> Result:
+    def run(
+        self, lab: Lab, on_progress: Callable[[float], None] | None = None, report: bool = True
+    ) -> Result:
         """Boot the lab and run. If that ends early, the result's `error` says why."""
         experiment = self.experiment
         with lab:
@@ -116,7 +118,7 @@ class Plan:
                 with lab.engine.lock:
                     result = summarize(lab.session.log.read()).model_copy(update={"error": str(error)})
         result.checks = check_all(experiment.expect, result.plain())
-        save_result(lab, result)
+        save_result(lab, result, report)
         return result
 
     def _drive(self, lab: Lab, on_progress: Callable[[float], None] | None) -> str | None:
@@ -125,6 +127,8 @@ class Plan:
             experiment.health, default=0
         )
         try:
+            for link in experiment.captured_links(self.fabric) if lab.folder else ():
+                lab.capture(link.node, link.peer)
             tasks = lab.schedule(experiment.traffic, experiment.faults, restart_clock=True)
             for at_s in experiment.health:
                 lab.health(max(at_s - lab.now, 0))
@@ -147,8 +151,12 @@ def save(lab: Lab, name: str, text: str) -> None:
             raise cannot_write(lab.folder, error) from None
 
 
-def save_result(lab: Lab, result: Result) -> None:
+def save_result(lab: Lab, result: Result, report: bool = True) -> None:
     save(lab, "result.json", json.dumps(result.plain(), indent=1) + "\n")
+    if lab.folder and report:
+        from mrclab.report.page import write_report  # its plotting library is slow to import
+
+        write_report(lab.folder)
 
 
 def run(

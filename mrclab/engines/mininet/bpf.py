@@ -80,6 +80,10 @@ def possible_data(indexes: Collection[int], keep_bytes: int) -> Code:
     return code + verdict(keep_bytes)
 
 
+def short_frames(most_bytes: int) -> Code:
+    return [Instruction(_LOAD_LENGTH), Instruction(_IF_AT_LEAST, most_bytes + 1, 1), *MATCH, *NO_MATCH]
+
+
 def as_bytes(code: Code) -> bytes:
     return b"".join([struct.pack("HBBI", i.code, i.skip_if_true, i.skip_if_false, i.k) for i in code])
 

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Concatenate, cast
 
-from mrclab.engines.engine import Engine, Fidelity, Hits, Load, Loss, P, Setup, T
+from mrclab.engines.engine import Engine, Fidelity, Hits, Load, Loss, P, Setup, Sighting, T
 from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES
 from mrclab.engines.mininet.commands import SHELL_COMMANDS
 from mrclab.engines.mininet.dispatcher import Dispatcher
@@ -131,6 +132,26 @@ class MininetEngine(Engine):
         for step in (tell_node, shape) if slower else (shape, tell_node):
             step()
         self._rates_bps[wire] = rate_bps
+
+    # Listening
+
+    def start_capture(self, link: Wire, path: Path) -> int:
+        return cast(int, self._ask(WIRES, "start_capture", link, path))
+
+    def captured(self, handle: int) -> int:
+        return cast(int, self._ask(WIRES, "captured", handle))
+
+    def stop_capture(self, handle: int) -> int:
+        return cast(int, self._ask(WIRES, "stop_capture", handle))
+
+    def start_watch(self, plane: int, mark: bytes) -> int:
+        return cast(int, self._ask(WIRES, "start_watch", mark))
+
+    def sightings(self, handle: int) -> list[Sighting]:
+        return cast(list[Sighting], self._ask(WIRES, "sightings", handle))
+
+    def stop_watch(self, handle: int) -> None:
+        self._ask(WIRES, "stop_watch", handle)
 
     # Switches
 

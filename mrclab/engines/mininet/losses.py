@@ -109,6 +109,13 @@ class Losses:
         self._read_tap()
         return self._hits[handle]
 
+    def diverted_from(self, listener: str) -> list[Wire]:
+        """The wires of the loss whose sink ends at that interface, if any does."""
+        for wires, sinks in self._active.values():
+            if any(sink.listener.getsockname()[0] == listener for sink in sinks.values()):
+                return wires
+        return []
+
     def _make_sinks(self, spaces: list[Namespace]) -> None:
         if not spaces:
             return

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import selectors
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrclab.engines.engine import Hits, Load, Loss
+from mrclab.engines.engine import Hits, Load, Loss, Sighting
 from mrclab.engines.mininet import linux
-from mrclab.engines.mininet.capture import Capture
+from mrclab.engines.mininet.capture import Capture, Watch
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.losses import Losses, Namespace
 from mrclab.engines.mininet.requirements import check_send_buffer
@@ -25,6 +24,7 @@ class Wires:
         self._fabric = boot.setup.fabric
         self._namespaces: dict[str, Namespace] = {}  # by node
         self._captures: list[Capture] = []
+        self._watches: dict[int, Watch] = {}
         self._lit = {host: set(self._fabric.planes) for host in self._fabric.hosts}
 
     def start(self, host_pids: dict[str, int]) -> None:
@@ -40,10 +40,36 @@ class Wires:
 
         if folder := self._boot.setup.capture_folder:
             for wire in (wire for host in fabric.hosts for wire in fabric.wires[host].values()):
-                path = folder / f"{wire.node}-p{wire.port}.pcap"
-                capture = Capture(interface(wire.peer, wire.peer_port), path, epoch_s)
-                self._selector.register(capture.socket, selectors.EVENT_READ, capture.read)
-                self._captures.append(capture)
+                self.start_capture(wire, folder / f"{wire.node}-p{wire.port}.pcap")
+
+    def start_capture(self, link: Wire, path: Path) -> int:
+        end = link if link.node in self._fabric.switches else self._fabric.reverse(link)
+        self._captures.append(
+            Capture(interface(end.node, end.port), path, self._selector, self._boot.epoch_s)
+        )
+        return len(self._captures) - 1
+
+    def captured(self, handle: int) -> int:
+        self._captures[handle].flush()
+        return self._captures[handle].writer.frames
+
+    def stop_capture(self, handle: int) -> int:
+        self._captures[handle].close()
+        return self.captured(handle)
+
+    def start_watch(self, mark: bytes) -> int:
+        handle = max(self._watches, default=0) + 1
+        self._watches[handle] = Watch(
+            self._fabric, mark, self._losses.diverted_from, self._selector, self._boot.epoch_s
+        )
+        return handle
+
+    def sightings(self, handle: int) -> list[Sighting]:
+        self._watches[handle].read()
+        return self._watches[handle].sightings
+
+    def stop_watch(self, handle: int) -> None:
+        self._watches.pop(handle).close()
 
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
         return self._losses.add(wires, loss)
@@ -109,10 +135,10 @@ class Wires:
 
     def flush(self) -> None:
         for capture in self._captures:
-            capture.read(flush=True)
+            capture.flush()
 
 
 def serve(channel: Channel, boot: Boot, name: str) -> None:
     wires = Wires(channel, boot)
     # Often enough that a lab which is killed leaves captures worth opening.
-    channel.serve(wires, wires.flush if boot.setup.capture_folder else None, tick_s=0.5)
+    channel.serve(wires, wires.flush, tick_s=0.5)

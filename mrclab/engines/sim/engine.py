@@ -6,15 +6,18 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from math import inf
+from pathlib import Path
 from random import Random
 from typing import Concatenate
 
-from mrclab.engines.engine import Engine, Fidelity, Hits, Load, Loss, P, Setup, T
+from mrclab.engines.engine import Engine, Fidelity, Hits, Load, Loss, P, Setup, Sighting, T
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.losses import LineLoss
 from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost, discard, forwarder
+from mrclab.engines.sim.taps import Listener, Taps
 from mrclab.hosts.agent import Agent
 from mrclab.model.errors import MrclabError
 from mrclab.model.events import Event
@@ -41,6 +44,10 @@ class SimEngine(Engine):
         self._gc_thresholds = gc.get_threshold()
         self._losses: list[LineLoss] = []
         self._writes_after_boot = 0
+        self._taps = Taps()
+        self._handles = count()
+        self._captures: dict[int, tuple[Listener, PcapWriter]] = {}
+        self._watches: dict[int, tuple[Listener, bytes, list[Sighting]]] = {}
 
     def start(self) -> None:
         setup, fabric = self.setup, self.fabric
@@ -72,13 +79,15 @@ class SimEngine(Engine):
 
     def _attach(self, node: str, receive: Callable[[bytes, int, float], None]) -> None:
         for wire in self.fabric.wires[node].values():
-            self.lines[wire.peer][wire.peer_port].deliver = receive
+            self._taps.attach(self.lines[wire.peer][wire.peer_port], receive)
 
     def close(self) -> None:
         gc.set_threshold(*self._gc_thresholds)
         for host in self.hosts.values():
             for capture in host.captures.values():
                 capture.flush()
+        for handle in self._captures:
+            self.captured(handle)
 
     # Time
 
@@ -109,6 +118,8 @@ class SimEngine(Engine):
                     agenda.run(until_s)
             finally:
                 self._done = None
+                for handle in self._captures:  # so that they can be read while time stands still
+                    self.captured(handle)
             if not agenda.paused and agenda.now < until_s < inf:
                 agenda.now = until_s
             return done()
@@ -151,7 +162,8 @@ class SimEngine(Engine):
 
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
         rng = Random(f"{self.setup.seed} loss {len(self._losses)}")
-        self._losses.append(LineLoss([self.lines[wire.node][wire.port] for wire in wires], loss, rng))
+        lines = [self.lines[wire.node][wire.port] for wire in wires]
+        self._losses.append(LineLoss(lines, loss, rng, self._on_lost))
         return len(self._losses) - 1
 
     def remove_loss(self, handle: int) -> None:
@@ -178,6 +190,56 @@ class SimEngine(Engine):
             self.call(wire.node, Agent.set_rate, wire.port, rate_bps)
         elif wire.node in self.switches:
             self.switches[wire.node].modify(self.controller.port_entry(wire))
+
+    # Listening
+
+    def _both_ways(self, link: Wire) -> list[Line]:
+        return [self.lines[link.node][link.port], self.lines[link.peer][link.peer_port]]
+
+    def start_capture(self, link: Wire, path: Path) -> int:
+        writer, handle = PcapWriter(path), next(self._handles)
+
+        def record(line: Line, frame: bytes, now: float) -> None:
+            writer.write(now, frame)
+
+        self._captures[handle] = record, writer
+        self._taps.add(self._both_ways(link), record)
+        return handle
+
+    def captured(self, handle: int) -> int:
+        writer = self._captures[handle][1]
+        writer.flush()
+        return writer.frames
+
+    def stop_capture(self, handle: int) -> int:
+        listener, writer = self._captures.pop(handle)
+        self._taps.remove(listener)
+        writer.flush()
+        return writer.frames
+
+    def start_watch(self, plane: int, mark: bytes) -> int:
+        handle = next(self._handles)
+        sightings: list[Sighting] = []
+
+        def look(line: Line, frame: bytes, now: float) -> None:
+            if mark in frame:
+                sightings.append(Sighting(now, frame, (line.wire,)))
+
+        self._watches[handle] = look, mark, sightings
+        links = [link for link in self.fabric.links if self.fabric.switches[link.peer].plane == plane]
+        self._taps.add([line for link in links for line in self._both_ways(link)], look)
+        return handle
+
+    def _on_lost(self, lines: Sequence[Line], frame: bytes, now: float) -> None:
+        for _, mark, sightings in self._watches.values():
+            if mark in frame:
+                sightings.append(Sighting(now, frame, tuple(line.wire for line in lines), lost=True))
+
+    def sightings(self, handle: int) -> list[Sighting]:
+        return list(self._watches[handle][2])
+
+    def stop_watch(self, handle: int) -> None:
+        self._taps.remove(self._watches.pop(handle)[0])
 
     # Switches
 

@@ -1,6 +1,6 @@
 """A fault's losses on simulated lines, measured as they happen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 
 from mrclab.engines.engine import Hits, Loss
@@ -9,7 +9,14 @@ from mrclab.hosts.wire import is_data
 
 
 class LineLoss:
-    def __init__(self, lines: Sequence[Line], loss: Loss, rng: Random) -> None:
+    def __init__(
+        self,
+        lines: Sequence[Line],
+        loss: Loss,
+        rng: Random,
+        on_lost: Callable[[Sequence[Line], bytes, float], None],
+    ) -> None:
+        self.on_lost = on_lost
         self.lines = lines
         self.loss = loss
         self.rng = rng
@@ -23,6 +30,7 @@ class LineLoss:
         if chance < 1 and self.rng.random() >= chance:
             return True
         self.hits.packets += 1
+        self.on_lost(self.lines, frame, now)
         if is_data(frame):
             self.hits.last_data_s = now
         return False
