@@ -8,7 +8,7 @@ from mrclab.hosts.agent import Agent
 from mrclab.model.events import Event
 from mrclab.model.result import JobResult
 from mrclab.model.traffic import JobSpec
-from mrclab.runs.figures import Steps
+from mrclab.model.figures import Steps
 from mrclab.runs.flow import Connection
 from mrclab.runs.session import Session
 
