@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from functools import cache
 from random import Random
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mrclab.model.errors import InputError
+
+if TYPE_CHECKING:
+    from mrclab.hosts.agent import Agent
 
 
 class Region(ABC):
@@ -76,6 +79,26 @@ class Pattern(Region):
     def holds(self, size: int) -> bool:
         """Whether exactly the first `size` bytes were written, each once and each right."""
         return self._filled == size and not self._islands and not self.wrong_writes
+
+
+class WatchedPattern(Pattern):
+    """Also notes where its first packets landed, so that a report can show memory filling."""
+
+    WATCHED = 800
+
+    def __init__(self, size: int, seed: int) -> None:
+        super().__init__(size, seed)
+        self.offsets: list[int] = []
+
+    def write(self, offset: int, data: bytes) -> None:
+        if len(self.offsets) < self.WATCHED:
+            self.offsets.append(offset)
+        super().write(offset, data)
+
+
+def watched_offsets(agent: "Agent", key: int) -> list[int]:
+    region = agent.nic.memory.region(key)
+    return region.offsets if isinstance(region, WatchedPattern) else []
 
 
 class RemoteRegion(NamedTuple):

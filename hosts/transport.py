@@ -126,7 +126,9 @@ class QueuePair(ABC):
             self.nic.log(now, "placed", flow=self.flow, bytes=placed, bytes_per_plane=planes)
         if stats.packets != self._sampled_packets:
             self._sampled_packets = stats.packets
-            counts = {key: getattr(stats, key) for key in ("packets", "retransmits", "trims", "marks")}
+            counts = {
+                key: getattr(stats, key) for key in ("packets", "retransmits", "trims", "marks", "probes")
+            }
             self.nic.log(now, "sent", flow=self.flow, **counts, **self.gauges())
 
 

@@ -6,13 +6,13 @@ from math import inf
 from random import Random
 
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.memory import Pattern
+from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
 from mrclab.model.events import Event
+from mrclab.model.figures import flow_result
 from mrclab.model.result import FlowResult
 from mrclab.model.traffic import Pair
-from mrclab.runs.figures import flow_result
 from mrclab.runs.session import Session
 
 STREAM_BYTES = 2**46  # more than any stream can send
@@ -88,12 +88,14 @@ class Flow(Connection):
     def __init__(
         self, session: Session, name: str, group: str, pair: Pair, size: int | None, duration_s: float | None
     ) -> None:
+        self._watched = not session.listeners  # the first flow, or the first since the fabric was idle
         super().__init__(session, name, group, pair)
         self.size = size
         self.duration_s = duration_s
         self.on_end: Callable[[], None] | None = None
         seed = Random(f"{session.seed} {name}").getrandbits(32)
-        self._region = session.engine.call(self.target, Agent.register, Pattern(size or STREAM_BYTES, seed))
+        memory = (WatchedPattern if self._watched else Pattern)(size or STREAM_BYTES, seed)
+        self._region = session.engine.call(self.target, Agent.register, memory)
         self._transfer = Transfer(self._region, seed, duration_s)
 
     @property
@@ -132,6 +134,9 @@ class Flow(Connection):
 
     def _end(self, end_s: float, completed_bytes: int, error: str | None) -> None:
         engine = self._session.engine
+        if self._watched:
+            offsets = engine.call(self.target, watched_offsets, self._region.key)
+            self._session.record("placement", flow=self.name, offsets=offsets)
         self.close(
             end_s, error, engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
         )
