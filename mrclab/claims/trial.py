@@ -11,6 +11,7 @@ from mrclab.claims.page import markdown
 from mrclab.claims.report import KIND, Report
 from mrclab.model.errors import InputError
 from mrclab.model.schema import shipped_folder
+from mrclab.report.page import write_report
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid, plan_grid
 from mrclab.sweeps.results import PointResult
@@ -54,6 +55,7 @@ class Trial:
         # The JSON goes first, since it is what shows the page to be ours.
         self._write(DATA, json.dumps(report.plain(), indent=1) + "\n")
         self._write(PAGE, markdown(report))
+        write_report(self.folder)
         return report
 
     def _check_folder(self) -> None:

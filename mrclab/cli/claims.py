@@ -81,5 +81,5 @@ def print_report(report: Report) -> None:
     say(f"\n{tally(report)}")
     say(
         f"Ran {count(report.ran, 'point')} in {report.wall_s:.0f} s, with {report.cpu_s:.0f} s of CPU. "
-        f"Saved {report.folder / PAGE} and {DATA}, beside a folder per experiment."
+        f"Saved {report.folder / PAGE}, claims.html and {DATA}, beside a folder per experiment."
     )

@@ -79,4 +79,6 @@ def run_experiment(
         result = plan.run(lab, advance)
     print_result(result)
     say(f"\nSaved in {lab.folder}")
+    if lab.folder and (page := lab.folder / "report.html").exists():
+        say(f"Open {page} in a browser to see it.")
     return 130 if result.error == INTERRUPTED else 0 if result.passed else 1

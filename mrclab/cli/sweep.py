@@ -49,7 +49,9 @@ def run_sweep(grid: Grid, out: Path | None, jobs: int | None, dask: str | None, 
         return 130
     print_variants(result)
     print_failures(result)
-    say(f"\nRan {count(result.ran, 'point')}. Saved in {folder}: sweep.csv, points.csv and points/")
+    say(
+        f"\nRan {count(result.ran, 'point')}. Saved in {folder}: report.html, sweep.csv, points.csv and points/"
+    )
     return 0 if result.passed else 1
 
 

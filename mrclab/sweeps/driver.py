@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides
+from mrclab.report.page import write_report
 from mrclab.sweeps.axes import Over
 from mrclab.sweeps.cluster import connect, run_on_cluster
 from mrclab.sweeps.folder import SweepFolder
@@ -48,7 +49,7 @@ class Sweep:
             variants.append(VariantResult(points[0].values, points))
         return SweepResult(self.grid.name, self.folder.path, variants, self._ran)
 
-    def run(self, on_point: Callable[[PointResult], None] | None = None) -> SweepResult:
+    def run(self, on_point: Callable[[PointResult], None] | None = None, report: bool = True) -> SweepResult:
         """However this ends, the tables hold every point that finished."""
         folder, name = self.folder, self.grid.name
         with ExitStack() as stack:
@@ -69,6 +70,8 @@ class Sweep:
                 self._ran += 1
                 if on_point:
                     on_point(self._results[point.key])
+        if report:
+            write_report(folder.path)
         return self.result()
 
 
@@ -98,5 +101,5 @@ def sweep(
     if out is not None:
         return Sweep(grid, Path(out), jobs, dask).run(on_point)
     with tempfile.TemporaryDirectory(prefix="mrclab-") as scratch:
-        result = Sweep(grid, Path(scratch), jobs, dask).run(on_point)
+        result = Sweep(grid, Path(scratch), jobs, dask).run(on_point, report=False)
     return replace(result, folder=None, variants=_without_folders(result.variants))

@@ -1,27 +1,10 @@
 """sweep.csv and points.csv."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
+from mrclab.report.spreadsheet import csv_text
 from mrclab.sweeps.results import SweepResult
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value  # or a spreadsheet would run it as a formula
-    return value
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
 
 
 def sweep_csv(sweep: SweepResult) -> str:
@@ -33,7 +16,7 @@ def sweep_csv(sweep: SweepResult) -> str:
                 n, *spread = astuple(variant.metrics[name]) if name in variant.metrics else (0, *[None] * 5)
                 yield [*variant.values.values(), name, n, variant.failed, *spread]
 
-    return _csv(rows())
+    return csv_text(rows())
 
 
 def points_csv(sweep: SweepResult) -> str:
@@ -45,4 +28,4 @@ def points_csv(sweep: SweepResult) -> str:
             numbers = map(point.metrics.get, metrics)
             yield [*point.values.values(), point.seed, point.status, point.cause, folder, *numbers]
 
-    return _csv(rows())
+    return csv_text(rows())

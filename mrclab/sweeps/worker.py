@@ -93,7 +93,7 @@ def _run(job: Job, folder: str) -> str | None:
         del sys.modules[module]
     try:
         plan = Plan.from_document(Document(job.experiment, f"{job.name}.yaml"))
-        result = plan.run(plan.lab(None, job.switch, None, folder, False))
+        result = plan.run(plan.lab(None, job.switch, None, folder, False), report=False)
     except MrclabError as error:
         return str(error)
     except (Exception, SystemExit) as error:

@@ -1,0 +1,1 @@
+"""Pages and figures, made from a run's folder and nothing else."""

@@ -1,0 +1,161 @@
+"""The page of one run."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import yaml
+
+from mrclab.model.result import JobResult
+from mrclab.model.result import Record as ResultRecord
+from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.report import faults, traffic
+from mrclab.report.content import Block, Fragment, Page, Row, Section, Table
+from mrclab.report.paths import PathStates, path_blocks
+from mrclab.report.record import Record
+from mrclab.report.replay import replay_html
+from mrclab.report.words import count, sentence
+
+MAX_TOLD = 3
+
+
+def alerts(record: Record) -> list[str]:
+    result = record.result
+    found = []
+    if not result.valid:
+        found.append(f"This run is not valid: {result.invalid_reason}. Do not rely on its figures.")
+    if result.error and result.error != result.invalid_reason:
+        found.append(sentence(f"This run ended early: {result.error}"))
+    if wrong := [flow for flow in result.flows if flow.completed and not flow.verified]:
+        found.append(f"Wrong data arrived in {count(len(wrong), 'flow')}, such as {wrong[0].name}.")
+    if not result.error and (failed := [flow for flow in result.flows if not flow.completed]):
+        first = failed[0]
+        found.append(sentence(f"{count(len(failed), 'flow')} did not complete. {first.name}: {first.error}"))
+    return found
+
+
+def _misses(record: Record) -> list[str]:
+    missed = [check.key for check in record.result.checks if not check.met]
+    named = ", ".join(missed[:MAX_TOLD]) + " and more" * (len(missed) > MAX_TOLD)
+    return [f"It missed {count(len(missed), 'expectation')}: {named}. See Details."] if missed else []
+
+
+def describe_fabric(record: Record) -> str:
+    fabric, result = record.fabric, record.result
+    return (
+        f"{result.transport} on {count(len(fabric.hosts), 'host')} and {count(len(fabric.switches), 'switch')}, "
+        f"{len(fabric.planes)} \N{MULTIPLICATION SIGN} {format_rate(fabric.topology.link_rate)} per host"
+    )
+
+
+def _job(job: JobResult) -> str:
+    text = f"The job {job.name} ran {count(len(job.step_seconds), 'step')} on {count(len(job.hosts), 'host')}"
+    text += f" in {format_time(job.seconds)}."
+    if job.step_p50_s is not None and job.step_max_s is not None:
+        text += f" The median step took {format_time(job.step_p50_s)}, and the slowest {format_time(job.step_max_s)}."
+    return text
+
+
+def _traffic(record: Record) -> str:
+    result, flows = record.result, traffic.own_flows(record)
+    told = [_job(job) for job in result.jobs[:MAX_TOLD]]
+    if len(flows) == 1:
+        (flow,) = flows
+        told.append(
+            f"{flow.source} wrote {format_size(flow.bytes)} to {flow.target} in {format_time(flow.seconds)}, "
+            f"at {format_rate(flow.goodput_bps)} of the {format_rate(result.host_rate_bps)} that its links can carry."
+        )
+    elif flows:
+        size = sum(flow.bytes for flow in flows)
+        seconds = max(f.start_s + f.seconds for f in flows) - min(f.start_s for f in flows)
+        rates = dict.fromkeys(format_rate(pick(f.goodput_bps for f in flows)) for pick in (min, max))
+        told.append(
+            f"{count(len(flows), 'flow')} moved {format_size(size)} in {format_time(seconds)}, "
+            f"each at {' to '.join(rates)}."
+        )
+    if not told:
+        return "No flow or job ran." if record.events["sent"] else "No traffic was sent."
+    if all(flow.verified for flow in result.flows):
+        told.append("Every byte was verified.")
+    return " ".join(told)
+
+
+def _lead(record: Record) -> Iterator[str]:
+    result = record.result
+    yield _traffic(record)
+    yield from map(faults.describe, faults.started(record)[:MAX_TOLD])
+    if len(result.faults) > MAX_TOLD:
+        yield f"There were {count(len(result.faults), 'fault')} in all."
+    if check := next((check for check in result.health if check.findings), None):
+        named = " and ".join(f"{f.kind} {'-'.join(f.nodes)} {f.state}" for f in check.findings[:MAX_TOLD])
+        more = ", among others" * (len(check.findings) > MAX_TOLD)
+        yield f"The hosts' own probes found {named}{more}."
+    if packets := sum(flow.packets for flow in result.flows):
+        text = f"Of {count(packets, 'data packet')}, {sum(flow.retransmits for flow in result.flows):,} were resent."
+        if (writes := result.table_writes_after_boot) is not None:
+            marked, trimmed = (result.switch_counters.get(name, 0) for name in ("marked", "trimmed"))
+            text += f" Switches marked {marked:,} and trimmed {trimmed:,}, and had "
+            text += f"{count(writes, 'table write') if writes else 'no table write'} after boot."
+        yield text
+    yield from map(sentence, result.warnings[:MAX_TOLD])
+
+
+def _description(folder: Path) -> str:
+    try:
+        return str(yaml.safe_load((folder / "experiment.yaml").read_bytes()).get("description") or "")
+    except (OSError, yaml.YAMLError, AttributeError):  # a prompt session has none
+        return ""
+
+
+def _details(record: Record) -> list[Block]:
+    result = record.result
+    blocks: list[Block] = []
+    if result.checks:
+        rows = [[c.key, c.expected, c.found, "met" if c.met else "MISSED"] for c in result.checks]
+        blocks.append(Table(["Expectation", "Wanted", "Found", "Verdict"], rows))
+    if result.metrics:
+        rows = [
+            [name, f"{m.count:,}", *(f"{value:.4g}" for value in (m.mean, m.min, m.max))]
+            for name, m in result.metrics.items()
+        ]
+        blocks.append(Table(["Plug-in's metric", ">Count", ">Mean", ">Least", ">Most"], rows))
+    blocks.append(
+        f"mrclab {result.version}; engine {result.engine}, switch {result.switch}, compiler {result.compiler}; "
+        f"seed {result.seed}; P4 source {result.p4_hash[:12]}; base round trip {format_time(result.base_rtt_s)}."
+    )
+    return blocks
+
+
+def _rows(records: Sequence[ResultRecord]) -> list[Row]:
+    plain = [record.plain() for record in records]
+    keys = [key for key, value in plain[0].items() if not isinstance(value, list | dict)]
+    return [keys, *([each[key] for key in keys] for each in plain)]
+
+
+def run_page(folder: Path) -> Page:
+    record = Record(folder)
+    result, states = record.result, PathStates(record)
+    replay = replay_html(folder)
+    sections = [
+        Section("Goodput", traffic.goodput(record) if result.flows or record.events["placed"] else []),
+        Section("Paths", path_blocks(states)),
+        Section("Faults", faults.fault_blocks(states)),
+        Section("Link health", faults.health_blocks(record)),
+        Section("Replay", [Fragment(replay)] if replay else []),
+        Section("Congestion", traffic.congestion(record)),
+        Section("Memory", traffic.memory(record)),
+        Section("Times", traffic.times(record)),
+        Section("Details", _details(record)),
+    ]
+    tables: dict[str, Sequence[ResultRecord]] = {
+        "flows": result.flows,
+        "jobs": result.jobs,
+        "faults": result.faults,
+    }
+    return Page(
+        result.name,
+        f"{describe_fabric(record)}; engine {result.engine}. {_description(folder)}",
+        alerts(record) + _misses(record),
+        list(_lead(record)),
+        sections,
+        {name: _rows(records) for name, records in tables.items() if records},
+    )
