@@ -24,10 +24,8 @@ from mrclab.model.pcap import PcapWriter
 
 needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not on PATH")
 
-HEADERS = [
-    getattr(layers, name)
-    for name in "BTH METH TSETH RETH ImmDt AETH SETH CCState NETH PETH ERTH EETH".split()
-]  # noqa: SIM905
+HEADERS = [layers.BTH, layers.METH, layers.TSETH, layers.RETH, layers.ImmDt, layers.AETH]
+HEADERS += [layers.SETH, layers.CCState, layers.NETH, layers.PETH, layers.ERTH, layers.EETH]
 FIELDS = {
     f"mrc.{header.__name__.lower()}.{field.name}": (header, field.name)
     for header in HEADERS
