@@ -80,7 +80,7 @@ class Driver:
 
     def _serve(self) -> None:
         self._offered = False
-        while self._requests:
+        while self._requests and not self._closed:
             future, function = self._requests.popleft()
             if future.set_running_or_notify_cancel():
                 try:

@@ -34,8 +34,8 @@ class View:
     def state(self, flow_name: str) -> dict[str, Any]:
         lab = self._lab
         running = [flow for flow in lab.flows.values() if not flow.done]
-        flow = next((flow for flow in running if flow.name == flow_name), running[-1] if running else None)
-        listed = running[-MAX_LISTED_FLOWS:]
+        listed = sorted(running, key=lambda flow: flow.group != running[-1].group)[:MAX_LISTED_FLOWS]
+        flow = next((flow for flow in listed if flow.name == flow_name), listed[0] if listed else None)
         start_s, rates_bps = self._goodput.recent()
         if running and time.monotonic() - self._judged_at > VALIDITY_EVERY_S and not self._invalid:
             self._invalid, self._judged_at = lab.engine.fidelity().problem, time.monotonic()

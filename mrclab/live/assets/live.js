@@ -83,7 +83,7 @@ function drawFlows() {
   if (chooser.dataset.look !== look) {
     chooser.dataset.look = look;
     chooser.replaceChildren();
-    for (const [name, source, target] of state.flows) add(chooser, "option", { value: name }, `${source} → ${target} (${name})`);
+    for (const [name, source, target] of state.flows) add(chooser, "option", { value: name }, `${source} → ${target}${name.includes("/") ? "" : ` (${name})`}`);
     if (!state.flows.length) add(chooser, "option", { value: "" }, "no traffic");
   }
   if (document.activeElement !== chooser) chooser.value = state.flow?.name ?? "";
@@ -98,7 +98,7 @@ function drawFaults() {
   setText(byId("faults"), marks.map((mark) => mark.text).join("; ") || "Click a link or a switch to fail it.");
   byId("faults").classList.toggle("some", marks.length > 0);
   byId("repair").disabled = !marks.length;
-  const found = health && (health.at_s === null ? "The hosts are probing…" : `At ${formatTime(health.at_s)}: ${health.sentences.join(" ")}`);
+  const found = health && (health.at_s === null ? "The hosts are probing…" : `${health.sentences.map(sentence).join(" ")} (At ${formatTime(health.at_s)}.)`);
   setText(byId("findings"), found ?? "Hosts find what is broken by probing.");
 }
 

@@ -107,7 +107,7 @@ class PlaneView {
     const svg = add(this.canvas, "svg", { viewBox: `0 0 ${this.size}`, role: "group", "aria-label": `Plane ${this.plane}` });
     [this.linkLayer, this.nodeLayer, this.badgeLayer] = [0, 1, 2].map(() => add(svg, "g"));
     this.places = (shape.tiered ? layOutTiers : layOutRings)(shape, width, height);
-    this.thickest = Math.max(1.2, Math.min(16, Math.sqrt(width * height) / (4 + 1.05 * shape.links.length ** 0.95) * 0.42));
+    this.thickest = Math.max(1, Math.min(Math.min(width, height) / 22, Math.sqrt(width * height) / shape.links.length));
     this.badgeSize = Math.max(10, Math.min(20, Math.min(width, height) / 17));
     this.links = [];
     this.nodes = shape.nodes.map((_, node) => this.buildNode(node));
@@ -157,7 +157,9 @@ class PlaneView {
   }
 
   buildLink(index) {
-    const ends = this.shape.links[index], [a, b] = ends.map((node) => this.places[node]);
+    // In tiers, a link meets a switch near its edge, so that it passes behind no other.
+    const ends = this.shape.links[index], inset = this.shape.tiered ? 0.3 : 0;
+    const [a, b] = ends.map((node) => this.places[node]).map(({ x, y, h }, end) => ({ x, y: y + (end ? inset : -inset) * h }));
     const part = this.buildPart(this.linkLayer, ends.map((node) => this.name(node)));
     const reach = Math.max(this.thickest * 0.9, 3) / Math.hypot(b.x - a.x, b.y - a.y);
     const dx = (b.y - a.y) * reach, dy = (a.x - b.x) * reach;
@@ -186,7 +188,7 @@ class PlaneView {
       const kind = gravest(part.marks), isEnd = name === flow?.source || name === flow?.target;
       set(part.element, { class: `fab-node ${role} ${kind ?? ""} ${isEnd ? "end" : ""}` });
       if (part.tip) setText(part.tip, `Switch ${name}${kind ? `: ${FAULTS[kind][1]}` : ""}`);
-      if (kind) this.badge(kind, x + w / 2, y + h / 3, this.badgeSize * 0.85);
+      if (kind) this.badge(kind, x + w / 2, y + h / 2, this.badgeSize * 0.85);
     });
   }
 
@@ -227,16 +229,17 @@ class PlaneView {
     if (this.pathLook === (this.pathLook = look)) return;
     this.pathRow.replaceChildren();
     this.trace([]);
-    const worded = paths.length <= (this.view.chosen ? 8 : 2), named = paths.length <= (this.view.chosen ? 16 : 4);
+    const alone = this.view.planes.length === 1;
+    const worded = paths.length <= (alone ? 6 : 2), named = paths.length <= (alone ? 16 : 4);
     for (const { ev, route, state } of paths) {
-      const via = (route.length > 2 ? route.slice(1, -1) : route).join(" ");
-      const text = [PATHS[state], named && via.length < 6 && via, worded && state].filter(Boolean).join(" ");
+      const via = route.slice(1, -1).join(" ") || "direct";
+      const text = [PATHS[state], named && via.length <= (worded ? (alone ? 9 : 6) : 3) && via, worded && state].filter(Boolean).join(" ");
       const title = `EV ${ev}, through ${route.join(" ")}: ${state}`;
       const chip = add(this.pathRow, "span", { class: `fab-path ${state}`, "data-ev": ev, title }, text);
       chip.onmouseenter = () => this.trace([flow.source, ...route.map((name) => `p${this.plane}${name}`), flow.target]);
       chip.onmouseleave = () => this.trace([]);
     }
-    this.pathRow.classList.toggle("many", paths.length > (this.view.chosen ? 40 : 8));
+    this.pathRow.classList.toggle("many", paths.length > (alone ? 32 : 8));
   }
 
   trace(nodes) {
