@@ -42,9 +42,10 @@ def test_a_capture_holds_what_the_switches_counted_and_outlasts_a_reboot(lab, tm
         assert lab.write("h1", "h2", "128KiB").wait().verified
         lab.trace("h2", "h1", 0)
         until(lab, lambda: capture.frames == forwarded() - before > 0)
-        lab.fault(do="reboot", switch="p1s1", for_="20ms")
+        lab.fault(do="reboot", switch="p1s1", for_="10min")
         first = capture.frames
         assert not lab.trace("h1", "h2", 0).delivered and capture.frames == first
+        lab.repair()
         until(lab, lambda: not any(fault.active_wires() for fault in lab.faults.values()))
         assert lab.trace("h1", "h2", 0).delivered and lab.trace("h2", "h1", 0).delivered
     lab.trace("h1", "h2", 0)
