@@ -123,9 +123,9 @@ class _Replay:
                 return
             flow, changes = self._flows[name], sorted(self._changes.get(name, ()), key=itemgetter(0))
             routes = self._drawing.routes(flow["source"], flow["target"])
-            # The log has only changes. A path that was never used, or whose first change is to good, was a spare.
-            spares = {ev for ev, packets in enumerate(flow.get("packets_per_ev", ())) if not packets}
-            spares |= {ev for ev, state in {e: s for _, e, s in reversed(changes)}.items() if state == "good"}
+            # The log has only changes. A path whose first change is to good was a spare until then.
+            unused = {ev for ev, packets in enumerate(flow.get("packets_per_ev", ())) if not packets}
+            unused |= {ev for ev, state in {e: s for _, e, s in reversed(changes)}.items() if state == "good"}
             if len(changes) > changes_left:
                 self._notes[f"The paths of {name} are drawn for its first {changes_left:,} changes."] = None
             yield {
@@ -133,7 +133,7 @@ class _Replay:
                 "source": flow["source"],
                 "target": flow["target"],
                 "routes": routes,
-                "spares": sorted(spares),
+                "unused": sorted(unused),
                 "changes": changes[:changes_left],
             }
             routes_left, changes_left = routes_left - len(routes), changes_left - len(changes)

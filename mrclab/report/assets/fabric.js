@@ -9,7 +9,7 @@ const MAX_BADGES = 16;
 const FAULTS = { // the gravest first
   down: ["✕", "failed"], flap: ["~", "flapping"], loss: ["%", "lossy"], slow: ["▼", "slowed"], deny: ["⊘", "denied"],
 };
-const PATHS = { good: "✓", skip: "»", bad: "✕", denied: "⊘", spare: "·" };
+const PATHS = { good: "✓", skip: "»", bad: "✕", denied: "⊘", spare: "·", unused: "·" };
 
 function add(parent, tag, attributes = {}, text = "") {
   const isSvg = tag === "svg" || parent instanceof SVGElement;
@@ -108,10 +108,11 @@ class PlaneView {
     [this.linkLayer, this.nodeLayer, this.badgeLayer] = [0, 1, 2].map(() => add(svg, "g"));
     this.places = (shape.tiered ? layOutTiers : layOutRings)(shape, width, height);
     this.thickest = Math.max(1, Math.min(Math.min(width, height) / 22, Math.sqrt(width * height) / shape.links.length));
-    this.badgeSize = Math.max(10, Math.min(20, Math.min(width, height) / 17));
+    this.badgeSize = Math.max(10, Math.min(this.view.fitsSideBySide ? 20 : 12, Math.min(width, height) / 17));
     this.links = [];
     this.nodes = shape.nodes.map((_, node) => this.buildNode(node));
     this.update();
+    for (const part of this.links) if (part?.marks.length && !this.view.fitsSideBySide) this.linkLayer.append(part.element);
     if (!this.view.onPick) return;
     const parts = () => [...svg.querySelectorAll("[data-name]")];
     svg.onkeydown = (event) => this.onKey(event, parts());
@@ -213,6 +214,11 @@ class PlaneView {
         const [x, y] = part.at(along), r = Math.min(this.badgeSize * 0.75, this.thickest * 1.2 + 2);
         add(this.badgeLayer, "path", { class: "fab-queue", d: `M${x} ${y - r}l${r} ${r}l${-r} ${r}l${-r} ${-r}z` });
       }
+      if (kind && !this.view.fitsSideBySide && part.element.nextSibling && !part.look?.endsWith(kind)) {
+        const hadFocus = document.activeElement === part.element;
+        this.linkLayer.append(part.element); // on top of the crowd
+        if (hadFocus) part.element.focus();
+      }
       if (part.look === (part.look = `${level} ${kind}`)) return;
       const width = Math.min(1.5, this.thickest / 4) + share * this.thickest;
       set(part.element, { class: `fab-link ${load ? "busy" : ""} ${kind ?? ""}` });
@@ -288,7 +294,7 @@ class FabricView {
       if (kind !== "flap" || this.onPick) entry(`fab-key fault ${kind}`, sign, word);
     }
     add(legend, "b", {}, "Paths:");
-    for (const state of ["good", this.onPick && "skip", "bad", "spare"]) if (state) entry(`fab-path ${state}`, PATHS[state], state);
+    for (const state of ["good", this.onPick && "skip", "bad", this.onPick ? "spare" : "unused"]) if (state) entry(`fab-path ${state}`, PATHS[state], state);
     if (this.shape.links.length > MAX_DRAWN_LINKS) add(legend, "span", {}, "Only the busiest and the faulty links are drawn.");
   }
 

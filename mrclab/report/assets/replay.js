@@ -12,7 +12,7 @@ function flowAt(t) {
   const flow = data.flows[chooser.selectedIndex];
   if (!flow) return null;
   const states = flow.routes.map(() => "good");
-  for (const ev of flow.spares) states[ev] = "spare";
+  for (const ev of flow.unused) states[ev] = "unused";
   for (const [when, ev, state] of flow.changes) if (when <= t) states[ev] = state;
   return { ...flow, states };
 }
