@@ -82,10 +82,10 @@ def _reactions(states: PathStates, fault: FaultResult, start_s: float) -> dict[s
     seen: dict[str, int] = {}
     for t, _, data in record.events["sent"]:
         name, probes = data["flow"], data.get("probes", 0)
-        if probes > seen.get(name, 0) and any(
-            a <= t <= b + record.head["sample_s"] for a, b in out.get(name, ())
-        ):
-            probed.append(t)
+        if probes > seen.get(name, 0):
+            # A sample comes up to one interval after the probe that it counts.
+            ends = [end for start, end in out.get(name, ()) if start <= t <= end + record.head["sample_s"]]
+            probed += [min(t, max(ends))] if ends else []
         seen[name] = probes
 
     def during(kind: str, end_s: float) -> list[float]:
@@ -95,7 +95,7 @@ def _reactions(states: PathStates, fault: FaultResult, start_s: float) -> dict[s
         "timeouts": during("timeout", until_s),
         "routing converged": during("converged", record.end_s),
         "paths evicted": sorted(evicted),
-        "probes sent": probed,
+        "probes sent": sorted(probed),
         "paths restored": sorted(restored),
     }
 

@@ -37,10 +37,8 @@ class PathStates:
     def spans(self, name: str, ev: int) -> list[Span]:
         flow, changes = self.flows[name], self.changes.get((name, ev), [])
         # Only changes are logged. A path that began as a spare is known by being called up, or by sending nothing.
-        if changes:
-            spare = changes[0].data["reason"] == "replacement"
-        else:
-            spare = self._packets.get(name, [])[ev : ev + 1] == [0]
+        unused = self._packets.get(name, [])[ev : ev + 1] == [0]
+        spare = changes[0].data["reason"] == "replacement" if changes else unused
         start_s, end_s = flow.start_s, flow.start_s + flow.seconds
         first: Tone = "spare" if spare else "good"
         edges = [(start_s, first), *((max(e.t, start_s), e.data["state"]) for e in changes), (end_s, first)]

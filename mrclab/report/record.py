@@ -14,6 +14,7 @@ from mrclab.model.result import Result
 from mrclab.report.content import Axis, Shade
 
 LOG = "events.jsonl"
+CLOSING = ("switch_counters", "host_counters", "end")  # on mininet, reading the counters takes time
 
 
 class Record:
@@ -24,7 +25,8 @@ class Record:
         if not (folder / LOG).is_file():
             raise InputError(f"{folder} has no {LOG}. Give a run's folder, like runs/NAME-DATE.")
         for event in self._read():
-            self.end_s = max(self.end_s, event.t)
+            if event.kind not in CLOSING:
+                self.end_s = max(self.end_s, event.t)
             if event.kind != "metric":  # a plug-in may log one per packet
                 self.events[event.kind].append(event)
         if not self.events["run"]:
