@@ -9,6 +9,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from mrclab.cli import course
+from mrclab.cli.decode import decode, dissector
 from mrclab.cli.init import init
 from mrclab.cli.options import (
     CompilerOption,
@@ -21,8 +23,9 @@ from mrclab.cli.options import (
 )
 from mrclab.cli.output import complain, say
 from mrclab.cli.p4 import compile_program, stf
+from mrclab.cli.report import compare, report
 from mrclab.cli.size import size
-from mrclab.model.errors import MrclabError
+from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.program import COMPILERS
 from mrclab.model.settings import setting
 
@@ -69,12 +72,19 @@ def topo(
     out: OutOption = None,
     pcap: PcapOption = False,
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 1,
+    port: Annotated[
+        int | None,
+        Option(min=0, max=65535, metavar="N", help="The live page's, for ssh -L. Default: any that is free."),
+    ] = None,
+    no_page: Annotated[bool, Option("--no-page", help="Serve no live page.")] = False,
 ) -> None:
-    """Boot a fabric, prove it with one write, and open the prompt. Commands may come from a pipe."""
+    """Boot a fabric, prove it with one write, and open the prompt and the live page. Commands may come from a pipe."""
     from mrclab.cli.run import new_folder
     from mrclab.cli.topo import open_prompt
     from mrclab.runs.lab import Lab
 
+    if no_page and port is not None:
+        raise InputError("--port is the live page's, and --no-page turns that off. Give only one.")
     name = Path(topology).stem
     out = out or (new_folder(name) if pcap else None)
     raise Exit(
@@ -90,7 +100,8 @@ def topo(
                 out=out,
                 pcap=pcap,
                 name=name,
-            )
+            ),
+            port=None if no_page else port or 0,
         )
     )
 
@@ -183,7 +194,12 @@ def claims(
     raise Exit(run_claims(names or [], out, jobs, list_only))
 
 
+app.command()(report)
+app.command()(compare)
+app.command()(decode)
+app.command()(dissector)
 app.command()(size)
+app.add_typer(course.app, name="lab")
 app.command()(init)
 app.command("compile")(compile_program)
 app.command()(stf)

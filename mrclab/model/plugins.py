@@ -47,8 +47,7 @@ def describe_failure(error: BaseException, path: Path | None = None) -> str | No
     return f"{frames[-1].filename}:{frames[-1].lineno}: {type(error).__name__}: {error}" if frames else None
 
 
-def load_object(name: str) -> Any:
-    path, attribute = plugin_path(name), name.rpartition(":")[2]
+def load_module(path: Path) -> ModuleType:
     source = read_text(path)
     module_name = "_plugin_" + hashlib.sha256(f"{path.resolve()}\0{source}".encode()).hexdigest()[:16]
     if module_name not in sys.modules:
@@ -59,9 +58,15 @@ def load_object(name: str) -> Any:
         except (Exception, SystemExit) as error:
             del sys.modules[module_name]
             raise InputError(describe_failure(error, path) or f"{path}: {error}") from None
-    names = vars(sys.modules[module_name])
+    return sys.modules[module_name]
+
+
+def load_object(name: str) -> Any:
+    path, attribute = plugin_path(name), name.rpartition(":")[2]
+    module = load_module(path)
+    names = vars(module)
     if attribute not in names:
-        own = [key for key, value in names.items() if getattr(value, "__module__", None) == module_name]
+        own = [key for key, value in names.items() if getattr(value, "__module__", None) == module.__name__]
         raise InputError(f"{path} defines no '{attribute}'. {suggest(attribute, own)}")
     return names[attribute]
 

@@ -130,7 +130,7 @@ def below(*key: str | int) -> Iterator[None]:
 
 
 def shipped_folder(name: str) -> Path:
-    """`p4`, `topologies` or `experiments`: inside the package once installed, beside it in a checkout."""
+    """A top folder, like `p4` or `labs`: inside the package once installed, beside it in a checkout."""
     package = Path(__file__).resolve().parent.parent
     return package / name if (package / name).is_dir() else package.parent / name
 

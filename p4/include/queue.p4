@@ -63,6 +63,7 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
             // News of trouble must not wait behind the trouble.
             std.priority = PRIORITY_HIGH;
         } else if (backlog > limit && length > TRIM_BYTES) {
+            // <lab 5: trim>
             if (trim_dscp != 0 && (ipv6.dscp == DSCP_TRIMMABLE || ipv6.dscp == DSCP_TRIMMABLE_RETX)) {
                 // The header still arrives, so the sender learns at once which packet to resend,
                 // and that the path is full rather than broken.
@@ -77,6 +78,7 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
                 mark_to_drop(std);
                 length = 0;
             }
+            // </lab>
         } else if (backlog > ecn_min && ipv6.ecn != ECN_NOT_CAPABLE) {
             // The chance of a mark rises from none at ecn_min to certainty at ecn_max.
             time_t threshold;

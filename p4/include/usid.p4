@@ -13,7 +13,9 @@ control Usid(inout ipv6_t ipv6, in port_t in_port, inout port_t out_port) {
     counter(PORTS, CounterType.packets_and_bytes) dropped_no_usid_route;
 
     action shift() {
+        // <lab 2: shift>
         ipv6.dst = ipv6.dst[127:96] ++ ipv6.dst[79:0] ++ 16w0;
+        // </lab>
     }
 
     action not_mine() {
@@ -44,8 +46,10 @@ control Usid(inout ipv6_t ipv6, in port_t in_port, inout port_t out_port) {
     }
 
     apply {
+        // <lab 2: apply>
         if (my_sid.apply().hit) {
             usid_route.apply();
         }
+        // </lab>
     }
 }

@@ -1,0 +1,87 @@
+"""Marking one folder, in a process of its own: a student's code may crash, hang, or print without end."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from mrclab.course.lesson import Check, Lesson
+from mrclab.model.errors import InputError
+from mrclab.model.plugins import load_module
+
+DEFAULT_LIMIT_S = 25.0
+GRACE_S = 3.0  # for the process to say where it is stuck
+
+
+@dataclass(frozen=True)
+class Mark:
+    title: str
+    points: float
+    problem: str | None  # None if it is right
+    hint: str = ""
+
+    @property
+    def earned(self) -> float:
+        return self.points if self.problem is None else 0
+
+
+def own_checks(file: Path | None) -> list[Check]:
+    """A lecturer's."""
+    if file is None:
+        return []
+    checks = [value for value in vars(load_module(file)).values() if isinstance(value, Check)]
+    if not checks:
+        raise InputError(
+            f'{file} has no check. Put @check("What it tests") from mrclab.course before each function.'
+        )
+    return checks
+
+
+def outline(lesson: Lesson, extra: Path | None) -> list[tuple[str, float]]:
+    """Each title and its points, in the order of marking. Questions come first, as they run no student's code."""
+    checks = [*lesson.checks, *own_checks(extra)]
+    return [(q.key, q.points) for q in lesson.questions] + [(check.title, check.points) for check in checks]
+
+
+def mark_folder(
+    lesson: Lesson, folder: Path, limit_s: float = DEFAULT_LIMIT_S, extra: Path | None = None
+) -> list[Mark]:
+    with tempfile.TemporaryDirectory(prefix="mrclab-", ignore_cleanup_errors=True) as scratch:
+        report = Path(scratch) / "marks"
+        report.touch()
+        job = [lesson.number, str(folder.resolve()), limit_s, extra and str(extra.resolve()), str(report)]
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "mrclab.course.marker", json.dumps(job)],
+            cwd=scratch,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        )
+        try:
+            cause = f"the code ended the check's process, with status {process.wait(limit_s + GRACE_S)}."
+        except subprocess.TimeoutExpired:
+            cause = f"the code was still running after {limit_s:g} s."
+        finally:
+            _end(process)
+        lines = report.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
+    verdicts = [json.loads(line) for line in lines if line.endswith("]\n")]
+    titles = outline(lesson, extra)
+    verdicts += [] if verdicts and verdicts[-1][2] else [(cause, "", True)]
+    verdicts += [("not reached.", "", True)] * len(titles)
+    return [Mark(*title, problem, hint) for title, (problem, hint, _) in zip(titles, verdicts, strict=False)]
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """With whatever it has started."""
+    with contextlib.suppress(OSError):
+        if sys.platform != "win32":
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()

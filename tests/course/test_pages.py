@@ -1,0 +1,42 @@
+"""Each lab, from its text alone."""
+
+import re
+from functools import partial
+
+import pytest
+from conftest import machine_checks
+from coursework import answers_of, solve
+from walkthrough import walk
+
+from mrclab.course.lessons import MODULES, find_lesson
+
+every_lab = pytest.mark.parametrize("number", range(1, len(MODULES) + 1), ids=lambda number: f"lab{number}")
+HEADINGS = ["Goals", "Background", "Predict", "Steps", "Questions", "Going further"]
+
+
+@every_lab
+def test_every_command_runs_and_prints_what_the_page_shows(number, tmp_path):
+    page = find_lesson(number).folder / "README.md"
+    real_time = all(check.ok for check in machine_checks())
+    assert walk(page, tmp_path, partial(solve, number), real_time) >= 4
+
+
+@every_lab
+def test_the_page_has_every_part(number):
+    lesson = find_lesson(number)
+    text = (lesson.folder / "README.md").read_text(encoding="utf-8")
+    assert text.startswith(f"# Lab {number}: {lesson.title}\n") and 45 <= lesson.minutes <= 90
+    assert re.findall(r"^## (.*)", text, re.M) == HEADINGS
+    # The student's copy stands alone, so it links to nothing outside its folder.
+    assert "](picture.svg)" in text
+    assert all(
+        (lesson.folder / link).is_file() and ".." not in link for link in re.findall(r"\]\(([^)#]+)\)", text)
+    )
+
+
+@every_lab
+def test_two_students_get_different_figures(number):
+    lesson = find_lesson(number)
+    ours, theirs = (answers_of(lesson, student) for student in ("s1001", "s1002"))
+    assert sum(ours[key] != theirs[key] for key in ours) >= 2
+    assert lesson.personal(" S1001").experiments == lesson.personal("s1001").experiments

@@ -1,0 +1,43 @@
+"""Students' folders, for tests."""
+
+import yaml
+
+from mrclab.course.answers import ANSWERS, read_sheet
+from mrclab.course.folder import files_of, start
+from mrclab.course.lesson import Work
+from mrclab.course.lessons import find_lesson
+from mrclab.course.marker import _attempt
+from mrclab.model.units import format_rate, format_time
+
+_TYPED = {"rate": format_rate, "time": format_time, "share": "{:.1%}".format, "number": "{:.4g}".format}
+
+
+def answers_of(lesson, student):
+    """Rounded as mrclab prints them."""
+    personal = lesson.personal(student)
+    return {q.key: _TYPED.get(q.kind, str)(q.answer(personal)) for q in lesson.questions}
+
+
+def solve(number, folder):
+    """Put in the solution's files, and the right answers."""
+    lesson = find_lesson(number)
+    student = read_sheet(folder, lesson).student
+    solution = files_of(lesson, student, solved=True)
+    for name in lesson.starters:
+        (folder / name).write_bytes(solution[name])
+    (folder / ANSWERS).write_text(
+        yaml.safe_dump({"lab": number, "student": student, **answers_of(lesson, student)})
+    )
+
+
+def problems(number, folder, *edits, solved=True):
+    """What the checks of the code say, by title, once each (file, old, new) is applied. Questions are left out."""
+    lesson = find_lesson(number)
+    start(lesson, folder, "tester", "", solved)
+    for name, old, new in edits:
+        text = (folder / name).read_text()
+        assert old in text, f"{name} no longer has: {old}"
+        (folder / name).write_text(text.replace(old, new, 1))
+    work = Work(folder, "tester")
+    verdicts = {check.title: _attempt(lambda c=check: c.function(work), folder) for check in lesson.checks}
+    return {title: f"{problem} {hint}" for title, (problem, hint) in verdicts.items() if problem is not None}
