@@ -63,7 +63,8 @@ def cuts(work: Work) -> None:
             )
         if sent.payload_length != TRIM_BYTES - ETHERNET_AND_IPV6_BYTES:
             raise Wrong(
-                f"its IPv6 header claims {sent.payload_length:,} bytes of payload, but {TRIM_BYTES - ETHERNET_AND_IPV6_BYTES} are left.",
+                f"its IPv6 header claims {sent.payload_length:,} bytes of payload, "
+                f"but {TRIM_BYTES - ETHERNET_AND_IPV6_BYTES} are left.",
                 "payload_length counts what follows the IPv6 header.",
             )
     if (counted := bench.count("trimmed")) != 2:
