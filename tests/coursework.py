@@ -23,7 +23,7 @@ def solve(number, folder):
     lesson = find_lesson(number)
     student = read_sheet(folder, lesson).student
     solution = files_of(lesson, student, solved=True)
-    for name in lesson.starters:
+    for name in (*lesson.starters, *lesson.drawn_files(student, True)):
         (folder / name).write_bytes(solution[name])
     (folder / ANSWERS).write_text(
         yaml.safe_dump({"lab": number, "student": student, **answers_of(lesson, student)})

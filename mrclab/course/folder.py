@@ -55,6 +55,7 @@ def files_of(lesson: Lesson, student: str, solved: bool = False) -> dict[str, by
         texts[name] = (
             f"# Drawn from your id. The check draws it again, so a change here does not count.\n{body}"
         )
+    texts |= lesson.drawn_files(student, solved)
     texts[ANSWERS] = blank_sheet(lesson, student)
     return {file.relative_to(lesson.folder).as_posix(): file.read_bytes() for file in shipped} | {
         name: text.encode() for name, text in texts.items()

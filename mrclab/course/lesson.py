@@ -56,6 +56,7 @@ def check(title: str, points: float = 1) -> Callable[[Callable[[Work], None]], C
 class Personal:
     """The experiments drawn from one student's id. They run on mrclab's own code, never on the student's."""
 
+    student: str
     experiments: Experiments
     _results: dict[str, Result] = field(default_factory=dict)
 
@@ -104,6 +105,8 @@ class Lesson:
     questions: Sequence[Question]
     starters: Mapping[str, Starter] = field(default_factory=dict)  # by their place in the student's folder
     checks: Sequence[Check] = ()
+    # More files, by name, from the student's id and whether to give them solved.
+    drawn_files: Callable[[str, bool], Mapping[str, str]] = lambda student, solved: {}
 
     @property
     def folder(self) -> Path:
@@ -111,4 +114,8 @@ class Lesson:
         return shipped_folder("labs") / f"{self.number}-{self.slug}"
 
     def personal(self, student: str) -> Personal:
-        return Personal(self.draw(Random(f"lab {self.number} {student.strip().casefold()}")))
+        return Personal(student, self.draw(seeded(f"lab {self.number}", student)))
+
+
+def seeded(purpose: str, student: str) -> Random:
+    return Random(f"{purpose} {student.strip().casefold()}")
