@@ -83,19 +83,28 @@ class PathSet:
 
     def on_loss(self, ev: Ev, sent_at: float, certain: bool, now: float) -> None:
         """A packet vanished with no trim NACK. Congestion does not do that, so suspect the path."""
+        # <lab 6: loss>
         if sent_at < ev.restored_at:
             return
         silent = ev.delivered_sent_at < sent_at  # nothing sent after it has arrived either
         ev.misses += silent
         if not certain and ev.misses < 2:
             return  # it may be only its SACK that was lost
-        ev.recent_losses = recent = (*ev.recent_losses[1 - LOSSY_LOSSES :], ev.packets)
-        lossy = len(recent) == LOSSY_LOSSES and ev.packets - recent[0] <= LOSSY_PACKETS
-        # One stray loss is enough while the plane can spare the path. When every path loses a
-        # little, evicting them all would help nobody.
-        plane_can_spare = self.spares[ev.plane] or 2 * (self.active[ev.plane] - 1) >= self.per_plane
-        if silent or lossy or plane_can_spare:
+        self._note_loss(ev)
+        if silent or self._is_lossy(ev) or self._can_spare(ev):
             self.evict(ev, "silent" if silent else "loss", now)
+        # </lab>
+
+    def _note_loss(self, ev: Ev) -> None:
+        ev.recent_losses = (*ev.recent_losses[1 - LOSSY_LOSSES :], ev.packets)
+
+    def _is_lossy(self, ev: Ev) -> bool:
+        recent = ev.recent_losses
+        return len(recent) == LOSSY_LOSSES and ev.packets - recent[0] <= LOSSY_PACKETS
+
+    def _can_spare(self, ev: Ev) -> bool:
+        """When every path loses a little, evicting them all would help nobody. So half of a plane's stay."""
+        return bool(self.spares[ev.plane]) or 2 * (self.active[ev.plane] - 1) >= self.per_plane
 
     def evict(self, ev: Ev, reason: str, now: float) -> None:
         if not self.settings.eviction or ev.state in (State.ASSUMED_BAD, State.DENIED):
@@ -122,20 +131,24 @@ class PathSet:
     def due_probes(self) -> Iterable[Ev]:
         """Call once per probe interval, and probe each EV that it gives."""
         if not self.settings.probing:
-            return
+            return []
+        # <lab 6: probes>
         for ev in self.bad:
             if ev.probe_unanswered:
                 ev.good_probes = 0
             ev.probe_unanswered = True
-            yield ev
+        return list(self.bad)
+        # </lab>
 
     def on_probe_reply(self, ev: Ev, stalled: bool, now: float) -> None:
         """A queue pair that has `stalled` has nothing to lose, and takes the first path that answers."""
+        # <lab 6: reply>
         if ev.state is State.ASSUMED_BAD and ev.probe_unanswered:
             ev.probe_unanswered = False
             ev.good_probes += 1
             if ev.good_probes >= ev.probes_needed or stalled:
                 self._restore(ev, "probes", now)
+        # </lab>
 
     def _restore(self, ev: Ev, reason: str, now: float) -> None:
         del self.bad[ev]

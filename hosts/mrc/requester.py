@@ -25,15 +25,15 @@ _DELIVERED = Feedback(Outcome.DELIVERED)
 
 
 class Requester:
-    def __init__(self, qp: QueuePair, peer: Peer, policy: PathPolicy, cc: CongestionController) -> None:
+    def __init__(self, qp: QueuePair, peer: Peer, paths: PathSet, cc: CongestionController) -> None:
         self.qp = qp
         self.nic = qp.nic
         self.peer = peer
         self.settings = peer.settings
         self.timing = peer.timing
-        self.policy = policy
+        self.policy = paths.policy
         self.cc = cc
-        self.paths = PathSet(qp, peer, policy)
+        self.paths = paths
         self.board = Scoreboard(qp.local.first_psn, self.timing)
         self.inflight = 0  # nominal bytes
         self.rtt_s = self.timing.base_rtt_s  # smoothed
@@ -41,7 +41,7 @@ class Requester:
         self._psn_window = self.settings.psn_window
         self._packet_bytes = cc.context.packet_bytes
         self._sack_bytes = peer.sack_every * self._packet_bytes
-        self._wants_feedback = type(policy).feedback is not PathPolicy.feedback
+        self._wants_feedback = type(self.policy).feedback is not PathPolicy.feedback
         trimmable = wire.DSCP_TRIMMABLE, wire.DSCP_TRIMMABLE_RETX
         self._dscp, self._resend_dscp = trimmable if self.settings.trimming else (wire.DSCP_NO_TRIM,) * 2
         self._rcvd_bytes = 0  # the responder's count, in units of 256

@@ -8,7 +8,7 @@ from mrclab.hosts import wire
 from mrclab.hosts.congestion import CongestionController, FixedWindow
 from mrclab.hosts.context import Context
 from mrclab.hosts.mrc.incast import IncastWatch
-from mrclab.hosts.mrc.paths import state_name
+from mrclab.hosts.mrc.paths import PathSet, state_name
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.mrc.requester import NOMINAL_OVERHEAD, Requester
 from mrclab.hosts.mrc.responder import Responder
@@ -38,9 +38,9 @@ class MrcQueuePair(QueuePair):
     def start_sending(self, now: float) -> None:
         if self.requester is None:
             policy, cc = self.transport.policy_class, self.transport.cc_class
-            self.requester = self.transport.requester_class(
-                self, self.peer, policy(self._context(policy.defaults)), cc(self._context(cc.defaults))
-            )
+            chooser, controller = policy(self._context(policy.defaults)), cc(self._context(cc.defaults))
+            paths = self.transport.paths_class(self, self.peer, chooser)
+            self.requester = self.transport.requester_class(self, self.peer, paths, controller)
             self.apply_denials(now)
             for plane in self.nic.fabric.planes:
                 if not self.peer.plane_is_up(plane):
@@ -85,6 +85,7 @@ class Mrc(Transport):
     # A subclass may put its own in their place.
     requester_class: ClassVar[type[Requester]] = Requester
     responder_class: ClassVar[type[Responder]] = Responder
+    paths_class: ClassVar[type[PathSet]] = PathSet
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         super().__init__(nic, spec)
