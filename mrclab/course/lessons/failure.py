@@ -105,7 +105,7 @@ def _outage(work: Work) -> Result:
     result = work.run(experiment)
     if not result.flows[0].evictions:
         raise Wrong(
-            f"an uplink was dead for {format_time(OUTAGE_S)} and took {result.faults[0].packets_hit} packets, but no path was evicted.",
+            f"a dead uplink took {result.faults[0].packets_hit} packets, but no path was evicted.",
             "on_loss must call self.evict.",
         )
     return result
