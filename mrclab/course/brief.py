@@ -70,7 +70,12 @@ def brief_of(student: str) -> Brief:
         "link_rate": "25G",
         "uplink_rate": f"{uplink_gbps}G",
     }
-    target = rng.choice([{"plane": 1}, {"switch": "p1s1"}, {"link": [f"p1l{rng.randint(1, 2)}", "p1s1"]}])
+    targets: list[dict[str, Any]] = [
+        {"plane": 1},
+        {"switch": "p1s1"},
+        {"link": [f"p1l{rng.randint(1, 2)}", "p1s1"]},
+    ]
+    target = rng.choice(targets)
     fair_gbps = (MAX_PLANES - 1) * uplink_gbps / per_leaf
     brief = Brief(
         hosts,

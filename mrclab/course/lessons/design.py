@@ -63,7 +63,8 @@ def _built(work: Work, brief: Brief) -> Fabric:
 def _afford(fabric: Fabric, brief: Brief, budgets: int = 1) -> None:
     if price(fabric) > budgets * brief.budget:
         raise Wrong(
-            f"its {len(fabric.switches)} switches and their optics cost ${price(fabric):,.0f}, and the budget is ${brief.budget:,}.",
+            f"its {len(fabric.switches)} switches and their optics cost ${price(fabric):,.0f}, "
+            f"and the budget is ${brief.budget:,}.",
             "Switches are most of the price. You need only the brief's rate, so oversubscribe the leaves.",
         )
 
