@@ -89,7 +89,7 @@ def is_fast_enough(work: Work) -> None:
     if fabric.topology.planes == 1 and ("plane" in brief.fault or fabric.topology.spines == 1):
         hint = "The fault leaves it no path. Hosts can avoid a failure only if there is another way."
     else:
-        hint = "Share the uplinks that the fault leaves a leaf among its hosts: aim for three times the rate."
+        hint = "Share the uplinks that the fault leaves a leaf among its hosts: it takes three or four times the rate."
     if stuck := [flow for flow in flows if not flow.verified]:
         raise Wrong(f"the write from {stuck[0].source} to {stuck[0].target} did not finish.", hint)
     slowest = min(flows, key=lambda flow: flow.goodput_bps)
