@@ -12,7 +12,7 @@ SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:etht
 TEST_SYSTEM := chromium:chromium tshark:tshark
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo test lint bench setup system test-system clean
+.PHONY: topo demo test lint bench soak setup system test-system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
@@ -24,17 +24,22 @@ test: setup test-system .venv/.dev
 	$(BIN)/pytest
 
 # Run it on an idle machine.
-bench: setup
+bench: setup .venv/.dev
+	$(BIN)/python benchmarks/switches.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/agreement.py
 
-# mypy cannot follow setuptools' package-dir, so it reads a tree of links in the installed shape.
+soak: setup .venv/.dev
+	$(BIN)/python benchmarks/soak.py
+
+# mypy and import-linter cannot follow setuptools' package-dir, so they read a tree of links in the installed shape.
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@rm -rf build/typed && mkdir -p build/typed/mrclab
 	@ln -s "$(CURDIR)"/mrclab/* "$(CURDIR)/controller" "$(CURDIR)/hosts" build/typed/mrclab/
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p mrclab
+	cd build/typed && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 setup: system .venv/.base
 

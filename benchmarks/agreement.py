@@ -1,10 +1,7 @@
 """The same experiments in virtual time and on Mininet, with each switch that this machine has."""
 
-import shutil
+from measure import SWITCHES, measure, note_missing_bmv2, print_table
 
-from measure import measure, print_table
-
-SWITCHES = ["embedded", "bmv2"] if shutil.which("simple_switch_grpc") else ["embedded"]
 EXPERIMENTS = {"write": {}, "incast": {"topology": "default", "traffic.0.size": "4MiB"}, "link-flap": {}}
 
 
@@ -23,5 +20,4 @@ def rows():
 
 if __name__ == "__main__":
     print_table(["Goodput on `default`", "sim", *(f"Mininet, {switch}" for switch in SWITCHES)], rows())
-    if "bmv2" not in SWITCHES:
-        print("\nBMv2 is not on PATH, so it was left out.")
+    note_missing_bmv2()

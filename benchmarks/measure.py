@@ -1,11 +1,17 @@
-"""Running an experiment in a process of its own, to see what it costs."""
+"""What the benchmarks share: the cost of a run or of a process, and printing it."""
 
 import json
+import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
+import psutil
+
 from mrclab import Result
+
+SWITCHES = ["embedded", "bmv2"] if shutil.which("simple_switch_grpc") else ["embedded"]
 
 _CHILD = """
 import json, resource, sys, time
@@ -37,6 +43,38 @@ def measure(experiment, **options):
     if not all(flow.verified for flow in cost.result.flows):
         sys.exit(f"{experiment} with {options} did not deliver its data")
     return cost
+
+
+def lab_processes(switches_only=False):
+    """This process and all that it started, or only the switches among them."""
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    signs = ("simple_switch_grpc", "mrclab.switch.daemon") if switches_only else ("",)
+    return [each.pid for each in processes if any(sign in _command(each) for sign in signs)]
+
+
+def _command(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:  # it has just ended
+        return ""
+
+
+def cpu_s(pid):
+    """Of all its threads, in the kernel too."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def memory_bytes(pid):
+    """Its proportional set size, so that a library that many processes share counts once."""
+    try:
+        return psutil.Process(pid).memory_full_info().pss
+    except psutil.Error:
+        return 0
+
+
+def note_missing_bmv2():
+    if "bmv2" not in SWITCHES:
+        print("\nBMv2 is not on PATH, so it was left out.")
 
 
 def print_table(headings, rows):

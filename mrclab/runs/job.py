@@ -6,9 +6,9 @@ from math import inf
 
 from mrclab.hosts.agent import Agent
 from mrclab.model.events import Event
+from mrclab.model.figures import Steps
 from mrclab.model.result import JobResult
 from mrclab.model.traffic import JobSpec
-from mrclab.model.figures import Steps
 from mrclab.runs.flow import Connection
 from mrclab.runs.session import Session
 

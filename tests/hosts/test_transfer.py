@@ -31,7 +31,10 @@ def test_sprays_equally_over_every_path_and_coalesces_sacks():
 
 def test_reordering_is_not_loss():
     link = TwoHosts()
-    link.extra_delay = lambda frame: 3 * link.rtt * (ev_of(frame) % 2) * wire.is_data(frame)
+    # A path keeps its order, so a probe waits there as long as data does.
+    link.extra_delay = lambda frame: (
+        3 * link.rtt * (ev_of(frame) % 2) * (L.Ether(frame)[L.BTH].opcode != wire.SACK)
+    )
     link.write(400 * MTU)
     assert link.run().verified()
     assert link.peer_qp.stats.out_of_order > 100
