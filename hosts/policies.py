@@ -1,54 +1,20 @@
-"""Path policies: which EV carries the next packet.
+"""Path policies: which EV carries the next packet, of the good ones in the plane whose turn it is."""
 
-The transport picks the plane, taking the ports in turn, and offers that plane's good EVs. So a policy
-only balances load: it cannot unbalance the planes or use an evicted path.
-"""
-
-from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
-from enum import Enum
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
+from mrclab.hosts.policy import Feedback, Outcome, PathPolicy
 
-
-class Outcome(Enum):
-    DELIVERED = "delivered"
-    MARKED = "marked"  # delivered, with an ECN mark
-    TRIMMED = "trimmed"
-    TRIMMED_LAST_HOP = "trimmed on the last hop"
-    LOST = "lost"
-
-
-class Feedback(NamedTuple):
-    """What became of one packet. One SACK covers several, and measures only the one that triggered it."""
-
-    outcome: Outcome
-    rtt_s: float | None = None
-    echo: int | None = None  # the SACK's 16-bit timestamp field
-
-
-class PathPolicy(ABC):
-    """One instance per queue pair."""
-
-    defaults: ClassVar[Mapping[str, Any]] = {}  # its parameters
-
-    def __init__(self, context: Context) -> None:
-        self.context = context
-
-    @abstractmethod
-    def choose(self, evs: Sequence[Ev], now: float) -> Ev:
-        """One of `evs`, which is never empty and all in one plane."""
-
-    def feedback(self, ev: Ev, feedback: Feedback, now: float) -> None:  # noqa: B027
-        """Called once for each packet sent."""
+__all__ = ["POLICIES", "Feedback", "Outcome", "PathPolicy", "RandomSpray", "Reps", "RoundRobin"]
 
 
 class RoundRobin(PathPolicy):
     """Each EV in turn. Every queue pair has them in a different order."""
 
+    # <lab 3: round-robin>
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.turn: defaultdict[int, int] = defaultdict(int)
@@ -57,6 +23,8 @@ class RoundRobin(PathPolicy):
         plane = evs[0].plane
         turn = self.turn[plane] = (self.turn[plane] + 1) % len(evs)
         return evs[turn]
+
+    # </lab>
 
 
 class RandomSpray(PathPolicy):
@@ -69,6 +37,7 @@ class Reps(PathPolicy):
 
     defaults: ClassVar[Mapping[str, Any]] = {"reps_buffer": 8}
 
+    # <lab 3: reps>
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         size = context.params["reps_buffer"]
@@ -84,6 +53,8 @@ class Reps(PathPolicy):
     def feedback(self, ev: Ev, feedback: Feedback, now: float) -> None:
         if feedback.outcome is Outcome.DELIVERED:
             self.proven[ev.plane].append(ev)
+
+    # </lab>
 
 
 POLICIES: dict[str, type[PathPolicy]] = {"round-robin": RoundRobin, "random": RandomSpray, "reps": Reps}

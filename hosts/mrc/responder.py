@@ -49,6 +49,7 @@ class Responder:
                 self.incast.on_last_hop_trim(plane)
             self._send_trim_nack(packet, now)
             return
+        # <lab 4: duplicate>
         if ahead <= 0 or self.held >> ahead - 1 & 1:
             # Never executed twice. It was resent, so our answers may be going astray.
             self.qp.stats.duplicates += 1
@@ -56,6 +57,7 @@ class Responder:
             if ahead <= 0:
                 self._send_ack(packet, now)
             return
+        # </lab>
 
         length = self._place(packet, psn, now)
         if length is None:
@@ -67,12 +69,14 @@ class Responder:
         self.rcvd_bytes += packet.udp_length + 40
         self._unreported_bytes += length if length > MIN_SACK_WEIGHT else MIN_SACK_WEIGHT
 
+        # <lab 4: track>
         self.held |= 1 << ahead - 1
         if ahead == 1:
             run = (self.held ^ self.held + 1).bit_length() - 1  # how many ones it ends in
             self.held >>= run
             self.cack += run
-        else:
+        # </lab>
+        if ahead > 1:
             qp.stats.out_of_order += 1
             if packet.flags & wire.ACK_REQUEST:
                 self._sack_again_at = max(psn, self._sack_again_at or psn)
@@ -116,9 +120,11 @@ class Responder:
         if has_immediate and self._immediates == MAX_IMMEDIATES:
             self.refuse(packet, wire.NAK_INVALID_REQUEST, "too_many_immediates", now)
             return None
+        # <lab 4: place>
         if length and not self.nic.memory.place(key, address, frame[start : packet.end]):
             self.refuse(packet, wire.NAK_REMOTE_ACCESS, "access_violation", now)
             return None
+        # </lab>
         if ends_message:
             self._ends[psn] = (
                 message_size,
@@ -162,7 +168,9 @@ class Responder:
         cack = self.cack
         # The bitmap starts at the oldest arrival not yet reported, unless it can reach the newest.
         base = max(min(self._lowest_unsacked, cack + self.held.bit_length() - BITMAP_BITS), cack)
+        # <lab 4: bitmap>
         bitmap = (self.held << 1 | 1) >> base - cack & (1 << BITMAP_BITS) - 1
+        # </lab>
         self._lowest_unsacked = base + BITMAP_BITS
         self._unreported_bytes = 0
 
