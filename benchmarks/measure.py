@@ -72,6 +72,15 @@ def memory_bytes(pid):
         return 0
 
 
+def own_memory_bytes(pid):
+    """What it holds apart from files. Unlike the above, it does not move when other programs start."""
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.Error:
+        return 0
+    return memory.rss - memory.shared
+
+
 def note_missing_bmv2():
     if "bmv2" not in SWITCHES:
         print("\nBMv2 is not on PATH, so it was left out.")

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from measure import SWITCHES, lab_processes, memory_bytes, note_missing_bmv2, print_table
+from measure import SWITCHES, lab_processes, note_missing_bmv2, own_memory_bytes, print_table
 
 import mrclab
 from mrclab import Lab
@@ -22,7 +22,7 @@ def storm(switch):
         memory = []
         while lab.now < 60 * MINUTES:
             lab.job(pattern="training", size="512KiB", steps=50, compute="100ms").wait()
-            memory.append(sum(map(memory_bytes, lab_processes())) / 2**20)
+            memory.append(sum(map(own_memory_bytes, lab_processes())) / 2**20)
         result = lab.finish()
     steps = sum(len(job.step_seconds) for job in result.jobs)
     return (

@@ -9,6 +9,7 @@ from typing import Any
 from zlib import crc32
 
 from scapy import fields as f
+from scapy.contrib import roce
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether as Ether
@@ -89,6 +90,11 @@ class BTH(_Header):
         _bits("psn", 24),
         f.ConditionalField(f.FCSField("icrc", None, fmt="<I"), lambda bth: not bth.trimmed),
     ]
+
+    @classmethod
+    def dispatch_hook(cls, data: bytes | None = None, *_: object, **__: object) -> type[Packet]:
+        """RoCE has the same UDP port, and opcodes below MRC's."""
+        return roce.BTH if data and data[0] < 0xC0 else cls
 
     def self_build(self) -> bytes:
         """The twelve bytes of the header. `post_build` puts the iCRC after the payload."""

@@ -58,6 +58,7 @@ def test_boot_notices_an_entry_that_did_not_stick(client, monkeypatch):
 def test_each_refused_entry_comes_with_its_reason(client):
     with pytest.raises(WriteError, match="p1l1 refused 1 of its entries") as caught:
         client.write("INSERT", [EXTRA, ENTRIES[0]])
+    caught.value.__context__ = caught.value.__cause__ = None  # Dask, once imported, pickles those too
     [refusal] = pickle.loads(pickle.dumps(caught.value)).refusals
     assert (refusal.entry, refusal.code) == (ENTRIES[0], "ALREADY_EXISTS")
     assert client.writes_after_boot() == 1
