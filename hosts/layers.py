@@ -13,7 +13,7 @@ from scapy.contrib import roce
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether as Ether
-from scapy.packet import Packet, Raw, bind_layers
+from scapy.packet import Packet, Raw, bind_layers, split_bottom_up
 
 OPCODES = {
     0xC6: "write_first",
@@ -250,5 +250,6 @@ class EETH(_Header):
 
 _AFTER_BTH: dict[int, type[Packet]] = {0xD1: AETH, 0xD8: ERTH, 0xD9: EETH, 0xDC: SETH, 0xDD: NETH, 0xDE: PETH}
 
+split_bottom_up(UDP, roce.BTH, dport=4791)  # our BTH hands RoCE's packets on
 bind_layers(UDP, BTH, dport=4791)
 bind_layers(SETH, CCState)
