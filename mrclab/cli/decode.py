@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mrclab.cli.output import console, say
+from mrclab.model.document import user_path
 from mrclab.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def decode(
     from mrclab.capture.names import Names
     from mrclab.model.fabric import load_fabric
 
-    path = Path(os.path.expanduser(what))  # noqa: PTH111  (Path's own raises on an unknown user)
+    path = user_path(what)
     is_file = os.path.exists(path)  # noqa: PTH110  (and on a long name)
     if not is_file and (":" not in what or ".pcap" in what):
         raise InputError(

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mrclab.cli.output import say
+from mrclab.model.document import user_path
 from mrclab.model.errors import InputError, suggest
 
 EXAMPLES = {"telemetry": "telemetry/slow-uplink.yaml"}  # each has a NAME.p4 and a NAME.stf in p4/
@@ -26,12 +27,12 @@ def init(
         raise InputError(f"--example: there is no example '{example}'. {suggest(example, EXAMPLES)}")
     program = (example or "mrc").lower()
     files = _files(program)
-    _write_new(folder.expanduser(), files)
+    _write_new(user_path(folder), files)
     say(f"Wrote in {folder}:")
     for name in files:
         say(f"  {name}")
     say("\nEdit the P4, then:")
-    say(f"  cd {shlex.quote(os.path.join('.', folder.expanduser()))}")  # noqa: PTH118
+    say(f"  cd {shlex.quote(os.path.join('.', user_path(folder)))}")  # noqa: PTH118
     say(f"  mrclab stf p4/{program}.p4 p4/{program}.stf --trace")
     say(f"  mrclab run {EXPERIMENT} --engine sim --pcap")
     say(f"  mrclab run {EXPERIMENT}")

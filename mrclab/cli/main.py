@@ -230,6 +230,9 @@ def main() -> None:
     except MrclabError as error:
         complain(error)
         sys.exit(error.exit_status)
+    except MemoryError:
+        complain("out of memory. Use a smaller fabric or fewer flows: --dry-run estimates what a run needs.")
+        sys.exit(1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

@@ -5,12 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from mrclab.cli.commands import Commands, UsageError
 from mrclab.cli.output import complain, say, table
 from mrclab.cli.packets import PacketCommands
-from mrclab.model.document import read_text
+from mrclab.model.document import read_text, user_path
 from mrclab.model.errors import InputError, suggest
 from mrclab.runs.lab import Lab
 
@@ -114,7 +113,7 @@ class Prompt:
             raise InputError(f"{file} is sourced {MAX_SOURCE_DEPTH} deep. Does it source itself?")
         self._depth += 1
         try:
-            for line in read_text(Path(file.strip("'\"")).expanduser()).splitlines():
+            for line in read_text(user_path(file.strip("'\""))).splitlines():
                 self.execute(line)
                 self.commands.report_finished()
         finally:

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mrclab.cli.output import say
+from mrclab.model.document import user_path
 from mrclab.model.errors import InputError, suggest
 from mrclab.report.content import Page
 from mrclab.report.page import FORMATS, exports, page_bytes, read_page, reading, save
@@ -31,8 +32,8 @@ def report(
 ) -> None:
     """Rebuild a run's report.html, and export its figures and data."""
     formats = _formats(export, out)
-    page, path = read_page(folder.expanduser(), metric or ())
-    _publish(page, out.expanduser() / path.name if out else path, formats, force, rebuilt=path)
+    page, path = read_page(user_path(folder), metric or ())
+    _publish(page, user_path(out) / path.name if out else path, formats, force, rebuilt=path)
 
 
 def compare(
@@ -46,14 +47,14 @@ def compare(
     from mrclab.report.compare import compare_page
 
     formats = _formats(export, out)
-    folders = [folder.expanduser() for folder in folders]
+    folders = [user_path(folder) for folder in folders]
     with reading(*folders):
         page = compare_page(folders)
-    _publish(page, (out or new_folder("compare")).expanduser() / "compare.html", formats, force)
+    _publish(page, user_path(out or new_folder("compare")) / "compare.html", formats, force)
 
 
 def _formats(given: list[str] | None, out: Path | None) -> list[str]:
-    if out and out.expanduser().is_file():
+    if out and user_path(out).is_file():
         raise InputError(f"--out {out}: that is a file. Give a folder.")
     formats = [word.strip().lower() for words in given or () for word in words.split(",")]
     for word in formats:

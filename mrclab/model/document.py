@@ -2,7 +2,9 @@
 
 import codecs
 import copy
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from mrclab.model.errors import InputError, suggest
 MAX_FILE_BYTES = 2**20
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
+MAX_CHARACTERS = 4 * MAX_FILE_BYTES  # once aliases are expanded
+LONG_TEXT = 2**15
 
 Key = tuple[str | int, ...]
 
@@ -92,6 +96,11 @@ def _fold(key: Key) -> Key:
     return tuple(step.lower() if isinstance(step, str) else step for step in key)
 
 
+def user_path(name: str | Path) -> Path:
+    """With `~` expanded. A name like `~draft.yaml`, which is nobody's home, stays as it is."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def read_text(path: Path) -> str:
     """A text file as any editor saves it."""
     try:
@@ -122,7 +131,7 @@ def parse_document(text: str, name: str) -> Document:
     document = Document(None, name)
     try:
         _check_depth(text, name)
-        roots = [root for root in yaml.compose_all(text, yaml.SafeLoader) if root.value != ""]
+        roots = [root for root in yaml.compose_all(text, _loader(text)) if root.value != ""]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{name}:{mark.line + 1}:{mark.column + 1}" if mark else name
@@ -143,9 +152,14 @@ def parse_document(text: str, name: str) -> Document:
     return document
 
 
+def _loader(text: str) -> Any:
+    """libyaml is far quicker, but says less about a mistake."""
+    return yaml.CSafeLoader if len(text) > LONG_TEXT and yaml.__with_libyaml__ else yaml.SafeLoader
+
+
 def _check_depth(text: str, name: str) -> None:
     depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
+    for event in yaml.parse(text, _loader(text)):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else 1
@@ -158,20 +172,29 @@ class _Builder:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.values = 0
+        self.characters = 0
 
     def place(self, node: yaml.Node) -> str:
         return f"{self.document.name}:{node.start_mark.line + 1}:{node.start_mark.column + 1}"
 
     def build(self, node: yaml.Node, key: Key, depth: int = 0) -> Any:
         self.values += 1
-        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+        self.characters += len(node.value) + (len(key[-1]) if key and isinstance(key[-1], str) else 0)
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS or depth > MAX_DEPTH:
             raise InputError(f"{self.place(node)}: too many values once aliases are expanded. Use fewer.")
         self.document.places.setdefault(_fold(key), self.place(node))
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*key, index), depth + 1) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, key, depth)
-        return node.value if getattr(node, "style", None) else _scalar(node.value)
+        return self.text(node) if getattr(node, "style", None) else _scalar(node.value)
+
+    def text(self, node: yaml.Node) -> str:
+        """Escapes in double quotes can spell what no name or path holds. JSON writes an emoji as two."""
+        with suppress(UnicodeError):
+            if "\0" not in node.value:
+                return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        raise InputError(f"{self.place(node)}: a backslash here makes no character. Use single quotes.")
 
     def mapping(self, node: yaml.MappingNode, key: Key, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -181,6 +204,7 @@ class _Builder:
             name = name_node.value
             if not isinstance(name, str):
                 raise InputError(f"{self.place(name_node)}: a key must be a plain word. Check the brackets.")
+            name = self.text(name_node)
             if name == "<<":
                 merged += value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]
                 continue

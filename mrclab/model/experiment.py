@@ -6,9 +6,9 @@ from math import prod
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from mrclab.model.document import Document, PlacedError, parse_document, read_document, read_text
+from mrclab.model.document import Document, PlacedError, parse_document, read_document, read_text, user_path
 from mrclab.model.errors import InputError
 from mrclab.model.expect import Limit
 from mrclab.model.fabric import Fabric, Wire
@@ -18,12 +18,13 @@ from mrclab.model.plugins import anchored, is_plugin
 from mrclab.model.program import COMPILERS
 from mrclab.model.schema import Spec, Whole, Word, Words, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
-from mrclab.model.traffic import Traffic
+from mrclab.model.traffic import MAX_FLOWS, Traffic
 from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Time, exact_time
 
 FORMAT = 1
 ENGINES = ("mininet", "sim")
+MAX_ENTRIES = {"traffic": 5000, "faults": 1000, "health": 1000}
 
 ExperimentSource = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]  # {"a.b": value}, or "a.b=value" as on the command line
@@ -48,6 +49,14 @@ class Experiment(Spec):
     expect: dict[str, Limit] = Field(default_factory=dict)
     sweep: dict[str, Any] | None = None  # the values to try for each key, which `mrclab sweep` checks
 
+    @field_validator(*MAX_ENTRIES, mode="before")
+    @classmethod
+    def _not_too_many(cls, entries: Any, info: ValidationInfo) -> Any:
+        most = MAX_ENTRIES[str(info.field_name)]
+        if isinstance(entries, list | tuple) and len(entries) > most:
+            raise PlacedError((), f"that is {len(entries):,} entries. The limit is {most:,}.")
+        return entries
+
     @field_validator("health", mode="before")
     @classmethod
     def _one_or_more_times(cls, times: Any) -> Any:
@@ -61,7 +70,8 @@ class Experiment(Spec):
         if not isinstance(links, str | list | tuple):
             raise PlacedError((), "list the links, like capture: [[p1l1, p1s1], [h1, p1l1]].")
         is_one = isinstance(links, str) or (
-            len(links) == 2 and all(isinstance(w, str) and w.isalnum() and w not in LINK_SETS for w in links)
+            len(links) == 2
+            and all(isinstance(w, str) and w.isalnum() and w.lower() not in LINK_SETS for w in links)
         )
         return [links] if is_one else links
 
@@ -126,9 +136,11 @@ class Experiment(Spec):
         """Also checks every node and link that the experiment names."""
         with below("topology"):
             fabric = Fabric(self.topology)
+        flows = 0
         for index, entry in enumerate(self.traffic):
             with below("traffic", index):
-                entry.members(fabric)
+                if (flows := flows + len(entry.pairs(fabric, self.seed))) > MAX_FLOWS:
+                    raise InputError(f"that makes {flows:,} connections so far. The limit is {MAX_FLOWS:,}.")
         for index, fault in enumerate(self.faults):
             with below("faults", index):
                 fault.wires(fabric)
@@ -210,7 +222,7 @@ def with_matrix(entry: Any, folder: Path) -> Any:
     )
     if key is None or entry[key] is None:
         return entry
-    path = folder / Path(str(entry[key])).expanduser()
+    path = folder / user_path(str(entry[key]))
     text = read_text(path)
     parse_matrix(text, str(path))  # now, while its errors can name the file
     return {**{name: value for name, value in entry.items() if name != key}, "matrix": text}
@@ -237,4 +249,4 @@ def _expand(document: Document, folder: Path) -> None:
     if isinstance(data.get("entries"), str):
         data["entries"] = anchored(data["entries"], folder)
     if isinstance(data.get("p4"), str | Path):
-        data["p4"] = str((folder / Path(data["p4"]).expanduser()).resolve())
+        data["p4"] = str((folder / user_path(data["p4"])).resolve())

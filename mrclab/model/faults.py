@@ -24,6 +24,7 @@ FAULT_KEYS = {
     "deny": (("link", "switch", "path"), (), ()),
 }
 LINK_SETS = ("all", "uplinks")
+MAX_PERIODS = 100_000
 
 
 class FaultSpec(Spec):
@@ -81,6 +82,17 @@ class FaultSpec(Spec):
         if (self.step or 0) > job.steps:
             raise PlacedError(("step",), f"{job.name} has only {job.steps} steps, counted from 1.")
         return job.name
+
+    def check_periods(self, traffic_s: float) -> None:
+        """`traffic_s` is the least that the run will last."""
+        if self.period is None:
+            return
+        periods = min(self.duration or traffic_s, traffic_s - self.at) / self.period
+        if periods > MAX_PERIODS:
+            raise PlacedError(
+                ("period",),
+                f"that makes {periods:,.0f} periods. The limit is {MAX_PERIODS:,}. Raise it, or shorten `for`.",
+            )
 
     @property
     def cuts(self) -> bool:

@@ -1,5 +1,6 @@
 """The base of every file schema, and the turning of a failed check into a placed message."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,13 +8,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from mrclab.model.document import Document, Key, PlacedError
+from mrclab.model.document import Document, Key, PlacedError, user_path
 from mrclab.model.errors import InputError, suggest
 
 
 def _whole_number(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?[eE]\+?[0-9]{1,2}", value):  # in quotes
+        value = float(value)
     if isinstance(value, bool):
         raise InputError(f"expected a whole number, not {str(value).lower()}.")
+    if isinstance(value, float) and abs(value) >= 2**63:
+        raise InputError(f"{value:g} is too large. Check the exponent.")
     return value
 
 
@@ -142,7 +147,7 @@ def shipped_names(kind: str) -> dict[str, Path]:
 
 def find_file(name: str | Path, kind: str, folder: Path) -> Path:
     """The user's file of that name in `folder`, or else the shipped one."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if folder != Path.cwd():
         path = folder / path
     shipped = shipped_names(kind)

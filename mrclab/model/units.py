@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import BeforeValidator, PlainSerializer
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer
 
 from mrclab.model.errors import InputError
+
+MAX_TIME_S = 1e6
 
 _QUANTITY = re.compile(r"\+?((?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*([^\d\s.,][^\d,]*)?", re.I | re.A)
 _DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -146,12 +148,20 @@ def _exact_size(size: int) -> str:
     return next(f"{size // scale}{name}" for name, scale in units.items() if size % scale == 0)
 
 
+def _within_reach(time_s: float) -> float:
+    if time_s > MAX_TIME_S:
+        raise InputError(f"a time is at most {MAX_TIME_S:,.0f}s. Check its unit.")
+    return time_s
+
+
 exact_rate = _exact({"Gbps": 1e9, "Mbps": 1e6, "kbps": 1e3, "bps": 1})
 exact_time = _exact({"s": 1, "ms": 1e-3, "us": 1e-6})
 
 Rate = Annotated[float, BeforeValidator(parse_rate), PlainSerializer(exact_rate)]
 Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(_exact_size)]
-Time = Annotated[float, BeforeValidator(parse_time), PlainSerializer(exact_time)]
+Time = Annotated[
+    float, BeforeValidator(parse_time), AfterValidator(_within_reach), PlainSerializer(exact_time)
+]
 Fraction = Annotated[float, BeforeValidator(parse_fraction), PlainSerializer(_exact({"%": 0.01}))]
 Quantity = Annotated[float, BeforeValidator(parse_quantity)]
 

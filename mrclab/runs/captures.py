@@ -5,6 +5,7 @@ from os.path import lexists
 from pathlib import Path
 from typing import Self
 
+from mrclab.model.document import user_path
 from mrclab.model.fabric import Wire
 from mrclab.runs.session import Session
 
@@ -16,7 +17,7 @@ class Capture:
         self, session: Session, link: Wire, path: str | Path | None, run_folder: Path | None
     ) -> None:
         self.link = link
-        self.path = Path(path).expanduser() if path else _unused_path(link, run_folder)
+        self.path = user_path(path) if path else _unused_path(link, run_folder)
         self.running = True
         self._engine = session.engine
         self._frames = 0

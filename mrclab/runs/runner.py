@@ -3,8 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 
 import yaml
@@ -54,7 +55,13 @@ class Plan:
             if experiment.entries is not None:
                 with below("entries"):
                     UserEntries(experiment.entries)
-        return cls(Path(document.name).stem, experiment, fabric)
+            plan = cls(Path(document.name).stem, experiment, fabric)
+            if any(fault.period for fault in experiment.faults):
+                traffic_s = min(plan.load().seconds, experiment.timeout or inf)
+                for index, fault in enumerate(experiment.faults):
+                    with below("faults", index):
+                        fault.check_periods(traffic_s)
+        return plan
 
     def load(self) -> Load:
         fabric, mtu = self.fabric, self.fabric.topology.mtu
@@ -148,6 +155,8 @@ def save(lab: Lab, name: str, text: str) -> None:
         try:
             (lab.folder / name).write_text(text, encoding="utf-8")
         except OSError as error:
+            with suppress(OSError):
+                (lab.folder / name).unlink()  # half a file is worse than none
             raise cannot_write(lab.folder, error) from None
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from mrclab.model.document import user_path
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides
 from mrclab.report.page import write_report
@@ -34,7 +35,7 @@ class Sweep:
             jobs = 1  # in real time, two fabrics would take each other's cores
         self.grid, self.dask = grid, dask
         self.jobs = jobs if dask else jobs or cores()
-        self.folder = SweepFolder(out.expanduser(), grid)
+        self.folder = SweepFolder(user_path(out), grid)
         self._results = {point.key: self.folder.read(point) for point in grid.points}
         self._ran = 0
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mrclab.compiler.sources import shipped_source
-from mrclab.model.document import Document
+from mrclab.model.document import Document, user_path
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides, experiment_document
 from mrclab.model.plugins import is_plugin, plugin_hash, plugin_path
@@ -95,7 +95,7 @@ def plan_grid(
         grid.points += [Point(variant, seed, digest([key, seed])[:12]) for seed in seeds]
     grid.base = planner.portable(base) | {
         "engine": planner.engine_of(base),
-        "p4": planner.short(Path(p4).expanduser().resolve()) if p4 else planner.portable(base).get("p4"),
+        "p4": planner.short(user_path(p4).resolve()) if p4 else planner.portable(base).get("p4"),
     }
     grid.sources |= {f"switch on {variant.experiment['engine']}": variant.switch for variant in grid.variants}
     return grid
