@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mrclab.cli.output import bad, good, say, table
+from mrclab.model.plugins import short_name
 from mrclab.model.result import FaultResult, FlowResult, HealthResult, JobResult, Result
 from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.runs.lab import Lab
@@ -20,7 +21,7 @@ def describe_lab(lab: Lab) -> str:
         f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.switches), 'switch')}, "
         f"{len(fabric.planes)} x {format_rate(fabric.topology.link_rate)} per host; "
         f"engine {lab.engine_name}, switch {lab.switch_name}, "
-        f"compiler {lab.setup.program.compiler}, transport {lab.setup.transport.name}"
+        f"compiler {lab.setup.program.compiler}, transport {short_name(lab.setup.transport.name)}"
     )
 
 

@@ -12,6 +12,10 @@ from typing import Any
 from mrclab.model.events import Event
 from mrclab.model.result import FaultResult, FlowResult, JobResult, Metric, Result, TrafficResult
 
+EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together never quite do
+
+Span = tuple[float, float]
+
 
 def flow_result(end: Mapping[str, Any]) -> FlowResult:
     planes = end["bytes_per_plane"]
@@ -123,20 +127,44 @@ class Progress:
         return 8 * (self.bytes_at(end_s) - self.bytes_at(start_s)) / (end_s - start_s)
 
 
+def _same_flows(flows: Sequence[FlowResult], first: Span, second: Span) -> bool:
+    """Whether none starts or completes from one window to the other. One that fails counts as goodput lost."""
+    from_s = first[0] + EDGE_SHARE * (first[1] - first[0])
+    to_s = second[1] - EDGE_SHARE * (second[1] - second[0])
+    return not any(
+        from_s < flow.start_s < to_s or (flow.completed and from_s < flow.start_s + flow.seconds < to_s)
+        for flow in flows
+    )
+
+
 def fault_result(
-    declared: Mapping[str, Any], seen: Mapping[str, Any], progress: Progress, span: tuple[float, float] | None
+    declared: Mapping[str, Any],
+    seen: Mapping[str, Any],
+    progress: Progress,
+    span: Span | None,
+    flows: Sequence[FlowResult],
 ) -> FaultResult:
-    """`span` is when there was steady traffic. Before and after use the later half of their time."""
+    """`span` is when there was traffic. Before and after use the later half of their time."""
     start_s, end_s = seen.get("start_s"), seen.get("end_s")
-    before = during = after = None
+    before = during = after = kept = regained = None
     if span is not None and start_s is not None and start_s < span[1]:
         first_s, last_s = span
-        before = progress.goodput_bps((first_s + start_s) / 2, start_s)
-        during = progress.goodput_bps(max(start_s, first_s), last_s if end_s is None else min(end_s, last_s))
+        earlier = (first_s + start_s) / 2, start_s
+        within = max(start_s, first_s), last_s if end_s is None else min(end_s, last_s)
+        before, during = progress.goodput_bps(*earlier), progress.goodput_bps(*within)
         # The last round trips only drain what is in flight.
-        after = (
-            None if end_s is None else progress.goodput_bps((end_s + last_s) / 2, last_s - progress.sample_s)
-        )
+        drain_s = last_s - progress.sample_s
+        if (
+            before
+            and during is not None
+            and _same_flows(flows, earlier, (within[0], min(within[1], drain_s)))
+        ):
+            kept = during / before
+        if end_s is not None:
+            later = (end_s + last_s) / 2, drain_s
+            after = progress.goodput_bps(*later)
+            if before and after is not None and _same_flows(flows, earlier, later):
+                regained = after / before
     return FaultResult(
         name=declared["fault"],
         do=declared["spec"]["do"],
@@ -150,8 +178,8 @@ def fault_result(
         goodput_before_bps=before,
         goodput_during_bps=during,
         goodput_after_bps=after,
-        goodput_kept=during / before if before and during is not None else None,
-        goodput_regained=after / before if before and after is not None else None,
+        goodput_kept=kept,
+        goodput_regained=regained,
     )
 
 
@@ -198,7 +226,7 @@ def summarize(events: Iterable[Event]) -> Result:
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
     steady = None if jobs else span
     faults = [
-        fault_result(declared, latest["fault_effect"].get(name, {}), progress, steady)
+        fault_result(declared, latest["fault_effect"].get(name, {}), progress, steady, flows)
         for name, declared in latest["fault"].items()
     ]
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))

@@ -3,13 +3,13 @@
 import hashlib
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-from mrclab.model.document import read_text
+from mrclab.model.document import read_text, user_path
 from mrclab.model.errors import InputError, suggest
 
 T = TypeVar("T")
@@ -27,11 +27,29 @@ def anchored(name: str, folder: Path) -> str:
     """The same plug-in, whatever the working directory."""
     if not is_plugin(name):
         return name
-    return f"{(folder / plugin_path(name).expanduser()).resolve()}:{name.rpartition(':')[2]}"
+    return f"{(folder / user_path(plugin_path(name))).resolve()}:{name.rpartition(':')[2]}"
+
+
+def short_name(name: str) -> str:
+    """A class's name to show: a plug-in's has no folders."""
+    return f"{plugin_path(name).name}:{name.rpartition(':')[2]}" if is_plugin(name) else name
 
 
 def plugin_hash(name: str) -> str:
     return hashlib.sha256(read_text(plugin_path(name)).encode()).hexdigest()
+
+
+def plugin_hashes(names: Iterable[str]) -> dict[str, str]:
+    """By file name, with as many of its folders as tell it from the others."""
+    files = {plugin_path(name).parts: plugin_hash(name) for name in names}
+
+    def label(parts: tuple[str, ...]) -> str:
+        depth = 1
+        while sum(other[-depth:] == parts[-depth:] for other in files) > 1:
+            depth += 1
+        return Path(*parts[-depth:]).as_posix()
+
+    return {label(parts): digest for parts, digest in files.items()}
 
 
 def describe_failure(error: BaseException, path: Path | None = None) -> str | None:

@@ -17,14 +17,14 @@ from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
 from mrclab.hosts.transports import transport_class
-from mrclab.model.document import Document
+from mrclab.model.document import Document, user_path
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.events import Event
 from mrclab.model.experiment import unused_name, with_matrix
 from mrclab.model.fabric import Fabric, load_fabric
 from mrclab.model.faults import FaultSpec
 from mrclab.model.figures import summarize
-from mrclab.model.plugins import anchored, is_plugin, plugin_hash, plugin_path
+from mrclab.model.plugins import anchored, is_plugin, plugin_hashes, short_name
 from mrclab.model.program import Count, Entry
 from mrclab.model.result import Result
 from mrclab.model.schema import placed_in
@@ -95,8 +95,8 @@ class Lab:
         self.switch_name = choose_switch(switch, self.engine_name)
         if pcap and out is None:
             raise InputError("captures need a folder to go in. Give one with --out.")
-        self.folder = None if out is None else Path(out).expanduser()
-        self.p4 = Path(p4).expanduser().resolve() if p4 else None
+        self.folder = None if out is None else user_path(out)
+        self.p4 = user_path(p4).resolve() if p4 else None
         program = build_program(self.p4, compiler)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
@@ -131,6 +131,7 @@ class Lab:
             setup.capture_folder.mkdir()
         session = Session(self._engine_class, setup, log)
         log.write(Event(0.0, "run", self._describe()))
+        log.flush()  # so that the folder opens, however early the run ends
         try:
             session.engine.start()
         except BaseException:
@@ -161,11 +162,11 @@ class Lab:
             "name": self.name,
             "engine": self.engine_name,
             "switch": self.switch_name,
-            "transport": setup.transport.name,
+            "transport": short_name(setup.transport.name),
             "seed": setup.seed,
             "compiler": setup.program.compiler,
             "p4_hash": setup.program.source_hash,
-            "plugin_hashes": {plugin_path(name).name: plugin_hash(name) for name in self._plugins},
+            "plugin_hashes": plugin_hashes(self._plugins),
             "topology": fabric.topology.plain(),
             "planes": len(fabric.planes),
             "base_rtt_s": fabric.base_rtt_s,

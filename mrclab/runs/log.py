@@ -28,11 +28,15 @@ class EventLog:
         except OSError as error:
             raise cannot_write(self.place, error) from None
 
-    def read(self) -> Iterator[Event]:
+    def flush(self) -> None:
         try:
-            self._file.seek(0)
+            self._file.flush()
         except OSError as error:
             raise cannot_write(self.place, error) from None
+
+    def read(self) -> Iterator[Event]:
+        self.flush()
+        self._file.seek(0)
         try:
             yield from parse_events(iter(self._file.readline, ""))
         finally:
