@@ -187,7 +187,7 @@ class _Builder:
             return [self.build(item, (*key, index), depth + 1) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, key, depth)
-        return self.text(node) if getattr(node, "style", None) else _scalar(node.value)
+        return self.text(node) if getattr(node, "style", None) else plain_value(node.value)
 
     def text(self, node: yaml.Node) -> str:
         """Escapes in double quotes can spell what no name or path holds. JSON writes an emoji as two."""
@@ -223,7 +223,7 @@ class _Builder:
         return own
 
 
-def _scalar(text: str) -> Any:
+def plain_value(text: str) -> Any:
     if text.lower() in ("", "~", "null"):
         return None
     if text.lower() in ("true", "false"):

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
+from mrclab.model.document import plain_value
 from mrclab.model.plugins import is_plugin
 from mrclab.model.schema import Spec
 from mrclab.model.units import Time
@@ -24,6 +25,14 @@ class TransportSpec(Spec):
     @classmethod
     def _by_name(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str) else data
+
+    @field_validator("params")
+    @classmethod
+    def _any_spelling(cls, params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Letter case and quotes do not count, unless a plug-in may be reading them."""
+        if any(is_plugin(info.data.get(key) or "") for key in ("name", "policy", "cc")):
+            return params
+        return {k.lower(): plain_value(v) if isinstance(v, str) else v for k, v in params.items()}
 
     def classes(self) -> dict[str, str]:
         """The keys that name a class, where they are set."""
