@@ -60,17 +60,17 @@ def target(wheel, tmp_path_factory):
 
 
 @pytest.fixture
-def python(target, tmp_path):
+def python(target, tmp_path, monkeypatch):
     with socket.socket() as closed:  # bound but not listening, so it refuses every connection
         closed.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-        env |= dict.fromkeys([*PROXIES, *map(str.upper, PROXIES)], proxy)
-        env |= {"PYTHONPATH": str(target), "MRCLAB_COMPILER": "builtin"}
-        env.pop("PYTHONDONTWRITEBYTECODE", None)
-        yield lambda *arguments, typed="": call(
-            sys.executable, *arguments, cwd=tmp_path, env=env, input=typed
-        )
+        for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy", "PYTHONDONTWRITEBYTECODE"):
+            monkeypatch.delenv(name, raising=False)
+        for name in (*PROXIES, *map(str.upper, PROXIES)):
+            monkeypatch.setenv(name, proxy)
+        monkeypatch.setenv("PYTHONPATH", str(target))
+        monkeypatch.setenv("MRCLAB_COMPILER", "builtin")
+        yield lambda *arguments, typed="": call(sys.executable, *arguments, cwd=tmp_path, input=typed)
 
 
 @pytest.fixture
@@ -115,3 +115,13 @@ def test_compile_writes_the_pipeline(mrclab, target, tmp_path):
     output(mrclab("compile", target / "mrclab" / "p4" / "mrc.p4"))
     assert "usid_route" in (tmp_path / "mrc.json").read_text()
     assert "usid_route" in (tmp_path / "mrc.p4info.txtpb").read_text()
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="needs root")
+def test_root_leaves_no_cache_in_another_users_home(mrclab, target, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    os.chown(home, 65534, 65534)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    assert "Wrote mrc.json" in output(mrclab("compile", target / "mrclab" / "p4" / "mrc.p4"))
+    assert not list(home.iterdir())

@@ -33,7 +33,8 @@ def build_program(source: Path | None = None, compiler: str | None = None) -> Pr
     if folder is None:
         output = _compile(source, compiler)
         try:
-            folder = _store(output, _cache_folder() / key)
+            place = _spare_folder() if _is_another_users(_cache_folder()) else _cache_folder()
+            folder = _store(output, place / key)
         except OSError:  # a read-only home must not stop a run
             folder = _store(output, _spare_folder() / key)
     warnings = (folder / _FILES.warnings).read_text(encoding="utf-8")
@@ -65,6 +66,13 @@ def _own_hash() -> str:
 
 def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()).absolute() / "mrclab"
+
+
+def _is_another_users(folder: Path) -> bool:
+    """Under sudo, HOME can still be the user's. Folders that root made there would lock the user out."""
+    if not hasattr(os, "geteuid") or os.geteuid() != 0:
+        return False
+    return next(place for place in (folder, *folder.parents) if place.exists()).stat().st_uid != 0
 
 
 _spare: list[Path] = []
