@@ -178,7 +178,7 @@ LESSON = Lesson(
     [
         Question(
             "full_price",
-            "How many dollars would your brief's hosts and switches take, in 4 planes with no oversubscription?",
+            "What is the multi-plane price, in dollars, that `mrclab size` gives for your brief in 4 planes?",
             "count",
             lambda personal: brief_of(personal.student).full_price,
             "Give `mrclab size` your brief's figures, and read the multi-plane column.",

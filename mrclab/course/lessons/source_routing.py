@@ -147,7 +147,7 @@ LESSON = Lesson(
         ),
         Question(
             "packets_lost",
-            "How many packets does the failed link take, in `mrclab run mine.yaml`?",
+            "How many packets does the fault hit, in `mrclab run mine.yaml`?",
             "count",
             lambda personal: personal.run("mine.yaml").faults[0].packets_hit or 0,
             "The summary's line for the fault says how many it hit.",
