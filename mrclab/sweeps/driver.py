@@ -10,7 +10,7 @@ from pathlib import Path
 from mrclab.model.document import user_path
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides
-from mrclab.report.page import write_report
+from mrclab.report import page
 from mrclab.sweeps.axes import Over
 from mrclab.sweeps.cluster import connect, run_on_cluster
 from mrclab.sweeps.folder import SweepFolder
@@ -72,7 +72,7 @@ class Sweep:
                 if on_point:
                     on_point(self._results[point.key])
         if report:
-            write_report(folder.path)
+            page.write_report(folder.path)
         return self.result()
 
 
