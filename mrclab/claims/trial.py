@@ -9,9 +9,11 @@ from pathlib import Path
 from mrclab.claims.judging import Claim, judge
 from mrclab.claims.page import markdown
 from mrclab.claims.report import KIND, Report
+from mrclab.model.document import user_path
 from mrclab.model.errors import InputError
+from mrclab.model.folders import new_folders
 from mrclab.model.schema import shipped_folder
-from mrclab.report.page import write_report
+from mrclab.report import page
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid, plan_grid
 from mrclab.sweeps.results import PointResult
@@ -28,7 +30,7 @@ class Trial:
     """Making one checks every experiment, and the folder. Only `run` writes."""
 
     def __init__(self, claims: Sequence[Claim], out: Path, jobs: int | None = None) -> None:
-        self.claims, self.folder = claims, out.expanduser()
+        self.claims, self.folder = claims, user_path(out)
         self._check_folder()
         names = dict.fromkeys(name for claim in claims for name in claim.experiments)
         self.sweeps = {name: Sweep(plan(name), self.folder / name, jobs) for name in names}
@@ -55,7 +57,7 @@ class Trial:
         # The JSON goes first, since it is what shows the page to be ours.
         self._write(DATA, json.dumps(report.plain(), indent=1) + "\n")
         self._write(PAGE, markdown(report))
-        write_report(self.folder)
+        page.write_report(self.folder)
         return report
 
     def _check_folder(self) -> None:
@@ -74,7 +76,7 @@ class Trial:
     def _write(self, name: str, text: str) -> None:
         draft = self.folder / f".{name}.draft"
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            new_folders(self.folder)
             draft.write_text(text, encoding="utf-8", newline="")
             draft.replace(self.folder / name)
         except OSError as error:

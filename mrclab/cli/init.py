@@ -11,6 +11,7 @@ from typer import Argument, Option
 from mrclab.cli.output import say
 from mrclab.model.document import user_path
 from mrclab.model.errors import InputError, suggest
+from mrclab.model.folders import new_folders
 
 EXAMPLES = {"telemetry": "telemetry/slow-uplink.yaml"}  # each has a NAME.p4 and a NAME.stf in p4/
 EXPERIMENT = "experiment.yaml"
@@ -61,7 +62,7 @@ def _write_new(folder: Path, files: dict[str, bytes]) -> None:
     written = []
     try:
         for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            new_folders((folder / name).parent)
             with (folder / name).open("xb") as file:
                 written.append(folder / name)
                 file.write(content)

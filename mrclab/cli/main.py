@@ -221,7 +221,14 @@ def doctor() -> None:
     raise Exit(doctor())
 
 
+def _keep_out_of_their_home() -> None:
+    """Under a sudo that keeps HOME, matplotlib would leave folders of root's there, and warn of them ever after."""
+    if "SUDO_UID" in os.environ and os.geteuid() == 0:
+        os.environ.setdefault("MPLCONFIGDIR", str(Path("~root/.cache/matplotlib").expanduser()))
+
+
 def main() -> None:
+    _keep_out_of_their_home()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -45,7 +45,9 @@ def compile_program(
         for target, (built, _) in outputs.items():
             target.write_bytes(built.read_bytes())
     except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}. Choose another folder with -o.") from None
+        raise InputError(
+            f"cannot write to {error.filename or out}: {error.strerror}. Choose another folder with -o."
+        ) from None
     say(f"Wrote {' and '.join(map(str, outputs))} (compiler {program.compiler}).")
 
 

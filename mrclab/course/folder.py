@@ -14,6 +14,7 @@ from mrclab.compiler.sources import shipped_source, source_files
 from mrclab.course.answers import ANSWERS, blank_sheet, read_sheet
 from mrclab.course.lesson import Lesson, Starter
 from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.folders import new_folders
 from mrclab.model.schema import shipped_folder
 
 _MARKED = re.compile(r"^( *)(?:#|//) <lab (\d+): ([\w-]+)>\n(.*?)^ *(?:#|//) </lab>\n", re.M | re.S)
@@ -82,7 +83,7 @@ def start(
         written = []
         for name, content in files_of(lesson, student, solved).items():
             if not os.path.lexists(folder / name):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                new_folders((folder / name).parent)
                 with (folder / name).open("xb") as file:
                     file.write(content)
                 written.append(name)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.folders import new_folders, remedy
 from mrclab.report.content import Page
 from mrclab.report.spreadsheet import csv_text
 
@@ -85,13 +86,11 @@ def save(files: Mapping[Path, bytes], force: bool = False, rebuilt: Path | None 
         # By a rename, so that a full disk leaves the old file and not half of the new one.
         draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            new_folders(path.parent)
             draft.write_bytes(content)
             draft.replace(path)
         except OSError as error:
-            raise MrclabError(
-                f"cannot write {path}: {error.strerror}. Free some space, or choose another place with --out."
-            ) from None
+            raise MrclabError(f"cannot write {path}: {error.strerror}. {remedy(error)}") from None
         finally:
             with contextlib.suppress(OSError):
                 draft.unlink()

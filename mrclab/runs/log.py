@@ -9,6 +9,7 @@ from typing import IO
 
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.events import Event
+from mrclab.model.folders import new_folders, remedy
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -55,9 +56,7 @@ def parse_events(lines: Iterable[str]) -> Iterator[Event]:
 
 
 def cannot_write(folder: Path, error: OSError) -> MrclabError:
-    return MrclabError(
-        f"cannot write to {folder}: {error.strerror}. Free some space, or choose another --out."
-    )
+    return MrclabError(f"cannot write to {folder}: {error.strerror}. {remedy(error)}")
 
 
 def make_folder(folder: Path) -> Path:
@@ -67,7 +66,7 @@ def make_folder(folder: Path) -> Path:
             raise InputError(
                 f"{folder} already exists and is not an empty folder. Choose another, or remove it."
             )
-        folder.mkdir(parents=True, exist_ok=True)
+        new_folders(folder)
     except OSError as error:
         raise InputError(f"cannot make {folder}: {error.strerror}. Choose another with --out.") from None
     return folder

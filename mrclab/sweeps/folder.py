@@ -11,6 +11,7 @@ from typing import IO, Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from mrclab.model.errors import InputError, MrclabError
+from mrclab.model.folders import new_folders
 from mrclab.model.result import Result
 from mrclab.sweeps.axes import Label
 from mrclab.sweeps.grid import Grid, Point
@@ -81,7 +82,7 @@ class SweepFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            new_folders(self.path)
             lock = (self.path / LOCK).open("ab")
         except OSError as error:
             raise InputError(
