@@ -169,8 +169,12 @@ class Agent:
 
     def disconnect(self, qpn: int) -> QpReport:
         report = self.report(qpn)
-        self.qps.pop(qpn).sample(self.now)
+        qp = self.qps.pop(qpn)
+        qp.sample(self.now)
         self.transport.disconnect(qpn)
+        qp.on_completion = lambda *_: (
+            None
+        )  # so that its user's memory goes now, and not at some later collection
         return report
 
     def probe(self, plan: ProbePlan) -> None:

@@ -81,6 +81,7 @@ class Rank(ABC):
 
     def stop(self) -> None:
         self._program, self._stopped = None, True
+        self._waiting_for = lambda: True  # the old one refers to this rank, and would keep its tensors alive
 
     def _run(self) -> Program:
         for step in range(1, self.job.steps + 1):

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -105,3 +107,13 @@ def test_a_job_that_is_cut_off_fails_and_names_the_host():
 def test_refusals(traffic, faults, message):
     with pytest.raises(InputError, match=message):
         run(traffic, faults=faults)
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_job_frees_its_tensors_as_it_ends(transport):
+    with Lab(FAST, engine="sim", transport=transport) as lab:
+        job = lab.job(pattern="training", size="64KiB", steps=2, compute="5us")
+        tensors = [weakref.ref(host.agent._jobs["training"][0].memory) for host in lab.engine.hosts.values()]
+        assert job.wait().verified
+        lab.sleep("1ms")
+        assert [tensor() for tensor in tensors] == [None] * 4
