@@ -98,7 +98,7 @@ def check_program(program: str, package: str) -> Check:
 
 
 def check_bmv2() -> Check:
-    fix = "Build https://github.com/p4lang/behavioral-model with --with-pi, or use --switch embedded."
+    fix = "See the packages at https://github.com/p4lang/behavioral-model, or use --switch embedded."
     return check_program(BMV2, "")._replace(fix=fix)
 
 
