@@ -25,7 +25,7 @@ def describe_lab(lab: Lab) -> str:
     )
 
 
-def describe_flow(flow: FlowResult) -> str:
+def describe_flow(flow: FlowResult, with_rate: bool = True) -> str:
     start = f"{flow.source} -> {flow.target}: {format_size(flow.bytes)}"
     if flow.error:
         return f"{start} had arrived after {format_time(flow.seconds)}, then: {flow.error}"
@@ -35,8 +35,9 @@ def describe_flow(flow: FlowResult) -> str:
         "evicted": flow.evictions,
         "restored": flow.restorations,
     }
+    speed = f" in {format_time(flow.seconds)}, {format_rate(flow.goodput_bps)}" if with_rate else ""
     return (
-        f"{start} in {format_time(flow.seconds)}, {format_rate(flow.goodput_bps)}, "
+        f"{start}{speed}, "
         f"{'verified' if flow.verified else 'WRONG DATA'}; {count(flow.packets, 'packet')}"
         f"{' over ' + count(flow.paths_used, 'path') if flow.paths_used else ''}, {flow.out_of_order:,} out of order"
         + "".join(f", {number:,} {word}" for word, number in events.items() if number)

@@ -37,7 +37,8 @@ def _run(lab: Lab, server: Server | None) -> int:
         (flow,) = lab.traffic(name="proof", from_="h1", to=last, size=size)
         proof = flow.wait()
         if proof.verified:
-            say(f"Ready. {describe_flow(proof)}")
+            # A shaper lets its first frames through at once, so a write this short seems faster than its links.
+            say(f"Ready. {describe_flow(proof, with_rate=lab.engine_name == 'sim')}")
         else:
             say(
                 bad(
