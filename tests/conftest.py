@@ -1,8 +1,12 @@
 import functools
+import os
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# Or gRPC restarts its threads in a child that pexpect has forked, and can abort it before it runs its program.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
