@@ -5,12 +5,9 @@ from math import ceil
 from pydantic import Field
 
 from mrclab.hosts.metaroce import packets
-from mrclab.hosts.mrc.settings import Settings as MrcSettings
-from mrclab.hosts.mrc.transport import CONTROLLERS
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.policies import POLICIES
-from mrclab.model.plugins import is_plugin
-from mrclab.model.schema import Spec, Whole, below, one_of
+from mrclab.hosts.rivals import own_settings
+from mrclab.model.schema import Spec, Whole
 from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Time
 
@@ -34,17 +31,7 @@ class Settings(Spec):
 
 
 def read_settings(spec: TransportSpec) -> Settings:
-    """One experiment is rerun across transports, so MRC's parameters are passed over."""
-    ours = [field.alias or name for name, field in Settings.model_fields.items()]
-    if not any(map(is_plugin, spec.classes().values())):  # a user's class may take any
-        theirs = {*MrcSettings.model_fields}
-        theirs.update(*(cls.defaults for cls in POLICIES.values()))
-        theirs.update(*(cls.defaults for cls in CONTROLLERS.values()))
-        for key in spec.params:
-            if key not in theirs:
-                one_of(key, ours, "parameter", ("params", key))
-    with below("params"):
-        return Settings.check({key: value for key, value in spec.params.items() if key in ours})
+    return own_settings(Settings, spec)
 
 
 class Tuning:

@@ -7,15 +7,12 @@ from typing import Self
 from pydantic import Field
 
 from mrclab.hosts import wire
-from mrclab.hosts.mrc.settings import Settings as MrcSettings
-from mrclab.hosts.mrc.transport import CONTROLLERS
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.policies import POLICIES
+from mrclab.hosts.rivals import own_settings
 from mrclab.hosts.roce.packets import MAX_QPS
 from mrclab.model.document import PlacedError
 from mrclab.model.fabric import Fabric
-from mrclab.model.plugins import is_plugin
-from mrclab.model.schema import Spec, Whole, below, one_of
+from mrclab.model.schema import Spec, Whole, below
 from mrclab.model.topology import Topology
 from mrclab.model.transport import CONVERGENCE_RTTS, TransportSpec
 from mrclab.model.units import Size, Time, format_time
@@ -46,17 +43,8 @@ class Settings(Spec):
 
 
 def read_settings(spec: TransportSpec, fabric: Fabric) -> Settings:
-    """One experiment is rerun across transports, so MRC's parameters, and its plug-ins', are passed over."""
-    if not any(is_plugin(name) for name in spec.classes().values()):
-        defaults = [cls.defaults for cls in POLICIES.values()] + [
-            cls.defaults for cls in CONTROLLERS.values()
-        ]
-        of_mrc = set(MrcSettings.model_fields).union(*defaults)
-        for key in spec.params:
-            if key not in of_mrc:
-                one_of(key, Settings.model_fields, "parameter", ("params", key))
+    settings = own_settings(Settings, spec)
     with below("params"):
-        settings = Settings.check({k: v for k, v in spec.params.items() if k in Settings.model_fields})
         mtu = fabric.topology.mtu
         if settings.tx_window is not None and not mtu <= settings.tx_window <= 2**30:
             raise PlacedError(("tx_window",), f"a window is from one packet, {mtu} bytes, to 1GiB.")

@@ -11,7 +11,7 @@ from mrclab.claims.report import Report
 from mrclab.claims.trial import DATA, PAGE, Trial
 from mrclab.cli.output import Cell, bad, good, say, table
 from mrclab.cli.run import progress_bar
-from mrclab.cli.summary import count
+from mrclab.report.words import count
 
 MAX_FAILURES = 10
 

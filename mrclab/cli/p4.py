@@ -58,8 +58,8 @@ def stf(
     compiler: CompilerOption = None,
 ) -> None:
     """Run a packet test with no network. Exits 0 on a pass, 1 on a wrong packet and 2 on a refusal."""
-    from mrclab.cli.summary import count
     from mrclab.compiler import build_program
+    from mrclab.report.words import count
     from mrclab.stf.runner import run_script
     from mrclab.stf.script import read_script
     from mrclab.stf.trace import Tracer

@@ -9,9 +9,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from mrclab.cli.output import console, say
 from mrclab.cli.p4 import print_warnings
-from mrclab.cli.summary import count, describe_lab, print_result
+from mrclab.cli.summary import describe_lab, print_result
 from mrclab.model.experiment import experiment_document, unused_name
 from mrclab.model.units import format_size, format_time
+from mrclab.report.words import count
 from mrclab.runs.lab import Lab
 from mrclab.runs.runner import INTERRUPTED, Plan
 

@@ -6,13 +6,10 @@ from mrclab.cli.output import bad, good, say, table
 from mrclab.model.plugins import short_name
 from mrclab.model.result import FaultResult, FlowResult, HealthResult, JobResult, Result
 from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.report.words import count
 from mrclab.runs.lab import Lab
 
 MAX_FLOW_ROWS = 16
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('ch', 'ss')) else 's'}"
 
 
 def describe_lab(lab: Lab) -> str:

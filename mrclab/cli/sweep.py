@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import progress_bar
-from mrclab.cli.summary import count
 from mrclab.model.expect import show
+from mrclab.report.words import count
 from mrclab.sweeps.axes import SEED, describe
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid

@@ -30,15 +30,14 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
     """Each rival is a transport as an experiment would give it: `roce`, or `{name: roce, params: {qps: 16}}`."""
     document = document.copy()
     document.data |= {"expect": None, "sweep": None}  # they are about one transport, with faults
-    own = Plan.from_document(document).experiment
-    sides = [_side(document, _label(own.transport))]
+    sides = [_side(document)]
+    own = sides[0].healthy.experiment
     for text in rivals:
         rival = document.copy()
         origin = f"--against {text}"
         set_value(rival, "transport", parse_document(text, origin).data, origin, Path.cwd())
         if isinstance(rival.data["transport"], dict) and own.transport.convergence is not None:
             rival.data["transport"].setdefault("convergence", own.transport.plain()["convergence"])
-        label = _label(Plan.from_document(rival).experiment.transport)
         if single_plane:
             topology = own.topology
             if topology.link_overrides:
@@ -50,8 +49,7 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
                 f"topology.{key}": exact_rate(rate * topology.planes) for key, rate in rates.items() if rate
             }
             apply_overrides(rival, {"topology.planes": 1, **merged}, document.folder)
-            label += ", one plane"
-        sides.append(_side(rival, label))
+        sides.append(_side(rival, ", one plane" if single_plane else ""))
     return sides
 
 
@@ -61,7 +59,9 @@ def _label(transport: TransportSpec) -> str:
     return " ".join([*classes, *(f"{key}={value}" for key, value in transport.params.items())])
 
 
-def _side(document: Document, label: str) -> Side:
+def _side(document: Document, suffix: str = "") -> Side:
     faulty = Plan.from_document(document)
     healthy = Plan(faulty.name, faulty.experiment.model_copy(update={"faults": ()}), faulty.fabric)
-    return Side(label, healthy, faulty if faulty.experiment.faults else None)
+    return Side(
+        _label(faulty.experiment.transport) + suffix, healthy, faulty if faulty.experiment.faults else None
+    )

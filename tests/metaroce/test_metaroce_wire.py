@@ -4,18 +4,17 @@ import zlib
 from random import Random
 
 import pytest
+from ends import Connected
 from hypothesis import given
 from hypothesis import strategies as st
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6
 
 from mrclab.hosts import wire
-from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Buffer
 from mrclab.hosts.metaroce import packets
 from mrclab.hosts.metaroce.packets import BODY, Ack, Data
 from mrclab.hosts.verbs import Write
-from mrclab.model.fabric import load_fabric
 from mrclab.model.transport import TransportSpec
 
 MTU = 4096
@@ -27,21 +26,10 @@ def fields(*widths):
     return st.tuples(*(st.integers(0, 2**width - 1) for width in widths))
 
 
-class Ends:
-    """Senders, and h3, with nothing between them."""
-
+class Ends(Connected):
     def __init__(self, sender="h1", receiver=None, **params):
-        fabric = load_fabric({"planes": 1, "link_rate": "100Gbps"})
         spec = TransportSpec(name="metaroce", params={"first_msn": 0, "flows": 2, "flow_window": 4, **params})
-        self.a, self.b = (
-            Agent(fabric, sender, spec, 1, False),
-            receiver or Agent(fabric, "h3", spec, 1, False),
-        )
-        local, remote = self.a.new_endpoint(), self.b.new_endpoint()
-        self.a.connect(local, remote, "flow")
-        self.b.connect(remote, local, "flow")
-        self.qp, self.peer = self.a.qps[local.qpn], self.b.qps[remote.qpn]
-        self.now, self.rtt = 0.0, fabric.base_rtt_s
+        super().__init__(spec, sender, receiver)
 
     def write(self, size, immediate=None):
         self.data, self.memory = Random(size).randbytes(size), Buffer(size)
@@ -49,13 +37,6 @@ class Ends:
         self.peer.post_receive(0, self.now)
         self.qp.post(Write(Buffer(self.data), 0, size, *self.region[:2], immediate), self.now)
         return self.sent()
-
-    def sent(self, rtts=1):
-        frames, end = [], self.now + rtts * self.rtt
-        while self.now < end:
-            frames += [frame for _, _, frame in self.a.poll(self.now)]
-            self.now = min(self.a.deadline, end)
-        return frames
 
     def answers(self, *frames):
         for frame in frames:

@@ -3,44 +3,27 @@
 import struct
 
 import pytest
+from ends import Connected
 from scapy.contrib.roce import AETH, BTH, cnp
 from scapy.layers.inet import UDP
 from scapy.layers.inet6 import IPv6
 
-from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Buffer
 from mrclab.hosts.verbs import Write
-from mrclab.model.fabric import load_fabric
 from mrclab.model.transport import TransportSpec
 
 MTU = 4096
 
 
-class Ends:
-    """h1 and h3 with nothing between them: the test carries each frame."""
-
+class Ends(Connected):
     def __init__(self, **params):
-        fabric = load_fabric({"planes": 1, "link_rate": "100Gbps"})
-        spec = TransportSpec(name="roce", params={"first_psn": 0, **params})
-        self.a, self.b = (Agent(fabric, name, spec, 1, False) for name in ("h1", "h3"))
-        local, remote = self.a.new_endpoint(), self.b.new_endpoint()
-        self.a.connect(local, remote, "flow")
-        self.b.connect(remote, local, "flow")
-        self.qp, self.peer = self.a.qps[local.qpn], self.b.qps[remote.qpn]
-        self.now, self.rtt = 0.0, fabric.base_rtt_s
+        super().__init__(TransportSpec(name="roce", params={"first_psn": 0, **params}))
 
     def write(self, size, immediate=None):
         self.region = self.b.register(Buffer(size))
         self.peer.post_receive(0, self.now)
         self.qp.post(Write(Buffer(size), 0, size, self.region.address, self.region.key, immediate), self.now)
         return self.sent()
-
-    def sent(self, rtts=1):
-        frames, end = [], self.now + rtts * self.rtt
-        while self.now < end:
-            frames += [frame for _, _, frame in self.a.poll(self.now)]
-            self.now = min(self.a.deadline, end)
-        return frames
 
     def deliver(self, *frames):
         """Returns the answers, which h1 has then had too."""

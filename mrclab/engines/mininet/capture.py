@@ -11,8 +11,6 @@ from mrclab.engines.mininet.wiring import interface
 from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.pcap import PcapWriter
 
-MAX_FRAME_BYTES = 16384
-
 
 class _Listener:
     def __init__(self, sock: socket.socket, selector: selectors.BaseSelector, epoch_s: float) -> None:
@@ -27,7 +25,7 @@ class _Listener:
 
     def read(self) -> None:
         if self._open:  # the selector may have chosen it just before it was closed
-            for seen_s, frame, (name, direction) in linux.stamped_frames(self._socket, MAX_FRAME_BYTES):
+            for seen_s, frame, (name, direction) in linux.stamped_frames(self._socket, linux.MAX_FRAME_BYTES):
                 self._take(seen_s - self._epoch_s, frame, name, direction == socket.PACKET_OUTGOING)
 
     def missed(self) -> int:

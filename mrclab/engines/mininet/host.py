@@ -16,7 +16,6 @@ from mrclab.engines.mininet.fidelity import HostHealth, tolerance_s
 from mrclab.engines.mininet.wiring import interface
 from mrclab.hosts.agent import Agent
 
-MAX_FRAME_BYTES = 16384
 MAX_READ_ROUNDS = 64  # before the agent gets to answer
 IDLE_GAP_S = 0.1  # a longer silence, beyond a round trip, is not time with traffic
 
@@ -103,7 +102,7 @@ class Host:
         for _ in range(MAX_READ_ROUNDS):
             for descriptor in ready:
                 try:
-                    frame = os.read(descriptor, MAX_FRAME_BYTES)
+                    frame = os.read(descriptor, linux.MAX_FRAME_BYTES)
                 except OSError:  # the port has gone down
                     continue
                 health.bytes_received += len(frame)

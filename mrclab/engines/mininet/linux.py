@@ -16,6 +16,7 @@ from mrclab.model.errors import MrclabError
 
 ETH_P_ALL = 0x0003
 ETH_P_IPV6 = 0x86DD
+MAX_FRAME_BYTES = 16384
 SOCKET_BUFFER_BYTES = 8 << 20
 
 _CLONE_NEWNET = 0x40000000
