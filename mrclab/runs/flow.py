@@ -54,9 +54,9 @@ class Connection:
                 return self._final_paths
             return self._session.engine.call(self.source, Agent.report, self.local.qpn).paths
 
-    def announce(self, at_s: float) -> None:
+    def announce(self, at_s: float, size: int | None = None) -> None:
         self.start_s = at_s
-        self._session.record("flow", **self._identity(), at_s=at_s)
+        self._session.record("flow", **self._identity(), at_s=at_s, size=size)
 
     def close(self, end_s: float, error: str | None, verified: bool) -> None:
         engine = self._session.engine
@@ -108,7 +108,7 @@ class Flow(Connection):
         return min(max(self._session.now() - self.start_s, 0) / (self.duration_s or inf), 1.0)
 
     def start(self, at_s: float) -> None:
-        self.announce(at_s)
+        self.announce(at_s, self.size)
         engine_s = self._session.origin_s + at_s
         self._session.engine.call(self.source, Agent.start_transfer, self.local.qpn, self._transfer, engine_s)
 

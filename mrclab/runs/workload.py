@@ -53,6 +53,8 @@ def prepare(session: Session, entry: Traffic) -> Workload:
                 flows[released].start(session.now())
 
     def start_as_listed(at_s: float) -> None:
+        if matrix.triggers:
+            session.record("triggers", group=entry.name, matrix=entry.matrix, flows=[f.name for f in flows])
         for index, transfer in enumerate(matrix.transfers):
             flows[index].on_end = partial(release, index)
             if transfer.start is not None:
