@@ -16,7 +16,7 @@ from mrclab.model.faults import LINK_SETS, FaultSpec
 from mrclab.model.matrix import parse_matrix
 from mrclab.model.plugins import anchored, is_plugin
 from mrclab.model.program import COMPILERS
-from mrclab.model.schema import Spec, Whole, Word, Words, below, find_file, one_of, placed_in
+from mrclab.model.schema import Hops, Spec, Whole, Word, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
 from mrclab.model.traffic import MAX_FLOWS, Traffic
 from mrclab.model.transport import TransportSpec
@@ -45,7 +45,7 @@ class Experiment(Spec):
     traffic: tuple[Traffic, ...]
     faults: tuple[FaultSpec, ...] = ()
     health: tuple[Time, ...] = ()  # when the hosts probe the fabric
-    capture: tuple[Words, ...] = ()  # links, each as its two ends, or all, or uplinks
+    capture: tuple[Hops, ...] = ()  # links, each as its two ends, or all, or uplinks
     expect: dict[str, Limit] = Field(default_factory=dict)
     sweep: dict[str, Any] | None = None  # the values to try for each key, which `mrclab sweep` checks
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from mrclab.model.document import PlacedError
 from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.schema import Name, Spec, Whole, Word, Words, below, one_of
+from mrclab.model.schema import Hops, Name, Spec, Whole, Word, below, has_arrow, one_of
 from mrclab.model.topology import check_rate
 from mrclab.model.traffic import JobSpec
 from mrclab.model.units import Fraction, Rate, Time
@@ -33,10 +33,10 @@ class FaultSpec(Spec):
     step: Whole | None = Field(None, ge=1)  # then `at` counts from the start of that step
     job: Name | None = None
     duration: Time | None = Field(None, alias="for")
-    link: Words | None = None
+    link: Hops | None = None
     switch: Word | None = None
     plane: Whole | None = None
-    path: Words | None = None  # switches, one after another
+    path: Hops | None = None  # switches, one after another
     do: Word
     one_way: bool | None = None  # only from the first node of `link` to the second
     period: Time | None = None
@@ -44,6 +44,19 @@ class FaultSpec(Spec):
     ber: Fraction | None = None
     rate: Rate | None = None
     down_for: Time | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _arrow_is_one_way(cls, data: Any) -> Any:
+        """`a>b` is how a one-way fault is printed. In a denial it is a path, which serves both ways."""
+        if not isinstance(data, dict):
+            return data
+        keys = {str(key).strip().lower(): value for key, value in data.items()}
+        if not has_arrow(keys.get("link")) or str(keys.get("do")).strip().lower() == "deny":
+            return data
+        if keys.get("one_way") is False:
+            raise PlacedError(("one_way",), "the arrow in `link` says one way. For both, write it like a-b.")
+        return keys | {"one_way": True}
 
     @model_validator(mode="after")
     def _fits_kind(self) -> Self:

@@ -30,6 +30,31 @@ def _listed(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def split_nodes(text: str) -> list[str]:
+    """The names in a link or a path, however mrclab prints it: `a-b`, `a>b`, `a -> b` or `a b`."""
+    return re.sub(r"<->|[->,]", " ", text).split()
+
+
+def has_arrow(nodes: Any) -> bool:
+    """Whether a link, as it was written, points one way."""
+    parts = nodes if isinstance(nodes, list | tuple) else [nodes]
+    return any(isinstance(part, str) and ">" in part.replace("<->", "") for part in parts)
+
+
+def _hops(value: Any) -> Any:
+    parts = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(part, str) for part in parts):
+        return value
+    names = split_nodes(" ".join(parts).lower())
+    return {("all", "links"): ["all"], ("all", "uplinks"): ["uplinks"]}.get(tuple(names), names)
+
+
+def _both_ways(value: Any) -> Any:
+    if has_arrow(value):
+        raise InputError("a link is the same in both directions here. Write it with no arrow, like l1-s1.")
+    return value
+
+
 def _name(value: Any) -> Any:
     if not (0 < len(str(value)) <= 80 and str(value).isprintable()) or {".", "*"} & set(str(value)):
         raise InputError(
@@ -42,6 +67,8 @@ Name = Annotated[str, BeforeValidator(_name)]
 Whole = Annotated[int, BeforeValidator(_whole_number)]
 Word = Annotated[str, BeforeValidator(_word)]  # letter case does not matter
 Words = Annotated[tuple[Word, ...], BeforeValidator(_listed)]  # a list, or "h1 h2", or just h1
+Hops = Annotated[tuple[Word, ...], BeforeValidator(_hops)]  # a link or a path: a list, or as it is printed
+TwoWayLink = Annotated[Hops, BeforeValidator(_both_ways)]
 
 
 class Spec(BaseModel):

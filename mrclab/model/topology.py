@@ -10,7 +10,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, field_validator, mode
 
 from mrclab.model.addresses import MAX_HOSTS, MAX_PLANES, MAX_SWITCHES, MAX_USIDS
 from mrclab.model.document import Document, PlacedError, read_document
-from mrclab.model.schema import Spec, Whole, Word, Words, find_file, one_of
+from mrclab.model.schema import Spec, TwoWayLink, Whole, Word, Words, find_file, one_of
 from mrclab.model.units import Rate, Size, Time
 
 MAX_PORTS = 510  # v1model numbers ports in 9 bits, and 511 means drop
@@ -44,7 +44,7 @@ class LinkOverride(Spec):
     """Switches go by their full name, or as `l1` or `s2` for that one in every plane."""
 
     at: Words | None = None  # every link between these switches and other switches
-    link: Words | None = None
+    link: TwoWayLink | None = None
     rate: Rate | None = None
     delay: Time | None = None
 
@@ -60,7 +60,7 @@ class LinkOverride(Spec):
 
 
 class GraphLink(Spec):
-    link: Words
+    link: TwoWayLink
     rate: Rate | None = None
     delay: Time | None = None
 
