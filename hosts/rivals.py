@@ -1,10 +1,13 @@
 """What the rival transports share."""
 
+from statistics import median_low
 from typing import TypeVar
 
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.mrc.transport import CONTROLLERS
+from mrclab.hosts.nic import Nic
 from mrclab.hosts.policies import POLICIES
+from mrclab.model.fabric import Fabric
 from mrclab.model.plugins import is_plugin
 from mrclab.model.schema import Spec, below, one_of
 from mrclab.model.transport import TransportSpec
@@ -12,9 +15,29 @@ from mrclab.model.transport import TransportSpec
 S = TypeVar("S", bound=Spec)
 
 
+def usual_rtt_s(nic: Nic, peer: str) -> float:
+    """The round trip that timers follow. Where links differ it is that of the pair's median path, so
+    that a slow link elsewhere, or on a few of its paths, does not slow the pair down.
+    """
+    fabric = nic.fabric
+    if fabric.topology.is_regular and fabric.slowest_rate_bps >= fabric.topology.link_rate:
+        return nic.base_rtt_s
+    scheduling_s = nic.base_rtt_s - fabric.base_rtt_s  # in real time
+    return median_low(path.rtt_s for path in fabric.paths(nic.name, peer)) + scheduling_s
+
+
+def out_of_step(nic: Nic) -> float:
+    """A factor for a retry's wait. With exact clocks, the same senders would lose at a full port every time."""
+    return nic.rng.uniform(0.5, 1)
+
+
+def _keys(settings_class: type[Spec]) -> list[str]:
+    return [field.alias or name for name, field in settings_class.model_fields.items()]
+
+
 def own_settings(settings_class: type[S], spec: TransportSpec) -> S:
     """One experiment is rerun across transports, so MRC's parameters, and its plug-ins', are passed over."""
-    ours = [field.alias or name for name, field in settings_class.model_fields.items()]
+    ours = _keys(settings_class)
     if not any(map(is_plugin, spec.classes().values())):  # a user's class may take any
         theirs = {*MrcSettings.model_fields}
         theirs.update(*(cls.defaults for cls in POLICIES.values()))
@@ -24,3 +47,22 @@ def own_settings(settings_class: type[S], spec: TransportSpec) -> S:
                 one_of(key, ours, "parameter", ("params", key))
     with below("params"):
         return settings_class.check({key: value for key, value in spec.params.items() if key in ours})
+
+
+def passed_over(settings_class: type[Spec], spec: TransportSpec, fabric: Fabric) -> list[str]:
+    """A sentence for each setting that means nothing to a transport with no trimming or source routes."""
+    if is_plugin(spec.name):
+        return []  # a subclass may read any of them
+    topology, ours = fabric.topology, _keys(settings_class)
+    reasons = {f"transport.{key}": "only mrc has one" for key in ("policy", "cc") if getattr(spec, key)}
+    for key in spec.params:
+        if key not in ours:
+            reasons[f"transport.params.{key}"] = "it is not one of its parameters"
+    if not topology.trimming:
+        reasons["topology.trimming"] = "its packets are never trimmed"
+    for key in ("max_paths", "detour"):
+        if getattr(topology, key):
+            reasons[f"topology.{key}"] = "the switches choose among all the shortest paths"
+    if spec.convergence is not None and len(fabric.leaves) == 1:
+        reasons["transport.convergence"] = "all hosts are on one leaf, so there is nothing to reroute"
+    return [f"{spec.name} ignores {key}: {reason}." for key, reason in reasons.items()]

@@ -147,6 +147,11 @@ class Transport(ABC):
         """Raise PlacedError if the settings are wrong. Runs before anything boots."""
 
     @classmethod
+    def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
+        """A sentence for each setting that was given and will have no effect. Runs after `check`."""
+        return []
+
+    @classmethod
     def tune(cls, topology: Topology) -> Topology:
         """The queue settings that it is deployed with, wherever the user has left them open."""
         return topology

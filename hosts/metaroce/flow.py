@@ -19,12 +19,14 @@ class Sent:
 
 class Flow:
     __slots__ = (
+        "backoff",
         "deviation_s",
         "entropy",
         "flying",
         "home",
         "id",
         "last_rtt_s",
+        "last_tries",
         "losses",
         "next_fsn",
         "packets",
@@ -51,6 +53,8 @@ class Flow:
         self.sent_at = 0.0
         self.timer_set = False
         self.timeouts = 0  # since its last ACK
+        self.last_tries = 0  # those of them since the whole connection has seemed dead
+        self.backoff = 1.0  # how many RTOs its timer waits
         self.rtt_s = self.deviation_s = self.last_rtt_s = 0.0
         self.packets = self.losses = 0
 

@@ -16,13 +16,18 @@ class Messages:
         self.queue = qp.send_queue
         self.max_bytes = MAX_PACKETS * self.queue.mtu
         self.last_msn = self.delivered_msn = (qp.local.first_psn & packets.MASK) - 1
+        self.returned: deque[Sent] = deque()  # packets whose flow was refused, and that need another
         self._ends: deque[tuple[int, int]] = deque()  # a write's last MSN, and its number in the queue
 
     def ready(self) -> bool:
+        if self.returned:
+            return True
         return self.queue.ready() and self.last_msn - self.delivered_msn < MAX_UNDELIVERED
 
     def cut(self, now: float) -> Sent | None:
         """The next packet. None for an empty write with no immediate, which may not go on the wire."""
+        if self.returned:
+            return self.returned.popleft()
         write, offset, length = self.queue.cut()
         sent = None
         if length or write.immediate is not None:

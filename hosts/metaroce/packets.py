@@ -18,6 +18,7 @@ MAX_FLOWS = 4096
 SACK_BITS = 256
 
 # Opcodes
+OPCODES = range(0xC0, 0xE0)  # any other belongs to another transport
 WRITE_IMM_LAST = 0xC2  # the one packet of a write with immediate that holds the value
 WRITE = 0xC6
 WRITE_IMM = 0xC7
@@ -31,10 +32,12 @@ BY_TIMEOUT = 0x20
 # ACK status
 IN_ORDER = 0x00
 OUT_OF_ORDER = 0x01
+NAK_UNSUPPORTED_FLOW = 0x60  # its rate hint is the number of flows that are supported
 NAK_INVALID_REQUEST = 0x61
 NAK_ACCESS = 0x62
 NAK_OPERATION = 0x63
 
+BASE_HEADER = Struct("!BxHII")  # the fields of `Unsupported`
 DATA_HEADERS = Struct("!BxHIIHHxBHHHIIQII")  # base, METH and RETH: the fields of `Data`
 ACK_HEADERS = Struct("!BxHIIBxHHBxHH2xHI")  # base and SAETH: the fields of `Ack`
 BODY = 62  # where they start
@@ -81,8 +84,17 @@ class Ack(NamedTuple):
     stamp: int
 
 
+class Unsupported(NamedTuple):
+    """A packet with an opcode that we lack. Only its base header can be read."""
+
+    opcode: int
+    flow: int
+    qpn: int
+    source_qpn: int
+
+
 class Arrival(NamedTuple):
-    header: Data | Ack
+    header: Data | Ack | Unsupported
     rest: bytes  # the immediate value and payload, or the bit vector
     source: bytes
     entropy: int
@@ -144,23 +156,29 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Arrival | N
     if destination != address:
         raise Malformed("wrong_address")
     end = BODY - 8 + length
-    if not BODY + ACK_HEADERS.size + 4 <= end <= len(frame):
+    if not BODY + BASE_HEADER.size + 4 <= end <= len(frame):
         raise Malformed("bad_length")
     if crc32(frame[BODY:end]) != _CRC_RESIDUE:
         raise Malformed("bad_mcrc")
+    if frame[BODY] not in OPCODES:
+        raise Malformed("unknown_transport")
     if frame[BODY + 2] >> 4:
         raise Malformed("bad_version")
 
     end -= 4
-    header: Data | Ack
+    header: Data | Ack | Unsupported
     if frame[BODY] == ACK:
-        header, start = Ack._make(ACK_HEADERS.unpack_from(frame, BODY)), BODY + ACK_HEADERS.size
+        start = BODY + ACK_HEADERS.size
+        if end < start:
+            raise Malformed("too_short")
+        header = Ack._make(ACK_HEADERS.unpack_from(frame, BODY))
     elif frame[BODY] in (WRITE, WRITE_IMM, WRITE_IMM_LAST):
         start = BODY + DATA_HEADERS.size
-        end -= frame[BODY + 17] & 0x0F
+        if end >= start:
+            end -= frame[BODY + 17] & 0x0F  # the padding
         if end < start:
             raise Malformed("too_short")
         header = Data._make(DATA_HEADERS.unpack_from(frame, BODY))
     else:
-        raise Malformed("unsupported_opcode")
+        header, start = Unsupported._make(BASE_HEADER.unpack_from(frame, BODY)), BODY + BASE_HEADER.size
     return Arrival(header, frame[start:end], source, entropy, first >> 20 & 3 == 3)

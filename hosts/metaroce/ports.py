@@ -87,8 +87,8 @@ class Planes:
     def home_of(self, flow_id: int) -> int:
         return (self._base + flow_id) % self.tuning.planes + 1
 
-    def flow_ids(self, plane: int) -> range:
-        return range((plane - 1 - self._base) % self.tuning.planes, self.tuning.flows, self.tuning.planes)
+    def flow_ids(self, plane: int, max_flows: int) -> range:
+        return range((plane - 1 - self._base) % self.tuning.planes, max_flows, self.tuning.planes)
 
     def is_up(self, plane: int) -> bool:
         return (self.ports.mask & self.peer_mask) >> plane - 1 & 1 == 1

@@ -9,6 +9,7 @@ from mrclab.hosts.metaroce.packets import Ack, Framer, unwrap
 from mrclab.hosts.metaroce.ports import Lane, Planes, Ports
 from mrclab.hosts.metaroce.settings import Tuning
 from mrclab.hosts.metaroce.window import MAX_FLOW_WINDOW, Window
+from mrclab.hosts.rivals import out_of_step
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.wire import Malformed
 from mrclab.model.units import format_time
@@ -31,7 +32,7 @@ class Requester:
         self.tuning = tuning
         self.messages = Messages(qp)
         self.planes = Planes(ports, tuning, self._take_turn)
-        self.window = Window(tuning, qp.nic.base_rtt_s, self._spare_flow)
+        self.window = Window(tuning, tuning.rtt_s, self._spare_flow)
         self.flows: dict[int, Flow] = {}  # each is made when first needed
         self.stopped = False
         self._starved = True  # it has run out of data, so its lanes may have left the ports' queues
@@ -68,6 +69,7 @@ class Requester:
         if flow is None:
             return False
         if sent := self.messages.cut(now):
+            self.qp.stats.retransmits += sent.stamp > 0  # it has been out before, on a refused flow
             flow.next_fsn += 1
             self._transmit(flow, flow.next_fsn - 1, sent, 0, now)
         else:
@@ -91,7 +93,7 @@ class Requester:
 
     def _start_fast(self, plane: int) -> Flow | None:
         """One more packet of window on this plane: a burst for each flow in turn, then for the smallest."""
-        ids = self.planes.flow_ids(plane) if self.planes.is_up(plane) else ()
+        ids = self.planes.flow_ids(plane, self.window.max_flows) if self.planes.is_up(plane) else ()
         if not ids and self.window.packets:
             return None
         best = None
@@ -107,7 +109,7 @@ class Requester:
         return best
 
     def _spare_flow(self) -> Flow | None:
-        for flow_id in range(self.tuning.flows):
+        for flow_id in range(self.window.max_flows):
             flow = self.flows.get(flow_id)
             if flow is None or not (flow.window or flow.flying):
                 return self._activate(flow_id)
@@ -161,6 +163,9 @@ class Requester:
     # ACKs
 
     def on_ack(self, ack: Ack, vector: bytes, plane: int, now: float) -> None:
+        if ack.status == packets.NAK_UNSUPPORTED_FLOW:
+            self._leave_flow(ack.flow, ack.rate_hint, now)
+            return
         flow, messages, tuning, window = self.flows.get(ack.flow), self.messages, self.tuning, self.window
         msn = unwrap(ack.delivered_msn, messages.delivered_msn)
         if flow is None or msn > messages.last_msn:
@@ -179,7 +184,7 @@ class Requester:
         stamp = flow.stamp - (flow.stamp - ack.stamp & packets.STAMP_MASK)
         rtt_s = max(now - stamp * tuning.tick_s, tuning.tick_s)
         flow.measure(rtt_s)
-        flow.timeouts = 0
+        flow.timeouts, flow.backoff = 0, 1.0
         lane = self.planes.lanes[plane]
         lane.heard_at = self._heard_at = now
         lane.shun_s = 0.0
@@ -210,27 +215,50 @@ class Requester:
 
     # Failures
 
+    def _leave_flow(self, flow_id: int, supported: int, now: float) -> None:
+        """The peer has fewer flows than we do, so this one's packets go again on lower ones (8.5.6)."""
+        if flow_id == 0 or flow_id not in self.flows:
+            return  # no flow is lower, or we have left it already
+        flow, window = self.flows.pop(flow_id), self.window
+        window.max_flows = min(window.max_flows, flow_id, supported or flow_id)
+        heir_id = flow_id % window.max_flows
+        heir = self.flows.get(heir_id) or self._activate(heir_id)
+        window.hand_over(flow, heir)
+        self.messages.returned.extend(flow.flying.values())
+        flow.flying.clear()
+        self._offer(heir)
+        self.start(now)
+
     def _on_timer(self, flow: Flow, now: float) -> None:
         if self.stopped or not flow.flying:
             flow.timer_set = False
             return
         rto_s = max(flow.rto_s(self.window.rtt_s), self.tuning.min_rto_s)
-        wait_s = rto_s * min(max(1, flow.timeouts - LINEAR_TIMEOUTS + 2), MAX_BACKOFF)
+        wait_s = rto_s * flow.backoff
         if now >= flow.sent_at + wait_s:
             self._time_out(flow, rto_s, now)
         # A fresh RTT sample can bring the deadline forward, so look again no later than the least RTO.
         due = min(flow.sent_at + wait_s, now + self.tuning.min_rto_s)
         self.nic.call_at(due, partial(self._on_timer, flow))
 
+    def _backoff(self, flow: Flow) -> float:
+        if flow.timeouts < LINEAR_TIMEOUTS:
+            return 1.0
+        steady = min(flow.timeouts - LINEAR_TIMEOUTS + 2, MAX_BACKOFF)
+        return (steady << flow.last_tries) * out_of_step(self.nic)
+
     def _time_out(self, flow: Flow, rto_s: float, now: float) -> None:
-        qp, planes, limit = self.qp, self.planes, self.tuning.settings.max_timeouts
+        qp, planes, steady = self.qp, self.planes, self.tuning.steady_timeouts
         flow.timeouts += 1
         qp.stats.timeouts += 1
         self.nic.log(now, "timeout", flow=qp.flow, flow_id=flow.id, plane=flow.plane)
-        if flow.timeouts >= limit and now - self._heard_at >= limit * rto_s:
+        seems_dead = flow.timeouts >= steady and now - self._heard_at >= steady * rto_s
+        flow.last_tries = flow.last_tries + 1 if seems_dead else 0
+        if flow.last_tries > self.tuning.last_timeouts:
             silence = format_time(now - max(self._heard_at, self._busy_from))
             qp.fail(f"no path to {qp.remote.host} is left: nothing got through for {silence}", now)
             return
+        flow.backoff = self._backoff(flow)
         # New entropy first; another plane only if that does not help.
         plane, lane = flow.plane, planes.lanes[flow.plane]
         if flow.timeouts > 1 or lane.shun_s:
@@ -266,5 +294,5 @@ class Requester:
             if not (self.stopped or self.ports.mask) and self._heard_at == heard_at and self.messages.ready():
                 self.qp.fail(f"no path to {self.qp.remote.host} is left: all of our ports are down", now)
 
-        patience_s = self.tuning.settings.max_timeouts * MAX_BACKOFF * self.tuning.min_rto_s
+        patience_s = self.tuning.steady_timeouts * MAX_BACKOFF * self.tuning.min_rto_s
         self.nic.call_at(now + patience_s, give_up)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from math import ceil, inf
 
 from mrclab.hosts.metaroce import packets
-from mrclab.hosts.metaroce.packets import MASK, Arrival, Data, Framer, unwrap
+from mrclab.hosts.metaroce.packets import MASK, Ack, Arrival, Data, Framer, Unsupported, unwrap
 from mrclab.hosts.metaroce.ports import Ports
 from mrclab.hosts.metaroce.settings import Tuning
 from mrclab.hosts.transport import QueuePair
@@ -19,6 +19,16 @@ class Tracker:
     next_fsn: int
     bits: int = 0  # bit 0 is next_fsn
     marks: int = 0  # since the last ACK
+
+    def accept(self, fsn: int, una: int) -> None:
+        """The sender will never send an FSN below its UNA again, so we stop waiting for those (4.9)."""
+        bits = self.bits | (1 << ((fsn - self.next_fsn) & MASK))
+        skipped = (una - self.next_fsn) & MASK
+        if skipped <= packets.SACK_BITS:  # or else it lags behind us, as it usually does
+            bits |= (1 << skipped) - 1
+        in_order = (bits ^ (bits + 1)).bit_length() - 1
+        self.bits = bits >> in_order
+        self.next_fsn += in_order
 
 
 @dataclass(slots=True)
@@ -50,8 +60,9 @@ class Responder:
         qp = self.qp
         tracker = self._trackers.get(data.flow)
         if tracker is None:
-            if data.flow >= self.tuning.flows:
-                raise Malformed("unsupported_flow")
+            if data.flow >= (self.tuning.settings.flows or packets.MAX_FLOWS):
+                self._refuse_flow(data, arrival.entropy, plane, now)
+                return
             tracker = self._trackers[data.flow] = Tracker(self.tuning.settings.first_fsn)
         tracker.marks += arrival.marked
         ahead = data.fsn - tracker.next_fsn & MASK
@@ -61,10 +72,7 @@ class Responder:
         elif ahead >= packets.SACK_BITS or tracker.bits >> ahead & 1:
             qp.stats.duplicates += 1
         elif self._place(data, arrival.rest, plane, now):
-            bits = tracker.bits | 1 << ahead
-            in_order = (bits ^ bits + 1).bit_length() - 1
-            tracker.bits = bits >> in_order
-            tracker.next_fsn += in_order
+            tracker.accept(data.fsn, data.una)
             if data.rate_hint and self._messages:
                 self.senders.add(qp.local.qpn)
             else:
@@ -74,6 +82,20 @@ class Responder:
         elif self._refused_msn > self.next_msn:
             return  # the messages before the refused one finish first
         self._answer(data, tracker, arrival.entropy, plane, now)
+
+    def _refuse_flow(self, data: Data, entropy: int, plane: int, now: float) -> None:
+        """The connection goes on: the sender moves to a lower flow (5.2.1)."""
+        self.qp.nic.counters["unsupported_flow"] += 1
+        nak = self._nak(packets.NAK_UNSUPPORTED_FLOW, data.flow, data.fsn, data.msn, data.stamp)
+        self._send(nak._replace(rate_hint=self.tuning.flows), b"", entropy, plane, now)
+
+    def on_unsupported(self, header: Unsupported, entropy: int, plane: int, now: float) -> None:
+        """The NAK's numbers are our own, since the packet's cannot be read (5.5.2)."""
+        self._refuse(self.next_msn, packets.NAK_INVALID_REQUEST, "unsupported_opcode", now)
+        tracker = self._trackers.get(header.flow)
+        fsn = tracker.next_fsn if tracker else self.tuning.settings.first_fsn
+        nak = self._nak(packets.NAK_INVALID_REQUEST, header.flow, fsn, self.next_msn, stamp=0)
+        self._send(nak, b"", entropy, plane, now)
 
     def _place(self, data: Data, payload: bytes, plane: int, now: float) -> bool:
         qp, posn = self.qp, data.posn
@@ -133,30 +155,48 @@ class Responder:
             self.qp.fail(f"refused a request from {self.qp.remote.host}: {self._refusal[1]}", now)
 
     def _answer(self, data: Data, tracker: Tracker, entropy: int, plane: int, now: float) -> None:
-        """By the data's plane and with its entropy, so that a flow that moves takes its ACKs along."""
-        vector, hint = b"", 0
+        marks, tracker.marks = min(tracker.marks, 15), 0
         if self._refused_msn == self.next_msn:
-            status, msn, cumulative_fsn, max_fsn = self._refusal[0], self.next_msn, data.fsn, data.fsn
-        else:
-            status, msn, cumulative_fsn = packets.IN_ORDER, self.next_msn - 1, tracker.next_fsn - 1
-            max_fsn = cumulative_fsn + tracker.bits.bit_length()
-            if tracker.bits:
-                status, vector = packets.OUT_OF_ORDER, packets.pack_bits(tracker.bits)
-            if self.tuning.settings.rate_hint:
-                hint = ceil(self.ports.rate_bps / (len(self.senders) or 1) / self.tuning.rate_unit_bps)
-        headers = packets.ACK_HEADERS.pack(
+            nak = self._nak(self._refusal[0], data.flow, data.fsn, self.next_msn, data.stamp)
+            self._send(nak._replace(marks=marks), b"", entropy, plane, now)
+            return
+        hint = 0
+        if self.tuning.settings.rate_hint:
+            hint = ceil(self.ports.rate_bps / (len(self.senders) or 1) / self.tuning.rate_unit_bps)
+        cumulative_fsn = tracker.next_fsn - 1
+        ack = Ack(
             packets.ACK,
             data.flow,
             data.source_qpn,
             data.qpn,
-            min(tracker.marks, 15),
+            marks,
             cumulative_fsn & MASK,
-            max_fsn & MASK,
-            status,
-            msn & MASK,
+            (cumulative_fsn + tracker.bits.bit_length()) & MASK,
+            packets.OUT_OF_ORDER if tracker.bits else packets.IN_ORDER,
+            (self.next_msn - 1) & MASK,
             self.ports.mask,
             hint,
             data.stamp,
         )
-        tracker.marks = 0
-        self.qp.nic.send(plane, self.framer.frame(plane, entropy, headers, vector), now, priority=1)
+        self._send(ack, packets.pack_bits(tracker.bits) if tracker.bits else b"", entropy, plane, now)
+
+    def _nak(self, status: int, flow: int, fsn: int, msn: int, stamp: int) -> Ack:
+        return Ack(
+            opcode=packets.ACK,
+            flow=flow,
+            qpn=self.qp.remote.qpn,
+            source_qpn=self.qp.local.qpn,
+            marks=0,
+            cumulative_fsn=fsn & MASK,
+            max_fsn=fsn & MASK,
+            status=status,
+            delivered_msn=msn & MASK,
+            ports=self.ports.mask,
+            rate_hint=0,
+            stamp=stamp,
+        )
+
+    def _send(self, ack: Ack, vector: bytes, entropy: int, plane: int, now: float) -> None:
+        """By the data's plane and with its entropy, so that a flow that moves takes its ACKs along."""
+        frame = self.framer.frame(plane, entropy, packets.ACK_HEADERS.pack(*ack), vector)
+        self.qp.nic.send(plane, frame, now, priority=1)

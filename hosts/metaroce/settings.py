@@ -12,6 +12,8 @@ from mrclab.model.transport import TransportSpec
 from mrclab.model.units import Time
 
 GROWTH_RTTS = 32  # how long additive increase takes to fill an empty pipe
+STEADY_TIMEOUTS = 64
+LAST_TIMEOUTS = 7  # each waits twice as long as the one before: the path may be only slow or crowded
 
 
 class Settings(Spec):
@@ -24,7 +26,7 @@ class Settings(Spec):
     gamma: float = Field(1.0, ge=1, le=2)  # headroom over the rate hint, as a factor
     omega: Time | None = None  # and as a time
     min_rto: Time | None = None
-    max_timeouts: Whole = Field(64, ge=1, le=10_000)  # in a row on one flow, with no ACK on any
+    max_timeouts: Whole | None = Field(None, ge=1, le=10_000)  # in a row on one flow, with no ACK on any
     first_fsn: Whole = Field(0, ge=0, le=packets.MASK)
     first_msn: Whole | None = Field(None, ge=0, le=packets.MASK)
     udp_port: Whole = Field(packets.UDP_PORT, ge=1, le=65535)
@@ -35,10 +37,11 @@ def read_settings(spec: TransportSpec) -> Settings:
 
 
 class Tuning:
-    """The settings with every gap filled from the fabric. A host's connections share one."""
+    """The settings with every gap filled from the fabric. Connections with one round trip share one."""
 
-    def __init__(self, nic: Nic, settings: Settings) -> None:
-        fabric, rtt_s = nic.fabric, nic.base_rtt_s
+    def __init__(self, nic: Nic, settings: Settings, rtt_s: float) -> None:
+        fabric = nic.fabric
+        self.rtt_s = rtt_s
         self.settings = settings
         self.planes = len(fabric.planes)
         self.packet_bits = 8 * (fabric.topology.mtu + packets.DATA_OVERHEAD_BYTES)
@@ -53,6 +56,8 @@ class Tuning:
         self.epsilon = settings.epsilon or max(1, min(bdp / GROWTH_RTTS, 100))
         self.omega_s = max(nic.lead_s, rtt_s / 4) if settings.omega is None else settings.omega
         self.min_rto_s = settings.min_rto or 2 * rtt_s + nic.jitter_s
+        self.steady_timeouts = settings.max_timeouts or STEADY_TIMEOUTS
+        self.last_timeouts = 0 if settings.max_timeouts else LAST_TIMEOUTS
         self.debounce_s = 4 * self.min_rto_s
 
         # The wire counts in ns and Gb/s, which would wrap and round to nothing on a slow fabric.

@@ -6,8 +6,9 @@ from mrclab.hosts.metaroce import packets
 from mrclab.hosts.metaroce.ports import Ports
 from mrclab.hosts.metaroce.requester import Requester
 from mrclab.hosts.metaroce.responder import Responder
-from mrclab.hosts.metaroce.settings import Tuning, read_settings
+from mrclab.hosts.metaroce.settings import Settings, Tuning, read_settings
 from mrclab.hosts.nic import Nic
+from mrclab.hosts.rivals import passed_over, usual_rtt_s
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.hosts.wire import Malformed
 from mrclab.model.fabric import Fabric
@@ -20,12 +21,13 @@ class MetaRoceQueuePair(QueuePair):
         self.transport = transport
         self.peer_address = self.nic.fabric.hosts[remote.host].address.packed
         self.framer = transport.framer_to(self.peer_address)
-        self.responder = Responder(self, self.framer, transport.ports, transport.tuning, transport.senders)
+        self.tuning = transport.tuning_for(remote.host)
+        self.responder = Responder(self, self.framer, transport.ports, self.tuning, transport.senders)
         self.requester: Requester | None = None  # made on the first write: many ends only receive
 
     def start_sending(self, now: float) -> None:
         if self.requester is None:
-            self.requester = Requester(self, self.framer, self.transport.ports, self.transport.tuning)
+            self.requester = Requester(self, self.framer, self.transport.ports, self.tuning)
         self.requester.start(now)
 
     def stop(self) -> None:
@@ -54,15 +56,25 @@ class MetaRoce(Transport):
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         super().__init__(nic, spec)
         self.settings = read_settings(spec)
-        self.tuning = Tuning(nic, self.settings)
         self.ports = Ports(nic)
         self.senders: set[int] = set()
         self.qps: dict[int, MetaRoceQueuePair] = {}
         self._framers: dict[bytes, packets.Framer] = {}
+        self._tunings: dict[float, Tuning] = {}
 
     @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         read_settings(spec)
+
+    @classmethod
+    def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
+        return passed_over(Settings, spec, fabric)
+
+    def tuning_for(self, peer: str) -> Tuning:
+        rtt_s = usual_rtt_s(self.nic, peer)
+        if rtt_s not in self._tunings:
+            self._tunings[rtt_s] = Tuning(self.nic, self.settings, rtt_s)
+        return self._tunings[rtt_s]
 
     def first_psn(self) -> int:
         """There are no PSNs. As in verbs, the field carries the first MSN."""
@@ -71,7 +83,7 @@ class MetaRoce(Transport):
 
     def framer_to(self, address: bytes) -> packets.Framer:
         if address not in self._framers:
-            planes, udp_port = self.tuning.planes, self.settings.udp_port
+            planes, udp_port = len(self.nic.fabric.planes), self.settings.udp_port
             self._framers[address] = packets.Framer(self.nic.address, address, planes, udp_port)
         return self._framers[address]
 
@@ -92,6 +104,8 @@ class MetaRoce(Transport):
             raise Malformed("unknown_qp")
         if isinstance(header, packets.Data):
             qp.responder.on_write(header, arrival, plane, now)
+        elif isinstance(header, packets.Unsupported):
+            qp.responder.on_unsupported(header, arrival.entropy, plane, now)
         elif qp.requester is None or qp.error is not None:
             raise Malformed("unexpected_answer")
         else:

@@ -18,6 +18,7 @@ class Window:
         self.rtt_s = rtt_s  # smoothed over all flows
         self.fast_start = True  # the window grows with each packet sent, until the first news returns
         self.limit = 1  # QWND_max
+        self.max_flows = tuning.flows  # or fewer, if the peer says so
         self._spare_flow = spare_flow
         self._credit = 0.0  # the fraction of a packet, and growth that no flow has claimed yet
         self._active = 0
@@ -69,6 +70,15 @@ class Window:
             if self._shrink(flow):
                 self._credit += 1 - cost
 
+    def hand_over(self, flow: Flow, heir: Flow) -> None:
+        """The flow is closed, and another takes as much of its window as it can hold."""
+        if flow is self._newcomer:
+            self._newcomer = None
+        while flow.window:
+            if heir.window < MAX_FLOW_WINDOW:
+                self.grow(heir)
+            self._shrink(flow)
+
     def _shrink(self, flow: Flow) -> bool:
         if not flow.window or self.packets == 1:
             return False
@@ -81,7 +91,7 @@ class Window:
         tuning = self.tuning
         if self._newcomer is None or self._newcomer.window >= tuning.flow_window:
             wanted = self._active < tuning.planes or tuning.flow_window * (self._active + 1) < self.packets
-            self._newcomer = self._spare_flow() if wanted and self._active < tuning.flows else None
+            self._newcomer = self._spare_flow() if wanted and self._active < self.max_flows else None
         if self._newcomer:
             return self._newcomer
         # A slower path than most leaves the gain to another, unless none has wanted it.

@@ -13,6 +13,7 @@ from mrclab.hosts.roce.port import Port
 from mrclab.hosts.roce.requester import Requester
 from mrclab.hosts.roce.responder import Responder
 from mrclab.hosts.roce.settings import Limits, Settings
+from mrclab.hosts.roce.timer import AckTimer
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair
 from mrclab.hosts.verbs import Completion, Write
 
@@ -28,12 +29,14 @@ class Connection(QueuePair):
         flow: str,
         settings: Settings,
         limits: Limits,
+        timer: AckTimer,
         next_ports: Iterator[Port],
         ports: list[Port],
     ) -> None:
         super().__init__(nic, local, remote, flow)
         self.settings = settings
         self.limits = limits
+        self.timer = timer
         self.address = nic.fabric.hosts[remote.host].address.packed
         self.stopped = False
         self.responders = [Responder(self, index) for index in range(settings.qps)]

@@ -4,10 +4,11 @@ PSNs here count on past 2**24; only the wire wraps.
 """
 
 from collections import deque
-from math import inf
+from math import ceil, inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from mrclab.hosts import wire
+from mrclab.hosts.rivals import out_of_step
 from mrclab.hosts.roce import packets
 from mrclab.hosts.roce.dcqcn import Dcqcn
 from mrclab.hosts.roce.port import Port
@@ -17,6 +18,8 @@ from mrclab.model.units import format_time
 if TYPE_CHECKING:
     from mrclab.hosts.roce.connection import Connection
 
+MIN_RETRIES = 7
+LAST_RETRIES = 5  # each waits twice as long as the one before: the path may be only slow or crowded
 NAK_CAUSES = {
     packets.NAK_NOT_READY: "no receive was posted for the immediate value",
     wire.NAK_INVALID_REQUEST: "the request was invalid",
@@ -40,7 +43,7 @@ class Requester:
         self.nic = nic = qp.nic
         self.limits = qp.limits
         self.home = self.port = port
-        self.dcqcn = Dcqcn(nic.fabric.topology.link_rate, nic.base_rtt_s)
+        self.dcqcn = Dcqcn(nic.fabric.topology.link_rate, qp.timer.rtt_s)
         self.messages: deque[Message] = deque()  # not yet acknowledged
         self.unsent = 0  # how many of them have packets that have never left
         self.packets = self.losses = 0
@@ -54,10 +57,13 @@ class Requester:
         self._remote_qpn = packets.rc_qpn(qp.remote.qpn, index)
         self._entropy = nic.rng.randrange(1, 2**16)  # fixed for life, so ECMP gives it one path
         self._route = qp.route(port.plane, self._entropy)
+        self._sent_at: list[float] = []  # when each packet from _unacked to _fresh last left
+        self._asked = self._next - 1  # the last packet that asked for an ACK
         self._unasked = 0  # packets since the last that asked for an ACK
         self._asked_at = self._paced_from = self._wake_at = -inf
         self._paced_bits = 0
         self._retries = 0
+        self._backoff = 1.0  # what the wait for the next retry is multiplied by
         self._progress_at = self._timer_from = 0.0
         self._timing = False
 
@@ -112,15 +118,15 @@ class Requester:
             self._unasked >= self.limits.ack_every
             or psn == last_psn
             or self._next - self._unacked == self._window
-            or now - self._asked_at > self.nic.base_rtt_s
+            or now - self._asked_at > qp.timer.rtt_s
         ):
-            flags, self._unasked, self._asked_at = wire.ACK_REQUEST, 0, now
+            if self._asked < self._unacked:  # until now, no ACK was due
+                self._timer_from = now
+            flags, self._unasked, self._asked, self._asked_at = wire.ACK_REQUEST, 0, psn, now
         payload = write.source.read(write.offset + start + offset, length)
         frame = self._route.frame(wire.DSCP_NO_TRIM, opcode, self._remote_qpn, flags, psn, headers, payload)
-        self.nic.send(self.port.plane, frame, now)
+        leaves_at = self.nic.send(self.port.plane, frame, now)
 
-        if psn == self._unacked:
-            self._timer_from = now
         if limited:
             self._paced_bits = 8 * len(frame)
             dcqcn.on_sent(len(frame))
@@ -130,7 +136,9 @@ class Requester:
             qp.start_sampling(now)
         if psn < self._fresh:
             qp.stats.retransmits += 1
+            self._sent_at[psn - self._unacked] = leaves_at
         else:
+            self._sent_at.append(leaves_at)
             self._fresh = psn + 1
             if psn == last_psn:
                 self.unsent -= 1
@@ -154,6 +162,7 @@ class Requester:
 
     def on_cnp(self, now: float) -> None:
         self.qp.stats.marks += 1
+        self._timer_from = now  # our packets are arriving, behind a queue
         if self.qp.settings.dcqcn:
             self.dcqcn.on_cnp(now)
 
@@ -166,6 +175,8 @@ class Requester:
             raise wire.Malformed("acknowledges_unsent")
         if expected < self._unacked:
             return
+        self._measure(expected, is_ack, now)
+        self._timer_from = now  # even the ACK of a copy shows that the path is moving
         if expected > self._unacked:
             self._acknowledge(expected, now)
         if syndrome == packets.NAK_SEQUENCE:
@@ -176,10 +187,21 @@ class Requester:
             self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now)
         self._wake(now)
 
+    def _measure(self, expected: int, is_ack: bool, now: float) -> None:
+        timer = self.qp.timer
+        if self._retries:  # a prompt ACK answers the retry, and a late one something older
+            is_prompt = now - self._asked_at < 2 * timer.rtt_s
+            timer.measure(now - (self._asked_at if is_prompt else self._progress_at), now)
+        elif is_ack and expected > self._unacked:
+            timer.measure(now - self._sent_at[expected - 1 - self._unacked], now)
+        elif not is_ack and self._sent_at:  # a NAK may answer any later packet, even the newest
+            timer.measure(now - max(self._sent_at), now)
+
     def _acknowledge(self, expected: int, now: float) -> None:
+        del self._sent_at[: expected - self._unacked]
         self._unacked = expected
         self._next = max(self._next, expected)
-        self._progress_at = self._timer_from = now
+        self._progress_at = now
         self._retries = 0
         self._window = self.limits.window
         messages, done = self.messages, []
@@ -192,6 +214,7 @@ class Requester:
     def _go_back(self) -> None:
         """The responder throws away all that follows a gap, so all of it must be sent again."""
         self._next, self._current = self._unacked, 0
+        self._asked = self._unacked - 1
         self.losses += 1
         self.qp.stats.losses += 1
 
@@ -201,18 +224,38 @@ class Requester:
         self._timing = bool(self.messages) and not self.qp.stopped
         if not self._timing:
             return
-        if now >= self._timer_from + self.limits.timeout_s:
+        timer = self.qp.timer
+        if now >= self._due_at():
             self._timer_from = now
             # Waiting for its turn or its rate is no loss. Waiting for a dead port is.
-            if self._next > self._unacked or not self.nic.is_up(self.port.plane):
+            if self._asked >= self._unacked or not self.nic.is_up(self.port.plane):
                 self._time_out(now)
-        self.nic.call_at(self._timer_from + self.limits.timeout_s, self._check_timer)
+        # An ACK can bring the deadline forward, so look again within the least timeout.
+        self.nic.call_at(min(self._due_at(), now + timer.least_s), self._check_timer)
+
+    def _due_at(self) -> float:
+        timer, since = self.qp.timer, self._timer_from
+        return since + (timer.retry_s() * self._backoff if self._retries else timer.timeout_s(since))
+
+    def _next_backoff(self) -> float:
+        settings = self.qp.settings
+        if settings.ack_timeout or self._retries <= MIN_RETRIES:
+            return 1.0
+        doublings = 0
+        if settings.retry_limit is None:
+            doublings = max(self._retries + LAST_RETRIES - self._retry_limit(), 0)
+        return out_of_step(self.nic) * (1 << doublings)
+
+    def _retry_limit(self) -> int:
+        if self.qp.settings.retry_limit is not None:
+            return self.qp.settings.retry_limit
+        return max(ceil(self.limits.patience_s / self.qp.timer.least_s), MIN_RETRIES) + LAST_RETRIES
 
     def _time_out(self, now: float) -> None:
         qp = self.qp
         qp.stats.timeouts += 1
         self.nic.log(now, "timeout", flow=qp.flow)
-        if self._retries == self.limits.retries:
+        if self._retries == self._retry_limit():
             silence = format_time(now - self._progress_at)
             qp.fail(
                 f"retry limit exceeded: {qp.remote.host} acknowledged nothing on plane {self.port.plane} "
@@ -221,6 +264,7 @@ class Requester:
             )
             return
         self._retries += 1
+        self._backoff = self._next_backoff()
         self._go_back()
         self._window = 1  # until it is answered: the path may be dead, or its queue only long
         self._wake(now)

@@ -36,7 +36,7 @@ class Responder:
                 self._acknowledge(self._refusal, packet, plane, now)
             return
         if packet.congested and now >= self._next_cnp_at:
-            self._next_cnp_at = now + dcqcn.CNP_INTERVAL_RTTS * self.nic.base_rtt_s
+            self._next_cnp_at = now + dcqcn.CNP_INTERVAL_RTTS * qp.timer.rtt_s
             self._answer(packets.CNP, packets.BECN, 0, packets.CNP_PADDING, packet, plane, now)
 
         if packet.psn == self.expected:

@@ -17,7 +17,6 @@ from mrclab.model.topology import Topology
 from mrclab.model.transport import CONVERGENCE_RTTS, TransportSpec
 from mrclab.model.units import Size, Time, format_time
 
-TIMEOUT_RTTS = 16
 PATIENCE = 10  # a QP keeps trying for this many times the routing's convergence
 
 # In bandwidth-delay products (BDPs) of one port.
@@ -60,19 +59,14 @@ def read_settings(spec: TransportSpec, fabric: Fabric) -> Settings:
 class Limits:
     """For each RC QP of a host."""
 
-    timeout_s: float
-    retries: int
+    patience_s: float  # how long it keeps trying, unless `retry_limit` is given
     window: int  # packets
     ack_every: int  # packets
 
     @classmethod
     def of(cls, nic: Nic, settings: Settings, convergence_s: float | None) -> Self:
         fabric = nic.fabric
-        timeout_s = settings.ack_timeout or TIMEOUT_RTTS * nic.base_rtt_s + nic.jitter_s
-        retries = settings.retry_limit
-        if retries is None:
-            patience_s = PATIENCE * max(convergence_s or 0, CONVERGENCE_RTTS * fabric.base_rtt_s)
-            retries = max(ceil(patience_s / timeout_s), 7)
+        patience_s = PATIENCE * max(convergence_s or 0, CONVERGENCE_RTTS * fabric.base_rtt_s)
 
         # With no PFC, only the window bounds what an incast can queue before DCQCN slows it.
         bdp = fabric.topology.link_rate / 8 * nic.base_rtt_s
@@ -81,7 +75,7 @@ class Limits:
         window = max(ceil(per_port / sharing / fabric.frame_bytes), 2)
         if settings.tx_window is not None:
             window = settings.tx_window // fabric.topology.mtu
-        return cls(timeout_s, retries, window, ack_every=max(1, min(window // 8, 16)))
+        return cls(patience_s, window, ack_every=max(1, min(window // 8, 16)))
 
 
 def deep_buffers(topology: Topology) -> Topology:

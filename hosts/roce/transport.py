@@ -4,10 +4,12 @@ from itertools import cycle
 
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
+from mrclab.hosts.rivals import passed_over
 from mrclab.hosts.roce import packets
 from mrclab.hosts.roce.connection import Connection
 from mrclab.hosts.roce.port import Port
-from mrclab.hosts.roce.settings import Limits, deep_buffers, read_settings
+from mrclab.hosts.roce.settings import Limits, Settings, deep_buffers, read_settings
+from mrclab.hosts.roce.timer import AckTimer
 from mrclab.hosts.transport import Endpoint, QueuePair, Transport
 from mrclab.model.fabric import Fabric
 from mrclab.model.topology import Topology
@@ -24,6 +26,7 @@ class Roce(Transport):
         self.limits = Limits.of(nic, self.settings, spec.convergence)
         self.ports = [Port(nic, plane) for plane in nic.fabric.planes]
         self.connections: dict[int, Connection] = {}  # by the number of the first RC QP
+        self._timers: dict[str, AckTimer] = {}  # by peer
         # QPs take the ports in turn. Each host starts at another, so that a receiver's are loaded evenly too.
         first = (nic.fabric.hosts[nic.name].usid - 1) * self.settings.qps % len(self.ports)
         self._next_ports = cycle(self.ports[first:] + self.ports[:first])
@@ -31,6 +34,17 @@ class Roce(Transport):
     @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         read_settings(spec, fabric)
+
+    @classmethod
+    def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
+        sentences = passed_over(Settings, spec, fabric)
+        if not read_settings(spec, fabric).dcqcn:
+            sentences += [
+                f"roce ignores topology.{key}: with dcqcn off, marks slow nothing down."
+                for key in ("ecn_min", "ecn_max")
+                if getattr(fabric.topology, key) is not None
+            ]
+        return sentences
 
     @classmethod
     def tune(cls, topology: Topology) -> Topology:
@@ -41,8 +55,11 @@ class Roce(Transport):
         return drawn if self.settings.first_psn is None else self.settings.first_psn
 
     def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair:
+        if remote.host not in self._timers:
+            self._timers[remote.host] = AckTimer(self.nic, remote.host, self.settings.ack_timeout)
+        timer = self._timers[remote.host]
         qp = Connection(
-            self.nic, local, remote, flow, self.settings, self.limits, self._next_ports, self.ports
+            self.nic, local, remote, flow, self.settings, self.limits, timer, self._next_ports, self.ports
         )
         self.connections[packets.rc_qpn(local.qpn, 0)] = qp
         return qp

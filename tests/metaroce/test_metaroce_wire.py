@@ -207,9 +207,8 @@ def test_a_lower_hint_brings_the_window_down():
         (lambda frame: frame[:200], "bad_length"),
         (lambda frame: frame[:-9] + bytes([frame[-9] ^ 1]) + frame[-8:], "bad_mcrc"),
         (lambda frame: frame[:53] + b"\xee" + frame[54:], "wrong_address"),
-        (lambda frame: altered(frame, opcode=0xC0), "unsupported_opcode"),
+        (lambda frame: altered(frame, opcode=0x06), "unknown_transport"),
         (lambda frame: altered(frame, flow=0x1000), "bad_version"),
-        (lambda frame: altered(frame, flow=2), "unsupported_flow"),
         (lambda frame: altered(frame, qpn=999), "unknown_qp"),
         (lambda frame: altered(frame, source_qpn=999), "unknown_qp"),
     ],
@@ -220,6 +219,53 @@ def test_a_malformed_frame_is_counted_and_does_no_harm(damage, counter):
     assert not ends.answers(damage(frame)) and ends.b.counters() == {counter: 1} and not ends.holds(0)
     ends.deliver(frame)
     assert ends.holds(0) and not ends.qp.send_queue.unfinished
+
+
+@pytest.mark.parametrize("opcode", [0xC0, 0xDE])
+@pytest.mark.parametrize("length", [packets.BASE_HEADER.size, None])
+def test_an_unsupported_opcode_gets_a_nak_from_the_base_header_alone(opcode, length):
+    ends = Ends()
+    (frame,) = ends.write(MTU)
+    headers = bytes([opcode]) + frame[BODY + 1 : -4]
+    (nak,) = ends.deliver(packets.Framer(frame[22:38], frame[38:54], 1).frame(1, 1, headers[:length], b""))
+    assert (nak.status, nak.qpn) == (packets.NAK_INVALID_REQUEST, ends.qp.local.qpn)
+    assert "unsupported opcode" in ends.peer.error and "invalid" in ends.qp.error and not ends.holds(0)
+
+
+@pytest.mark.parametrize("supported", [1, 3])
+def test_packets_of_a_refused_flow_go_again_on_a_lower_one(supported):
+    ends = Ends(receiver=Ends(flows=supported).b, flows=8)
+    frames = ends.write(100 * MTU)
+    naks = [ack for ack in ends.deliver(*frames) if ack.status == packets.NAK_UNSUPPORTED_FLOW]
+    assert naks and all(nak.flow >= nak.rate_hint == supported for nak in naks)
+    while frames := ends.sent():
+        assert all(read(frame).header.flow < supported for frame in frames)
+        assert sum(ends.windows()) == ends.qp.requester.window.packets
+        ends.deliver(*frames)
+    assert all(map(ends.holds, range(100))) and not ends.qp.send_queue.unfinished and not ends.qp.error
+    assert (ends.qp.stats.retransmits, ends.qp.stats.timeouts) == (len(naks), 0)
+
+
+def test_a_nak_that_refuses_flow_0_is_ignored():
+    ends = Ends()
+    (answer,) = ends.answers(*ends.write(MTU))
+    ends.a.receive(altered(answer, status=packets.NAK_UNSUPPORTED_FLOW), 1, ends.now)
+    assert not ends.sent(0.1) and not ends.qp.error
+    ends.a.receive(answer, 1, ends.now)
+    assert not ends.qp.send_queue.unfinished
+
+
+def test_the_responder_stops_waiting_for_what_una_skips():
+    ends = Ends(first_fsn=0xFFFE)
+    frames = ends.write(4 * MTU)
+
+    def answer(frame, **changes):
+        ack = read(ends.answers(altered(frame, **changes))[0]).header
+        return ack.status, ack.cumulative_fsn
+
+    assert answer(frames[0], fsn=0x4000, una=0x10) == (packets.IN_ORDER, 0xFFFD)  # dropped, so not applied
+    assert answer(frames[2], una=0) == (packets.IN_ORDER, 0)
+    assert answer(frames[3], una=0xFFFE) == (packets.IN_ORDER, 1) and ends.holds(3)  # it may lag
 
 
 @pytest.mark.parametrize("lie", [{"flow": 9}, {"max_fsn": 9}, {"cumulative_fsn": 9}, {"delivered_msn": 9}])
