@@ -8,11 +8,11 @@ export PATH := $(PATH):/usr/sbin:/sbin
 
 # program:Debian package
 SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:ethtool \
-          unshare:util-linux ping:iputils-ping iperf3:iperf3
+          unshare:util-linux ping:iputils-ping iperf3:iperf3 tcpdump:tcpdump
 TEST_SYSTEM := chromium:chromium tshark:tshark
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo test lint bench soak setup system test-system clean
+.PHONY: topo demo test lint bench soak campaign lab-figures setup system test-system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
@@ -31,6 +31,9 @@ bench: setup .venv/.dev
 
 soak: setup .venv/.dev
 	$(BIN)/python benchmarks/soak.py
+
+campaign: setup .venv/.dev
+	$(BIN)/python benchmarks/campaign.py $(CAMPAIGN)
 
 # mypy and import-linter cannot follow setuptools' package-dir, so they read a tree of links in the installed shape.
 lint: .venv/.dev

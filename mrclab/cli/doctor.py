@@ -3,11 +3,14 @@
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from mrclab.engines.mininet.requirements import (
+    BMV2,
     Check,
     check_bmv2,
     check_program,
+    complaint_of,
     quick_checks,
     run_unshared,
 )
@@ -26,6 +29,16 @@ _KERNEL_FEATURES = {
     "redirection": ("act_mirred", f"{_FILTER} action mirred egress redirect dev b"),
 }
 _ROOMY_BUFFER_BYTES = 1 << 20
+_P4C = "p4c-bm2-ss"
+# Each with its Debian package, and what it is for.
+_TOOLS = {
+    "ping": ("iputils-ping", "ping and pingall"),
+    "iperf3": ("iperf3", "iperf"),
+    "tcpdump": ("tcpdump", "watching a node's ports"),
+    "xterm": ("xterm", "a terminal on a host"),
+}
+# What a lab uses by default whenever it is on PATH, and the option that avoids it.
+_PREFERRED = {BMV2: "--switch embedded", _P4C: "--compiler builtin"}
 
 
 def doctor() -> int:
@@ -33,10 +46,18 @@ def doctor() -> int:
     needed, unshare = quick_checks()
     if unshare and all(check.ok for check in needed if check.name == "tc"):
         needed += _kernel_checks(unshare)
-    _show("Needed by --engine mininet", needed, "MISSING")
-    _show("Optional", list(_optional_checks()), "absent")
     if all(check.ok for check in needed):
-        print(f"Both engines can run, Mininet with {'either' if check_bmv2().ok else 'the embedded'} switch.")
+        needed.append(_check_imports())
+    _show("Needed by --engine mininet", needed, "MISSING")
+    optional = {check.name: check for check in _optional_checks()}
+    _show("Optional", list(optional.values()), "absent")
+    for program, option in _PREFERRED.items():
+        if optional[program].broken:
+            print(f"{program} is on PATH, so a lab would use it and fail. Mend it, or give {option}.")
+    if all(check.ok for check in needed):
+        print(
+            f"Both engines can run, Mininet with {'either' if optional[BMV2].ok else 'the embedded'} switch."
+        )
         return 0
     print("Mininet cannot run until the above is fixed. --engine sim needs none of it.")
     return 1
@@ -45,7 +66,8 @@ def doctor() -> int:
 def _show(title: str, checks: list[Check], lacking: str) -> None:
     print(title)
     for check in checks:
-        print(f"  {'ok' if check.ok else lacking:8} {check.name:20} {check.detail}".rstrip())
+        trouble = "BROKEN" if check.broken else lacking
+        print(f"  {'ok' if check.ok else trouble:8} {check.name:20} {check.detail}".rstrip())
         if not check.ok:
             print(f"  {'':8} {check.fix}")
     print()
@@ -58,17 +80,28 @@ def _kernel_checks(unshare: list[str]) -> Iterator[Check]:
         yield Check(f"kernel: {name}", complaint is None, complaint or module, fix)
 
 
+def _check_imports() -> Check:
+    """The lab's own processes import Mininet, gRPC and the rest, any of which may be there but not load."""
+    modules = ", ".join(f"mrclab.engines.mininet.{name}" for name in ("console", "control", "host"))
+    complaint = complaint_of([sys.executable, "-Pc", f"import {modules}"])
+    fix = "Install mrclab again, in a new virtual environment."
+    return Check(
+        "Python's packages", complaint is None, complaint or sys.executable, fix, complaint is not None
+    )
+
+
+def _check_p4c() -> Check:
+    return check_program(_P4C, "")._replace(fix="See the packages at https://github.com/p4lang/p4c.")
+
+
 def _optional_checks() -> Iterator[Check]:
-    p4c = check_program("p4c-bm2-ss", "")._replace(fix="See the packages at https://github.com/p4lang/p4c.")
-    programs = {
-        "--switch bmv2": check_bmv2(),
-        "--compiler p4c": p4c,
-        "ping and pingall": check_program("ping", "iputils-ping"),
-        "iperf": check_program("iperf3", "iperf3"),
-        "a terminal on a host": check_program("xterm", "xterm"),
-    }
-    for purpose, check in programs.items():
-        yield check if check.ok else check._replace(detail=f"for {purpose}")
+    with ThreadPoolExecutor() as pool:  # so that programs which hang are waited for together
+        programs = {"--switch bmv2": pool.submit(check_bmv2), "--compiler p4c": pool.submit(_check_p4c)}
+        for program, (package, purpose) in _TOOLS.items():
+            programs[purpose] = pool.submit(check_program, program, package)
+    for purpose, asked in programs.items():
+        check = asked.result()
+        yield check if check.ok or check.broken else check._replace(detail=f"for {purpose}")
     if sys.platform == "linux":
         yield from _socket_checks()
 
@@ -83,6 +116,6 @@ def _socket_checks() -> Iterator[Check]:
     complaint = ""
     try:
         os.close(linux.borrow_descriptor(os.getpid(), 1))
-    except (OSError, AttributeError) as error:
+    except OSError as error:
         complaint = f"{error}; BMv2's own drops go unseen, and queues of over 20 packets stall it"
     yield Check("pidfd_getfd", not complaint, complaint, "Use Linux 5.6 or later, or --switch embedded.")

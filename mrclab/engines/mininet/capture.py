@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mrclab.engines.engine import MAX_WATCHED_BYTES, Sighting
 from mrclab.engines.mininet import bpf, linux
-from mrclab.engines.mininet.wiring import interface
+from mrclab.engines.mininet.names import interface
 from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.pcap import PcapWriter
 

@@ -1,28 +1,35 @@
 """The process that holds the Mininet network, and runs lines of its prompt on the user's terminal."""
 
 import os
+import re
 import select
-import shutil
+import shlex
 import signal
 import socket
 import subprocess
 import sys
+import termios
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from mrclab.engines.mininet.channel import Boot, Channel
-from mrclab.engines.mininet.commands import SHELL_COMMANDS
+from mrclab.engines.mininet.commands import SHELL_COMMANDS, shell_help
 from mrclab.engines.mininet.network import Network
+from mrclab.engines.mininet.requirements import require_program
 from mrclab.model.errors import InputError, MrclabError, suggest
 
 # isort: split
 # After `network`, which makes Mininet importable.
+import mininet.cli
 from mininet.cli import CLI
 from mininet.log import lg
 
 INTERRUPT, QUIT = "\x03", "\x1c"
 PATIENCE = 3  # the Ctrl-C at which a node's command is told to quit instead
+MAX_COMMAND_BYTES = 4000  # a terminal cuts a line short at 4,096
 
 
 @contextmanager
@@ -48,32 +55,38 @@ class Prompt(CLI):  # type: ignore[misc]
         # CLI's own constructor would start its loop.
         super(CLI, self).__init__()
         self.mn = network
-        self.locals = {"net": network}
+        self.locals = {**vars(mininet.cli), "net": network}
 
     def onecmd(self, line: str) -> None:
         if not (words := line.split()):
             return
         if words[0] in self.mn:
-            self._run_on_node(self.mn[words[0]], line.strip())
+            self._run_on_node(self.mn[words[0]], line.strip().removeprefix(words[0]).strip())
         elif words[0] in SHELL_COMMANDS:
             super().onecmd(line)
         else:
             choices = [*SHELL_COMMANDS, *self.mn]
             raise InputError(f"there is no command or node '{words[0]}'. {suggest(words[0], choices)}")
 
-    def _run_on_node(self, node: Any, line: str) -> None:
-        # The node's shell would wait, unseen, for the rest of an unfinished command.
-        command = line.removeprefix(node.name)
-        syntax = subprocess.run(["bash", "-nc", "--", command], capture_output=True, text=True)
-        if syntax.returncode or "here-document" in syntax.stderr:
-            raise InputError(syntax.stderr.strip())
-        if command.endswith("\\") and not command.endswith("\\\\"):
-            raise InputError("a command must fit on one line.")
+    def _run_on_node(self, node: Any, command: str) -> None:
+        if not command:
+            raise InputError(f"say what {node} should run, like: {node} ip link")
+        addressed = [
+            (word in self.mn and self.mn[word].params.get("address")) or word for word in command.split(" ")
+        ]
+        _check_syntax(command := " ".join(addressed))
+        # With no terminal, nobody could answer a command that reads.
+        line = f"eval {shlex.quote(command)}{'' if self.isatty() else ' </dev/null'}"
+        if len(line.encode()) > MAX_COMMAND_BYTES:
+            raise InputError(
+                f"that is too long for a node's shell. Put it in a file, and run: {node} bash FILE"
+            )
         if node.shell:
             _check_shell(node)
             if node.waiting:  # after sendCmd from `py`
                 node.settle()
-        self.default(line)
+        node.sendCmd(line)
+        self.waitForNode(node)
 
     def waitForNode(self, node: Any) -> None:
         """Unlike Mininet's own, this reads only a terminal, and loses no output to an interrupt."""
@@ -88,13 +101,14 @@ class Prompt(CLI):  # type: ignore[misc]
         poller.register(node.stdout, select.POLLIN)
         if os.isatty(0):
             _run_child(["stty", "-icanon", "min", "1"])  # the supervisor puts the terminal back
+            termios.tcsetwinsize(node.stdout, termios.tcgetwinsize(0))
             poller.register(0, select.POLLIN)
         with _on_interrupt(interrupt):
             while node.waiting:
                 _check_shell(node)
                 for descriptor, _ in poller.poll(200):
                     if descriptor != 0:
-                        _show(node.monitor(0))
+                        _show(node.monitor(0, findPid=False))
                     elif typed := os.read(0, 1024):
                         os.write(node.stdin.fileno(), typed)
                     else:
@@ -106,35 +120,85 @@ class Prompt(CLI):  # type: ignore[misc]
         return os.isatty(0)
 
     def do_sh(self, line: str) -> None:
+        if not line:
+            raise _usage("sh")
         _run_child(["sh", "-c", line])
 
+    def do_py(self, line: str) -> None:
+        """Mininet's own shows nothing for 0 or False."""
+        if not line:
+            raise _usage("py")
+        with _showing_errors():
+            if (value := eval(line, self.getLocals())) is not None:
+                print(value if isinstance(value, str) else repr(value))
+
+    def do_px(self, line: str) -> None:
+        if not line:
+            raise _usage("px")
+        with _showing_errors():
+            exec(line, self.getLocals())
+
     def do_noecho(self, line: str) -> None:
+        if not line:
+            raise _usage("noecho")
         if self.isatty():
             _run_child(["stty", "-echo"])
         self.onecmd(line)
 
+    def do_pingall(self, line: str) -> None:
+        if not re.fullmatch(r"([\d.]*\d)?", line):
+            raise _usage("pingall")
+        super().do_pingall(line)
+
     def do_iperf(self, line: str) -> None:
-        _require("iperf3")
-        super().do_iperf(line)
+        if len(names := line.split()) not in (0, 2):
+            raise _usage("iperf")
+        self.mn.iperf(self._nodes(names))
 
     def do_iperfudp(self, line: str) -> None:
-        _require("iperf3")
-        super().do_iperfudp(line)
+        rate, *names = line.split() or ["10M"]
+        if not (figure := re.fullmatch(r"([\d.]+[kmg]?)(bps|b/s|bit)?", rate, re.I)) or len(names) not in (
+            0,
+            2,
+        ):
+            raise _usage("iperfudp")
+        self.mn.iperf(self._nodes(names), l4Type="UDP", udpBw=figure[1])
 
     def do_xterm(self, line: str) -> None:
         """Mininet's own would open the display to root, with xhost."""
-        _require("xterm")
+        if not (nodes := self._nodes(line.split())):
+            raise _usage("xterm")
+        require_program("xterm", "xterm")
         if not os.environ.get("DISPLAY", "").startswith((":", "unix:")):
             raise MrclabError("xterm needs a display on this machine: the lab has no route to any other.")
-        for name in line.split() or [""]:
+        for node in nodes:
+            self.mn.terms.append(node.popen(["xterm", "-title", node.name], stdout=None, stderr=None))
+
+    def _nodes(self, names: list[str]) -> list[Any]:
+        for name in names:
             if name not in self.mn:
-                raise InputError(f"xterm needs the name of a node. {suggest(name, self.mn)}")
-            self.mn.terms.append(self.mn[name].popen(["xterm", "-title", name], stdout=None, stderr=None))
+                raise InputError(f"there is no node '{name}'. {suggest(name, self.mn)}")
+        return [self.mn[name] for name in names]
 
 
-def _require(program: str) -> None:
-    if not shutil.which(program):
-        raise MrclabError(f"{program} is not installed. Try: sudo apt install {program}")
+def _usage(command: str) -> InputError:
+    return InputError(f"usage: {shell_help(command)[0]}")
+
+
+@contextmanager
+def _showing_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        print(traceback.format_exception_only(error)[-1].strip())
+
+
+def _check_syntax(command: str) -> None:
+    if not command.replace("\t", " ").isprintable():
+        raise InputError("the command holds a control character. Type it again.")
+    syntax = subprocess.run(["bash", "-nc", "--", command], capture_output=True, text=True)
+    if syntax.returncode or "here-document" in syntax.stderr:
+        raise InputError(syntax.stderr.strip())
 
 
 def _check_shell(node: Any) -> None:
@@ -168,6 +232,7 @@ class Console:
             except SystemExit:
                 raise InputError("leave the lab with the prompt's own `exit`.") from None
             except KeyboardInterrupt:
+                print()
                 for node, commands_sent in before.items():
                     if node.commands_sent != commands_sent and node.shell:
                         node.settle()
@@ -196,6 +261,7 @@ def _become_standard(descriptors: list[int]) -> None:
 
 def serve(channel: Channel, boot: Boot, name: str) -> None:
     signal.signal(signal.SIGINT, _carry_on)
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     lg.setLogLevel("output")
     lg.handlers[0].setStream(sys.stdout)
     channel.serve(Console(boot))

@@ -13,8 +13,8 @@ from mrclab.controller.client import SwitchClient
 from mrclab.controller.p4info import Pipeline
 from mrclab.engines.engine import TICK_S
 from mrclab.engines.mininet.channel import Boot, Channel
+from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
-from mrclab.engines.mininet.wiring import interface
 from mrclab.model.errors import MrclabError
 from mrclab.model.fabric import Wire
 from mrclab.model.program import Count, Entry, WriteKind

@@ -13,7 +13,7 @@ from typing import Any
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.channel import Boot, Channel, explain
 from mrclab.engines.mininet.fidelity import HostHealth, tolerance_s
-from mrclab.engines.mininet.wiring import interface
+from mrclab.engines.mininet.names import interface
 from mrclab.hosts.agent import Agent
 
 MAX_READ_ROUNDS = 64  # before the agent gets to answer

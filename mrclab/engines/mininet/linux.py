@@ -21,7 +21,7 @@ SOCKET_BUFFER_BYTES = 8 << 20
 
 _CLONE_NEWNET = 0x40000000
 _MS_RDONLY = 1
-_SYS_PIDFD_GETFD = 438  # on every architecture
+_SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # on every architecture
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 32, 33, 35
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6
 _SIOCETHTOOL = 0x8946
@@ -135,9 +135,14 @@ def stamped_frames(sock: socket.socket, size: int) -> Iterator[tuple[float, byte
         yield (seconds * 10**9 + nanoseconds - offset_ns) / 1e9, frame, (address[0], address[2])
 
 
+def open_process(pid: int) -> int:
+    """A handle that is readable once the process has ended. Some builds of Python lack os.pidfd_open."""
+    return _checked(_libc.syscall(_SYS_PIDFD_OPEN, pid, 0))
+
+
 def borrow_descriptor(pid: int, number: int) -> int:
     """A copy of another process's file descriptor. Needs Linux 5.6."""
-    process = os.pidfd_open(pid)
+    process = open_process(pid)
     try:
         return _checked(_libc.syscall(_SYS_PIDFD_GETFD, process, number, 0))
     finally:

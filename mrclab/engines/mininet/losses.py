@@ -16,7 +16,8 @@ from functools import partial
 from mrclab.engines.engine import Hits, Loss
 from mrclab.engines.mininet import bpf, linux
 from mrclab.engines.mininet.filters import EgressFilters
-from mrclab.engines.mininet.wiring import interface, veth_options
+from mrclab.engines.mininet.names import interface
+from mrclab.engines.mininet.wiring import veth_options
 from mrclab.hosts.wire import is_data
 from mrclab.model.fabric import Fabric, Wire
 

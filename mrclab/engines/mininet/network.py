@@ -1,7 +1,9 @@
 """The fabric as Mininet's own objects. Mininet makes the hosts; `wiring` makes the links, in batches."""
 
+import codecs
 import os
 import select
+import shlex
 import subprocess
 import sys
 import time
@@ -9,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from mrclab.engines.mininet import wiring
+from mrclab.engines.mininet.requirements import require_program
 from mrclab.model import addresses
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.fabric import Fabric
@@ -25,7 +28,10 @@ from mininet.node import Host, Node, Switch  # noqa: E402
 IPERF_PORT = 5001
 PING_TIMEOUT_S = 2
 SETTLE_ATTEMPTS = 5
-PROMPT = "\x7f"  # of a node's shell
+PROMPT = "\x7f"  # of a node's shell, as Mininet expects it
+# A program may print that byte too, so the shell really prints a character that is set aside for private use.
+_REAL_PROMPT = "\U0010fffd"
+_UNDERSTOOD = str.maketrans({_REAL_PROMPT: PROMPT, PROMPT: "\N{REPLACEMENT CHARACTER}"})
 
 
 class Port(Intf):  # type: ignore[misc]
@@ -35,7 +41,7 @@ class Port(Intf):  # type: ignore[misc]
         return {}
 
     def updateIP(self) -> str | None:
-        """What the prompt puts in place of a node's name. Mininet's own knows only IPv4."""
+        """Mininet's own knows only IPv4."""
         return self.ip
 
 
@@ -47,6 +53,11 @@ class Cable(Link):  # type: ignore[misc]
 
 class LabNode(Node):  # type: ignore[misc]
     commands_sent = 0
+    _has_real_prompt = False
+
+    def read(self, size: int = 1024) -> str:
+        text: str = super().read(size)
+        return text.translate(_UNDERSTOOD) if self._has_real_prompt else text
 
     def sendCmd(self, *args: Any, **kwargs: Any) -> None:
         self.commands_sent += 1
@@ -71,8 +82,18 @@ class LabNode(Node):  # type: ignore[misc]
     def startShell(self, mnopts: str | None = None) -> None:
         super().startShell(mnopts)
         self.pollOut.modify(self.stdout, select.POLLIN)  # Mininet's also answers when it is writable
-        # Mininet would wait for ever on a shell that has left.
-        self.cmd("set -o ignoreeof; exit() { echo 'This shell stays until the lab closes.'; }")
+        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._has_real_prompt = True
+        python = shlex.quote(sys.executable)
+        settings = [
+            f"PS1={_REAL_PROMPT}",
+            "set +o histexpand",
+            # Mininet would wait for ever on a shell that has left.
+            "set -o ignoreeof; exit() { echo 'This shell stays until the lab closes.'; }",
+            # PATH finds the lab's Python only where it goes by these names, as in a virtual environment.
+            *(f'{name}() {{ {python} "$@"; }}' for name in ("python", "python3")),
+        ]
+        self.cmd("; ".join(settings))
 
 
 class LabHost(LabNode, Host):  # type: ignore[misc]
@@ -126,16 +147,19 @@ class Network(Mininet):  # type: ignore[misc]
         raise InputError(f"that would freeze BMv2. At the prompt, use: link {src} {dst} {status}")
 
     def ping(self, hosts: Any = None, timeout: Any = None) -> Any:
+        require_program("ping", "iputils-ping")
         return super().ping(hosts, timeout or PING_TIMEOUT_S)
 
     def pingFull(self, hosts: Any = None, timeout: Any = None) -> Any:
+        require_program("ping", "iputils-ping")
         return super().pingFull(hosts, timeout or PING_TIMEOUT_S)
 
     def iperf(self, hosts: Any = None, l4Type: str = "TCP", udpBw: str = "10M", seconds: float = 3) -> None:
         """With iperf3, between the first host and the last unless others are given."""
         client, server = hosts or (self.hosts[0], self.hosts[-1])
-        if client not in self.hosts or server not in self.hosts:
-            raise InputError("iperf runs between two hosts.")
+        if client not in self.hosts or server not in self.hosts or client is server:
+            raise InputError("iperf runs between two different hosts.")
+        require_program("iperf3", "iperf3")
         output(f"*** Iperf: testing {l4Type} bandwidth between {client} and {server}\n")
         iperf3 = ["iperf3", "--port", str(IPERF_PORT), "--forceflush"]
         test = ["--client", server.IP(), "--time", str(seconds), "--connect-timeout", "3000"]

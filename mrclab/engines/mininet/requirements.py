@@ -3,11 +3,14 @@
 import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mrclab.engines.mininet.channel import ending
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.fabric import Fabric
 from mrclab.model.units import format_rate, format_size, format_time
@@ -29,9 +32,12 @@ PROGRAMS = {
     "unshare": "util-linux",
     "bash": "bash",
 }
+_VERSION_OPTIONS = {"mnexec": "-v", "ip": "-V", "tc": "-V", "ping": "-V", "xterm": "-version"}
+ANSWER_TIMEOUT_S = 15.0
 
 _NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 _AS_ROOT = ["--user", "--map-root-user"]
+_SOME_USER = 1000
 _USER_NAMESPACE_SWITCHES = {  # the value that refuses them, and one that allows them
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
@@ -44,6 +50,7 @@ class Check(NamedTuple):
     ok: bool
     detail: str = ""  # what was found, or what is wrong
     fix: str = ""
+    broken: bool = False  # it is there, but does not work
 
 
 def check_fabric(fabric: Fabric) -> None:
@@ -91,10 +98,48 @@ def lab_environment() -> dict[str, str]:
     }
 
 
+def complaint_of(command: list[str]) -> str | None:
+    """Run a command as a lab would. Says what went wrong, if anything did."""
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=lab_environment(),
+            start_new_session=True,  # so that its children can be ended with it
+        )
+    except OSError as error:
+        return f"cannot be started: {error.strerror}"
+    with process:
+        try:
+            said = process.communicate(timeout=ANSWER_TIMEOUT_S)[0]
+        except subprocess.TimeoutExpired:
+            return f"did not answer in {ANSWER_TIMEOUT_S:g} s"
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode == 0:
+        return None
+    last_lines = said.decode(errors="replace").strip().splitlines()[-1:]
+    return ": ".join([ending(process.returncode), *last_lines])
+
+
 def check_program(program: str, package: str) -> Check:
+    """It is ok only if it runs: it is asked for its version."""
     path = shutil.which(program, path=lab_environment()["PATH"])
-    fix = f"sudo apt install --no-install-recommends {package}"
-    return Check(program, path is not None, path or "not found", fix)
+    if path is None:
+        return Check(program, False, "not found", f"sudo apt install --no-install-recommends {package}")
+    if complaint := complaint_of([path, _VERSION_OPTIONS.get(program, "--version")]):
+        fix = f"Take it off PATH if it is a stray copy, or: sudo apt install --reinstall {package}"
+        return Check(program, False, f"{path} {complaint}", fix, broken=True)
+    return Check(program, True, path)
+
+
+def require_program(program: str, package: str) -> None:
+    if not (check := check_program(program, package)).ok:
+        raise MrclabError(f"{program}: {check.detail}. {check.fix}")
 
 
 def check_bmv2() -> Check:
@@ -104,20 +149,24 @@ def check_bmv2() -> Check:
 
 def run_unshared(unshare: list[str], script: str) -> str | None:
     """Run a shell script in namespaces like a lab's. Returns its complaint, if it fails."""
-    done = subprocess.run(
-        [*unshare, "sh", "-ec", script],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        env=lab_environment(),
-    )
-    return " ".join(done.stderr.split()) or "it failed" if done.returncode else None
+    return complaint_of([*unshare, "sh", "-ec", script])
+
+
+def _ways_to_unshare() -> list[list[str]]:
+    """The best first. Root in a container may need a user namespace too.
+
+    A user namespace holds one user. If that is root, tcpdump tries to become another, and gives up. So it is a
+    plain user with root's capabilities, unless `unshare` is too old for that.
+    """
+    user, group = os.geteuid() or _SOME_USER, os.getegid() or _SOME_USER
+    capable = ["--user", f"--map-user={user}", f"--map-group={group}", "--keep-caps"]
+    rootless = [capable + _NAMESPACES, _AS_ROOT + _NAMESPACES]
+    return [_NAMESPACES, *rootless] if os.geteuid() == 0 else rootless
 
 
 def check_namespaces() -> tuple[Check, list[str]]:
-    """With the command that makes them. Root in a container may need a user namespace too."""
-    ways = [_NAMESPACES, _AS_ROOT + _NAMESPACES] if os.geteuid() == 0 else [_AS_ROOT + _NAMESPACES]
-    for options in ways:
+    """With the command that makes them."""
+    for options in _ways_to_unshare():
         unshare = ["unshare", *options]
         if (complaint := run_unshared(unshare, "ip link set lo up")) is None:
             return Check("namespaces", True, "as root" if options is _NAMESPACES else "without root"), unshare
@@ -147,7 +196,8 @@ def quick_checks() -> tuple[list[Check], list[str]]:
 def require_machine(switch: str) -> list[str]:
     """The command that makes the lab's namespaces, if the machine has what a lab needs."""
     checks, unshare = quick_checks()
-    if switch == "bmv2":
+    # One that is there but will not start gives its reason as it boots.
+    if switch == "bmv2" and not shutil.which(BMV2, path=lab_environment()["PATH"]):
         checks.append(check_bmv2())
     if missing := [f"  {check.name}: {check.detail}. {check.fix}" for check in checks if not check.ok]:
         raise MrclabError("\n".join(["Mininet cannot run here (--engine sim can):", *missing]))

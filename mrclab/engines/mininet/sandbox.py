@@ -7,6 +7,7 @@ import selectors
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -15,6 +16,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from mrclab.engines.engine import Setup
+from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES, Boot, log_tail
 from mrclab.engines.mininet.requirements import lab_environment
 from mrclab.model.errors import MrclabError
@@ -55,8 +57,8 @@ class Sandbox:
         self._death: str | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._reader = threading.Thread(target=self._read, name="mrclab-reader", daemon=True)
-        # In memory, so that not even kill -9 leaves a file.
-        self._log = os.fdopen(os.memfd_create("mrclab-log"), "rb")
+        # It has no name, so not even kill -9 leaves a file.
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.terminal, self._far_terminal = socket.socketpair(type=socket.SOCK_DGRAM)
 
     def start(self, unshare: list[str], setup: Setup, epoch_s: float) -> None:
@@ -68,8 +70,8 @@ class Sandbox:
         shared = [*channels.values(), self._far_terminal.fileno()]
         # Closed channels also end the lab, but a fork of this process would hold them open.
         supervisor = None
-        with suppress(OSError, AttributeError):
-            shared.append(supervisor := os.pidfd_open(os.getpid()))
+        with suppress(OSError):
+            shared.append(supervisor := linux.open_process(os.getpid()))
         try:
             self._process = subprocess.Popen(
                 [*unshare, sys.executable, "-Pum", "mrclab.engines.mininet.init", str(channels[INIT])],

@@ -6,6 +6,7 @@ import selectors
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -108,7 +109,7 @@ class Embedded(Switches):
     def __init__(self, devices: Sequence[Device]) -> None:
         self._address = f"127.0.0.1:{GRPC_PORT}"
         self._ready = False
-        with os.fdopen(os.memfd_create("switches.json"), "w") as config:
+        with tempfile.TemporaryFile("w") as config:
             json.dump({"grpc": self._address, "switches": [device._asdict() for device in devices]}, config)
             config.flush()
             command = [sys.executable, "-Pm", "mrclab.switch.daemon", f"/proc/self/fd/{config.fileno()}"]

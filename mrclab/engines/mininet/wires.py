@@ -12,8 +12,9 @@ from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.capture import Capture, Watch
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.losses import Losses, Namespace
+from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.requirements import check_send_buffer
-from mrclab.engines.mininet.wiring import host_route, interface, shaping
+from mrclab.engines.mininet.wiring import host_route, shaping
 from mrclab.model.fabric import Wire
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from mrclab.engines.mininet import bpf, linux
+from mrclab.engines.mininet.names import interface
 from mrclab.model import addresses
 from mrclab.model.fabric import Fabric, Wire
 
@@ -24,10 +25,6 @@ _HOST_SYSCTLS = {
     "ipv6/conf/all/forwarding": 0,
     "ipv6/fib_multipath_hash_policy": 1,  # by ports too, so that TCP flows spread over the planes
 }
-
-
-def interface(node: str, port: int) -> str:
-    return f"{node}-eth{port}"
 
 
 def veth_options(fabric: Fabric) -> str:
