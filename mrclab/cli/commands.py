@@ -1,12 +1,13 @@
 """The lab's own commands at the prompt. Each docstring is its help: usage, then what it does."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from mrclab.cli import views
 from mrclab.cli.output import say
 from mrclab.cli.summary import describe_flow, describe_job, print_health, print_validity
-from mrclab.model.errors import InputError
+from mrclab.model.errors import InputError, suggest
 from mrclab.model.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Flow
@@ -41,10 +42,19 @@ def _take(words: list[str], keyword: str) -> str | None:
     return [words.pop(index), words.pop(index)][1]
 
 
+def _take_amount(words: list[str]) -> str:
+    """Remove the rate or the fraction: the first number that does not belong to a keyword."""
+    for index, word in enumerate(words):
+        if index and word[0] in "0123456789.-" and words[index - 1] not in ("for", "plane"):
+            return words.pop(index)
+    raise UsageError
+
+
 class Commands:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.background = False  # whether the current line ended in &
+        self.directed = False  # whether it joined its nodes by an arrow
         self._unreported: list[Flow | Job] = []
         self._validity_told = False
 
@@ -108,12 +118,21 @@ class Commands:
         wait for the background traffic to end"""
         self.lab.wait()
 
-    def do_stop(self, name: str = "") -> None:
-        """stop [FLOW]
-        stop one flow, or all"""
-        flows = [f for f in self.lab.tasks if not f.done and name in ("", f.name, f.group)]
-        if name and not flows:
-            raise InputError(f"no flow called '{name}' is running. `flows` lists them.")
+    def do_stop(self, name: str = "", target: str = "") -> None:
+        """stop [FLOW|FROM TO]
+        stop one flow, those between two hosts, or all"""
+        flows = [task for task in self.lab.tasks if not task.done]
+        if target:
+            pair = self.lab.fabric.host(name).name, self.lab.fabric.host(target).name
+            flows = [flow for flow in flows if isinstance(flow, Flow) and (flow.source, flow.target) == pair]
+            if not flows:
+                raise InputError(f"no write from {name} to {target} is running. `flows` lists them.")
+        elif name not in ("", "all"):
+            # A job's flows end only with the job.
+            job = self.lab.flows[name].group if name in self.lab.flows else None
+            flows = [f for f in flows if name in (f.name, f.group) or (isinstance(f, Job) and f.name == job)]
+            if not flows:
+                raise InputError(f"no flow called '{name}' is running. `flows` lists them.")
         for flow in flows:
             flow.stop()
 
@@ -124,20 +143,21 @@ class Commands:
 
     def do_advance(self, time: str) -> None:
         """advance TIME
-        the same, and say what time it is: virtual time moves only when asked"""
+        let time pass, and say what time it is: virtual time moves only when asked"""
         self.lab.sleep(time)
         say(f"The time is {format_time(self.lab.now)}.")
 
     # Faults
 
     def _inject(self, words: list[str], **entry: Any) -> None:
-        entry |= {"for_": _take(words, "for"), "one_way": "one-way" in words or None}
+        one_way = "one-way" in words or (self.directed and entry["do"] != "deny")
+        entry |= {"for_": _take(words, "for"), "one_way": one_way or None}
         words = [word for word in words if word != "one-way"]
         if plane := _take(words, "plane"):
             entry["plane"] = plane
         elif len(words) == 2 or words in (["all"], ["uplinks"]):
             entry["link"] = words
-        elif len(words) == 1:
+        elif len(words) == 1 and entry["do"] in ("down", "reboot", "deny"):
             entry["switch"] = words[0]
         elif words and entry["do"] == "deny":
             entry["path"] = words
@@ -164,29 +184,27 @@ class Commands:
         take a link down and up, again and again"""
         rest = list(words)
         period = _take(rest, "every") or self._rtts(70)
-        if not 1 <= len(rest) <= 5:
-            raise UsageError
         self._inject(rest, do="flap", period=period)
 
     def do_loss(self, *words: str) -> None:
         """loss A B|all FRACTION [one-way] [for TIME]
         make a link lose a share of its packets, like 5%"""
         rest = list(words)
-        if len(rest) < 2:
-            raise UsageError
-        fraction = rest.pop(1 if rest[0] in ("all", "uplinks") else min(2, len(rest) - 1))
+        fraction = _take_amount(rest)
         self._inject(rest, do="loss", fraction=fraction)
 
     def do_slow(self, *words: str) -> None:
-        """slow A B RATE [one-way] [for TIME]
+        """slow A B|all RATE [one-way] [for TIME]
         make a link slower, like 2Mbps"""
-        if len(words) < 3:
-            raise UsageError
-        self._inject([*words[:2], *words[3:]], do="slow", rate=words[2])
+        rest = list(words)
+        rate = _take_amount(rest)
+        self._inject(rest, do="slow", rate=rate)
 
     def do_reboot(self, switch: str, *words: str) -> None:
         """reboot SWITCH [for TIME]
         turn a switch off; it is programmed once more as it boots"""
+        if words and words[0] != "for":
+            raise UsageError
         self._inject([switch, *(words or ("for", self._rtts(70)))], do="reboot")
 
     def do_storm(self, *words: str) -> None:
@@ -194,7 +212,7 @@ class Commands:
         flap random uplinks"""
         rest = list(words)
         period = _take(rest, "every") or self._rtts(35)
-        self._inject(["uplinks", *rest], do="storm", period=period)
+        self._inject(["uplinks", *(word for word in rest if word != "uplinks")], do="storm", period=period)
 
     def do_deny(self, *words: str) -> None:
         """deny SWITCH|A B|A B C [for TIME]
@@ -202,24 +220,44 @@ class Commands:
         self._inject(list(words), do="deny")
 
     def do_repair(self, *words: str) -> None:
-        """repair [A B|SWITCH|FAULT]
+        """repair [A B|SWITCH|plane N|FAULT]
         end the faults there, or all of them"""
-        if len(words) == 1 and words[0] in self.lab.faults:
-            repaired = [self.lab.faults[words[0]]]
-            repaired[0].repair()
-        else:
-            repaired = self.lab.repair(*(() if words == ("all",) else words))
+        repaired = [fault for fault in self._faults_at(words) if fault.state != "repaired"]
         for fault in repaired:
+            fault.repair()
             say(f"[{fault.name}] {fault.spec.target}: repaired.")
         if not repaired:
-            say("No fault was put there. `faults` lists them.")
+            say("Nothing there needs repair. `faults` lists the faults.")
+
+    def _faults_at(self, words: tuple[str, ...]) -> list[Fault]:
+        fabric, faults = self.lab.fabric, list(self.lab.faults.values())
+        if words in ((), ("all",)):
+            return faults
+        if len(words) == 1 and words[0] in self.lab.faults:
+            return [self.lab.faults[words[0]]]
+        if words[0] == "plane":
+            return [fault for fault in faults if fault.spec.target == " ".join(words)]
+        if len(words) == 1 and words != ("uplinks",):
+            fabric.switch(words[0])
+        for hop in pairwise(words):
+            fabric.wire(*hop)
+        if self.directed:
+            faults = [fault for fault in faults if not fault.spec.one_way or fault.spec.nodes == words]
+        return [fault for fault in faults if set(fault.spec.nodes) == set(words)]
 
     def do_link(self, a: str, b: str, state: str) -> None:
         """link A B down|up
-        Mininet's words for fail and repair"""
+        Mininet's words for fail and repair, of a link"""
         if state not in ("down", "up"):
             raise UsageError
         (self.do_fail if state == "down" else self.do_repair)(a, b)
+
+    def do_switch(self, switch: str, state: str) -> None:
+        """switch SWITCH stop|start
+        Mininet's words for fail and repair, of a switch"""
+        if state not in ("stop", "start"):
+            raise UsageError
+        (self.do_fail if state == "stop" else self.do_repair)(switch)
 
     def do_faults(self) -> None:
         """faults
@@ -228,9 +266,24 @@ class Commands:
 
     # Looking
 
+    def do_links(self, *nodes: str) -> None:
+        """links [NODE|A B]
+        list the links, with their rates and the faults on them"""
+        fabric = self.lab.fabric
+        if len(nodes) > 2:
+            raise UsageError
+        if len(nodes) == 2:
+            fabric.wire(*nodes)
+        elif nodes and nodes[0] not in fabric.wires:
+            raise InputError(f"there is no node '{nodes[0]}'. {suggest(nodes[0], fabric.wires)}")
+        views.show_links(self.lab, [link for link in fabric.links if {*nodes} <= {link.node, link.peer}])
+
     def do_paths(self, *hosts: str) -> None:
-        """paths [FROM TO]
+        """paths [FROM TO|FLOW]
         list the paths between two hosts, with their states"""
+        if len(hosts) == 1 and (named := self.lab.flows.get(hosts[0])):
+            views.show_paths(self.lab.fabric, named.source, named.target, named)
+            return
         if len(hosts) not in (0, 2) or len(set(hosts)) != len(hosts):
             raise UsageError
         fabric = self.lab.fabric

@@ -61,6 +61,7 @@ class PacketCommands:
     def do_trace(self, source: str, target: str, ev: str = "0") -> None:
         """trace FROM TO [EV]
         send one probe, and show it on each link that it really crosses"""
+        ev = ev.removeprefix("ev=")
         if not (ev.isdecimal() and len(ev) < 10):
             raise InputError(f"an EV is a number, not '{ev}'. `paths {source} {target}` lists them.")
         trace = self.lab.trace(source, target, int(ev))

@@ -1,23 +1,29 @@
 """What the prompt shows of a running lab."""
 
+from collections import defaultdict
 from ipaddress import IPv6Address
 from itertools import groupby
 
 from rich.text import Text
 
 from mrclab.cli.output import Cell, bad, good, say, table
-from mrclab.model.fabric import Fabric
+from mrclab.engines.mininet.names import interface
+from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.program import Entry, Match, Prefix, Range, Ternary
-from mrclab.model.units import format_size, format_time
+from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection
 from mrclab.runs.lab import Lab
 
 STATE_STYLES = {"good": "green", "skip": "yellow", "bad": "bold red", "denied": "magenta"}
+MAX_LINK_ROWS = 200
 
 
 def show_paths(fabric: Fabric, source: str, target: str, flow: Connection | None) -> None:
     statuses = {status.ev: status for status in flow.paths()} if flow else {}
-    if not statuses:
+    if flow and not flow.done and not statuses:
+        say(f"{source} -> {target}. {flow.name} has sent nothing yet: `sleep` a little, and look again.")
+    elif not statuses:
         say(
             f"{source} -> {target}. Paths have a state only while traffic runs: try `write {source} {target} 30s &`."
         )
@@ -67,9 +73,58 @@ def show_faults(lab: Lab) -> None:
         seen = fault.measure()
         times = [seen[key] for key in ("avoided_after_s", "reused_after_s")]
         state = bad("active") if fault.state == "active" else fault.state
-        row: list[Cell] = [fault.name, fault.spec.do, fault.spec.target, state, seen["packets_hit"] or 0]
+        hit = "-" if seen["packets_hit"] is None else seen["packets_hit"]
+        row: list[Cell] = [fault.name, fault.spec.do, fault.spec.target, state, hit]
         rows.append(row + ["-" if time is None else format_time(time) for time in times])
     table(["fault", "kind", "where", "state", ">packets hit", ">last data in", ">reused after"], rows)
+
+
+def show_links(lab: Lab, links: list[Wire]) -> None:
+    troubles = _troubles(lab)
+    faulty = [link for link in links if frozenset((link.node, link.peer)) in troubles]
+    shown = links if len(links) <= MAX_LINK_ROWS else faulty[:MAX_LINK_ROWS]
+    rows: list[list[Cell]] = []
+    for link in shown:
+        trouble = troubles.get(frozenset((link.node, link.peer)))
+        rows.append(
+            [
+                f"{link.node}-{link.peer}",
+                f"{interface(link.node, link.port)}<->{interface(link.peer, link.peer_port)}",
+                format_rate(link.rate_bps),
+                bad("; ".join(trouble)) if trouble else good("up"),
+            ]
+        )
+    if rows:
+        table(["link", "ports", ">rate", "state"], rows)
+    if len(shown) < len(links):
+        say(f"{len(faulty):,} of {len(links):,} links have a fault. `links NODE` lists all of one node's.")
+
+
+def _troubles(lab: Lab) -> dict[frozenset[str], list[str]]:
+    """What the faults are doing to each link now, by its ends."""
+    troubles = defaultdict(list)
+    with lab.engine.lock:
+        for fault in lab.faults.values():
+            # A flap is a fault between its outages too.
+            flapping = fault.spec.do == "flap" and fault.state == "active"
+            wires = fault.wires if flapping else fault.active_wires()
+            for ends in {frozenset((wire.node, wire.peer)) for wire in wires}:
+                troubles[ends].append(_trouble(fault))
+    return troubles
+
+
+def _trouble(fault: Fault) -> str:
+    spec = fault.spec
+    if spec.rate is not None:
+        what = f"slowed to {format_rate(spec.rate)}"
+    elif spec.fraction is not None:
+        what = f"loses {spec.fraction * 100:g}%"
+    elif spec.ber is not None:
+        what = f"loses {spec.ber:g} of bits"
+    else:
+        what = {"flap": "flapping", "deny": "denied", "reboot": "rebooting"}.get(spec.do, "down")
+    is_whole_link = spec.link is not None and not spec.one_way
+    return f"[{fault.name}] {what}" if is_whole_link else f"[{fault.name}] {spec.target} {what}"
 
 
 def _match(name: str, value: Match) -> str:

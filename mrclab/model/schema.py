@@ -46,7 +46,7 @@ def _hops(value: Any) -> Any:
     if not all(isinstance(part, str) for part in parts):
         return value
     names = split_nodes(" ".join(parts).lower())
-    return {("all", "links"): ["all"], ("all", "uplinks"): ["uplinks"]}.get(tuple(names), names)
+    return {"all links": ["all"], "all uplinks": ["uplinks"]}.get(" ".join(names), names)
 
 
 def _both_ways(value: Any) -> Any:
