@@ -1,7 +1,7 @@
 """What the rival transports share."""
 
 from statistics import median_low
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.mrc.transport import CONTROLLERS
@@ -47,6 +47,14 @@ def own_settings(settings_class: type[S], spec: TransportSpec) -> S:
                 one_of(key, ours, "parameter", ("params", key))
     with below("params"):
         return settings_class.check({key: value for key, value in spec.params.items() if key in ours})
+
+
+def in_force(settings: Spec) -> dict[str, Any]:
+    """Those that have a value and bear on speed. The rest follow from the fabric."""
+    numbering = ("udp_port", "first_psn", "first_fsn", "first_msn")
+    return {
+        key: value for key, value in settings.plain().items() if value is not None and key not in numbering
+    }
 
 
 def passed_over(settings_class: type[Spec], spec: TransportSpec, fabric: Fabric) -> list[str]:

@@ -152,6 +152,11 @@ class Transport(ABC):
         return []
 
     @classmethod
+    def describe(cls, spec: TransportSpec, fabric: Fabric) -> dict[str, Any]:
+        """The settings to print beside a comparison: those that were given, and any defaults that matter."""
+        return {key: name for key, name in spec.classes().items() if key != "name"} | spec.params
+
+    @classmethod
     def tune(cls, topology: Topology) -> Topology:
         """The queue settings that it is deployed with, wherever the user has left them open."""
         return topology

@@ -8,7 +8,7 @@ from mrclab.hosts.metaroce.requester import Requester
 from mrclab.hosts.metaroce.responder import Responder
 from mrclab.hosts.metaroce.settings import Settings, Tuning, read_settings
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.rivals import passed_over, usual_rtt_s
+from mrclab.hosts.rivals import in_force, passed_over, usual_rtt_s
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.hosts.wire import Malformed
 from mrclab.model.fabric import Fabric
@@ -65,6 +65,10 @@ class MetaRoce(Transport):
     @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         read_settings(spec)
+
+    @classmethod
+    def describe(cls, spec: TransportSpec, fabric: Fabric) -> dict[str, Any]:
+        return in_force(read_settings(spec))
 
     @classmethod
     def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:

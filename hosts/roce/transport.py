@@ -1,10 +1,11 @@
 """RoCEv2 as a host sees it: connections, and the sorting of arriving packets among their RC QPs."""
 
 from itertools import cycle
+from typing import Any
 
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.rivals import passed_over
+from mrclab.hosts.rivals import in_force, passed_over
 from mrclab.hosts.roce import packets
 from mrclab.hosts.roce.connection import Connection
 from mrclab.hosts.roce.port import Port
@@ -34,6 +35,10 @@ class Roce(Transport):
     @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         read_settings(spec, fabric)
+
+    @classmethod
+    def describe(cls, spec: TransportSpec, fabric: Fabric) -> dict[str, Any]:
+        return in_force(read_settings(spec, fabric))
 
     @classmethod
     def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:

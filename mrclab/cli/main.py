@@ -2,7 +2,9 @@
 
 import io
 import os
+import signal
 import sys
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +17,7 @@ from mrclab.cli.init import init
 from mrclab.cli.options import (
     CompilerOption,
     EngineOption,
+    ForceOption,
     OutOption,
     P4Option,
     PcapOption,
@@ -24,10 +27,12 @@ from mrclab.cli.options import (
 from mrclab.cli.output import complain, say
 from mrclab.cli.p4 import compile_program, stf
 from mrclab.cli.report import compare, report
+from mrclab.cli.signals import leave_prompt, on_sigterm
 from mrclab.cli.size import size
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.program import COMPILERS
 from mrclab.model.settings import setting
+from mrclab.runs.notices import OUT_OF_MEMORY, IgnoredSettingWarning
 
 app = Typer(
     help="A testbed and teaching lab for MRC, the Multipath Reliable Connection transport.",
@@ -79,7 +84,7 @@ def topo(
     no_page: Annotated[bool, Option("--no-page", help="Serve no live page.")] = False,
 ) -> None:
     """Boot a fabric, prove it with one write, and open the prompt and the live page. Commands may come from a pipe."""
-    from mrclab.cli.run import new_folder
+    from mrclab.cli.run import new_folder, warn
     from mrclab.cli.topo import open_prompt
     from mrclab.runs.lab import Lab
 
@@ -87,23 +92,21 @@ def topo(
         raise InputError("--port is the live page's, and --no-page turns that off. Give only one.")
     name = Path(topology).stem
     out = out or (new_folder(name) if pcap else None)
-    raise Exit(
-        open_prompt(
-            Lab(
-                topology,
-                engine=engine,
-                switch=switch,
-                p4=p4,
-                entries=entries,
-                compiler=compiler,
-                seed=seed,
-                out=out,
-                pcap=pcap,
-                name=name,
-            ),
-            port=None if no_page else port or 0,
-        )
+    lab = Lab(
+        topology,
+        engine=engine,
+        switch=switch,
+        p4=p4,
+        entries=entries,
+        compiler=compiler,
+        seed=seed,
+        out=out,
+        pcap=pcap,
+        name=name,
     )
+    warn(lab.warnings)
+    with on_sigterm(leave_prompt):
+        raise Exit(open_prompt(lab, port=None if no_page else port or 0))
 
 
 @app.command()
@@ -119,13 +122,14 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check it and estimate its cost; boot nothing.")
     ] = False,
+    force: ForceOption = False,
 ) -> None:
     """Run one experiment. Exits 1 if a transfer fails or an expectation is missed."""
     from mrclab.cli.run import run_experiment
 
     raise Exit(
         run_experiment(
-            experiment, engine, switch, p4, out, pcap, _with_compiler(overrides, compiler), dry_run
+            experiment, engine, switch, p4, out, pcap, _with_compiler(overrides, compiler), dry_run, force
         )
     )
 
@@ -147,13 +151,14 @@ def sweep(
     jobs: Annotated[int | None, Option(metavar="N", help="Points at once. Default: one per core.")] = None,
     dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check every point; run nothing.")] = False,
+    force: ForceOption = False,
 ) -> None:
     """Run an experiment over lists of values and seeds. Run it again to resume. Exits 1 if a point fails."""
     from mrclab.cli.sweep import run_sweep
     from mrclab.sweeps.grid import plan_grid
 
     grid = plan_grid(experiment, over or [], _with_compiler(overrides, compiler), engine, switch, p4)
-    raise Exit(run_sweep(grid, out, jobs, dask, dry_run))
+    raise Exit(run_sweep(grid, out, jobs, dask, dry_run, force))
 
 
 @app.command()
@@ -170,12 +175,13 @@ def versus(
     switch: SwitchOption = None,
     out: OutOption = None,
     overrides: SetOption = None,
+    force: ForceOption = False,
 ) -> None:
     """Run an experiment beside its fault-free twin and beside another transport, and print the time each lost."""
     from mrclab.cli.versus import run_versus
 
     raise Exit(
-        run_versus(experiment, against or ["roce"], single_plane, engine, switch, out, overrides or [])
+        run_versus(experiment, against or ["roce"], single_plane, engine, switch, out, overrides or [], force)
     )
 
 
@@ -233,12 +239,14 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        app(prog_name="mrclab")
+        with on_sigterm(signal.default_int_handler), warnings.catch_warnings():
+            warnings.simplefilter("ignore", IgnoredSettingWarning)  # the commands print these themselves
+            app(prog_name="mrclab")
     except MrclabError as error:
         complain(error)
         sys.exit(error.exit_status)
     except MemoryError:
-        complain("out of memory. Use a smaller fabric or fewer flows: --dry-run estimates what a run needs.")
+        complain(OUT_OF_MEMORY)
         sys.exit(1)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

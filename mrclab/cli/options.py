@@ -32,3 +32,6 @@ CompilerOption = Annotated[
         "--compiler", metavar="auto|builtin|p4c", help="Default: $MRCLAB_COMPILER, or p4c if it is on PATH."
     ),
 ]
+ForceOption = Annotated[
+    bool, Option("--force", help="Run it even if it seems too big for this machine's memory.")
+]

@@ -1,6 +1,6 @@
 """`mrclab run`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from mrclab.model.experiment import experiment_document, unused_name
 from mrclab.model.units import format_size, format_time
 from mrclab.report.words import count
 from mrclab.runs.lab import Lab
+from mrclab.runs.room import require_room, shortage
 from mrclab.runs.runner import INTERRUPTED, Plan
 
 
@@ -39,19 +40,17 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(task, completed=share)
 
 
+def warn(texts: Iterable[str]) -> None:
+    for text in texts:
+        say(f"warning: {text}", "yellow")
+
+
 def estimate(plan: Plan, lab: Lab) -> str:
-    """Rough costs on a two-core machine."""
-    load, fabric = plan.load(), plan.fabric
-    switches, hosts = len(fabric.switches), len(fabric.hosts)
-    if lab.engine_name == "sim":
-        wall_s = 1 + len(fabric.links) / 5000 + load.packets / 20_000
-        memory = 80e6 + 8e3 * len(fabric.links) + 4500 * min(load.packets, 500 * load.flows)
-    else:
-        wall_s = 2 + 0.08 * switches + load.seconds
-        memory = 200e6 + 10e6 * hosts + (25e6 if lab.switch_name == "bmv2" else 1e6) * switches
+    load, cost = plan.load(), plan.cost(lab)
     return (
         f"{count(load.flows, 'flow')}, about {count(load.packets, 'data packet')}, and at least "
-        f"{format_time(load.seconds)} of traffic. Expect about {format_time(round(wall_s))} and {format_size(memory)}."
+        f"{format_time(load.seconds)} of traffic. "
+        f"Expect about {format_time(round(cost.seconds, 1))} and {format_size(cost.memory_bytes)}."
     )
 
 
@@ -64,6 +63,7 @@ def run_experiment(
     pcap: bool,
     overrides: list[str],
     dry_run: bool,
+    force: bool = False,
 ) -> int:
     plan = Plan.from_document(experiment_document(experiment, overrides))
     lab = plan.lab(engine, switch, p4, out or new_folder(plan.name), pcap)
@@ -73,9 +73,15 @@ def run_experiment(
         say(plan.experiment.description.strip())
     if note := plan.experiment.sweep_note:
         say(note)
+    memory_bytes = plan.cost(lab).memory_bytes
     if dry_run:
         say(f"The experiment is sound. {estimate(plan, lab)}")
+        warn(lab.warnings)
+        if problem := shortage(memory_bytes, lab.engine_name):
+            warn([f"{problem} It will start only with --force."])
         return 0
+    if not force:
+        require_room(memory_bytes, lab.engine_name)
     with progress_bar(plan.name) as advance:
         result = plan.run(lab, advance)
     print_result(result)

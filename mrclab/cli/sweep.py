@@ -4,20 +4,26 @@ from itertools import count as numbers
 from pathlib import Path
 
 from mrclab.cli.output import Cell, bad, say, table
-from mrclab.cli.run import progress_bar
+from mrclab.cli.run import progress_bar, warn
 from mrclab.model.expect import show
+from mrclab.model.units import format_size, format_time
 from mrclab.report.words import count
+from mrclab.runs.cost import Cost
+from mrclab.runs.room import shortage
 from mrclab.sweeps.axes import SEED, describe
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid
+from mrclab.sweeps.local import cores
 from mrclab.sweeps.results import SweepResult, VariantResult
 
 MAX_ROWS = 24
 MAX_FAILURES = 10
 
 
-def run_sweep(grid: Grid, out: Path | None, jobs: int | None, dask: str | None, dry_run: bool) -> int:
-    sweep = Sweep(grid, out or Path("runs", "sweeps", grid.name), jobs, dask)
+def run_sweep(
+    grid: Grid, out: Path | None, jobs: int | None, dask: str | None, dry_run: bool, force: bool = False
+) -> int:
+    sweep = Sweep(grid, out or Path("runs", "sweeps", grid.name), jobs, dask, force)
     total, missing, folder = len(grid.points), sweep.missing, sweep.folder.path
     switches = sorted({variant.switch for variant in grid.variants})
     say(
@@ -27,6 +33,7 @@ def run_sweep(grid: Grid, out: Path | None, jobs: int | None, dask: str | None, 
     )
     if grid.description:
         say(grid.description.strip())
+    warn(dict.fromkeys(text for variant in grid.variants for text in variant.warnings))
     done = total - len(missing)
     if done:
         say(f"{done:,} of {count(total, 'point')} already in {folder}.")
@@ -38,6 +45,8 @@ def run_sweep(grid: Grid, out: Path | None, jobs: int | None, dask: str | None, 
         say(
             f"The sweep is sound. {count(len(missing), 'point')} to run, about {count(packets, 'data packet')}."
         )
+        if missing and not dask:
+            _print_cost(sweep)
         return 0
     ended = numbers(done + 1)
     try:
@@ -53,6 +62,17 @@ def run_sweep(grid: Grid, out: Path | None, jobs: int | None, dask: str | None, 
         f"\nRan {count(result.ran, 'point')}. Saved in {folder}: report.html, sweep.csv, points.csv and points/"
     )
     return 0 if result.passed else 1
+
+
+def _print_cost(sweep: Sweep) -> None:
+    memory_bytes, engine, workers = sweep.need
+    own, start_s = Cost({"process": 1, "report": 1}), Cost({"process": 1}).seconds  # a worker starts once
+    each_s = [point.variant.cost.seconds - start_s for point in sweep.missing]
+    seconds = max(sum(each_s) / min(workers, cores()), *each_s) + start_s + own.seconds
+    memory = format_size(workers * memory_bytes + own.memory_bytes)
+    say(f"Expect about {format_time(round(seconds, 1))} and {memory}.")
+    if problem := shortage(memory_bytes, engine, workers):
+        warn([f"{problem} It will start only with --force."])
 
 
 def _figure(variant: VariantResult, metric: str, *statistics: str) -> str:

@@ -1,15 +1,22 @@
 """`mrclab versus`."""
 
+import gc
 import re
+from itertools import chain
 from pathlib import Path
 
 from mrclab.cli.output import Cell, bad, say, table
-from mrclab.cli.run import new_folder, progress_bar
+from mrclab.cli.run import new_folder, progress_bar, warn
 from mrclab.cli.summary import describe_lab, print_validity
+from mrclab.hosts.transports import transport_class
 from mrclab.model.experiment import experiment_document, unused_name
+from mrclab.model.plugins import short_name
 from mrclab.model.result import Result
-from mrclab.model.units import format_rate, format_time
+from mrclab.model.transport import CONVERGENCE_RTTS
+from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.runs.lab import Lab
 from mrclab.runs.log import make_folder
+from mrclab.runs.room import require_room
 from mrclab.runs.runner import INTERRUPTED
 from mrclab.runs.versus import plan_sides
 
@@ -30,6 +37,24 @@ def _describe(result: Result) -> Cell:
     return f"{format_time(result.seconds)} ({format_rate(8 * sum(f.bytes for f in result.flows) / result.seconds)})"
 
 
+def _settings(lab: Lab) -> str:
+    spec, fabric = lab.setup.transport, lab.fabric
+    transport = transport_class(spec)
+    params = [
+        f"{key}={str(value).lower() if isinstance(value, bool) else short_name(str(value))}"
+        for key, value in transport.describe(spec, fabric).items()
+    ]
+    queues = f"queues of {format_size(fabric.queue_limit)}"
+    if fabric.topology.ecn:
+        queues += f", marked from {format_size(fabric.ecn_min)} to {format_size(fabric.ecn_max)}"
+    routing = "no rerouting"
+    if spec.convergence is not None:
+        routing = f"routing converges in {format_time(spec.convergence)}"
+    elif transport.needs_routing:
+        routing = f"routing converges in {format_time(CONVERGENCE_RTTS * fabric.base_rtt_s)}"
+    return f"{' '.join(params) or 'default parameters'}; {queues}; {routing}"
+
+
 def run_versus(
     experiment: str,
     rivals: list[str],
@@ -38,12 +63,13 @@ def run_versus(
     switch: str | None,
     out: Path | None,
     overrides: list[str],
+    force: bool = False,
 ) -> int:
     sides = plan_sides(experiment_document(experiment, overrides), rivals, single_plane)
     folder = out or new_folder(f"{sides[0].healthy.name}-versus")
     names: list[str] = []
     for side in sides:
-        names.append(unused_name(re.sub(r"\W+", "-", side.label).strip("-")[-60:], names))
+        names.append(unused_name(re.sub(r"\W+", "-", side.name).strip("-")[-60:], names))
     labs = [
         [
             (plan, plan.lab(engine, switch, None, folder / f"{name}-{kind}", False))
@@ -51,14 +77,20 @@ def run_versus(
         ]
         for side, name in zip(sides, names, strict=True)
     ]
+    if not force:
+        for plan, lab in chain.from_iterable(labs):
+            require_room(plan.cost(lab).memory_bytes, lab.engine_name)
     make_folder(folder)
 
     rows: list[list[Cell]] = []
     everything: list[tuple[str, Result]] = []
     for side, runs in zip(sides, labs, strict=True):
         say(f"{side.label}: {describe_lab(runs[0][1])}")
+        say(f"  {_settings(runs[0][1])}")
         results = []
-        for plan, lab in runs:
+        while runs:
+            plan, lab = runs.pop(0)
+            gc.collect()  # the last lab's fabric, so that only one is in memory at a time
             with progress_bar(side.label) as advance:
                 results.append(plan.run(lab, advance))
             if results[-1].error == INTERRUPTED:
@@ -78,10 +110,9 @@ def run_versus(
     say()
     more = [">with faults", ">time lost", ">share", ">table writes"] if sides[0].faulty else []
     table(["transport", ">fault-free", *more], rows)
+    warn(dict.fromkeys(f"{label}: {text}" for label, result in everything for text in result.warnings))
     for label, result in everything:
         print_validity(result.invalid_reason)
-        for warning in result.warnings:
-            say(f"warning: {label}: {warning}", "yellow")
         if not result.passed:
             cause = result.error or next((flow.error for flow in result.flows if flow.error), "wrong data")
             say(bad(f"{label} failed: {cause}"))

@@ -1,5 +1,6 @@
 """A fabric that is up: start traffic, break things, and look. The prompt and experiments both drive one."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -37,9 +38,11 @@ from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.health import HealthCheck
+from mrclab.runs.ignored import ignored_settings
 from mrclab.runs.job import Job
 from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
+from mrclab.runs.notices import IgnoredSettingWarning
 from mrclab.runs.plant import Plant
 from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
@@ -86,9 +89,11 @@ class Lab:
             spec = spec.model_copy(
                 update={key: anchored(value, Path.cwd()) for key, value in spec.classes().items()}
             )
+            as_given = self.fabric
             if (tuned := transport_class(spec).tune(self.fabric.topology)) != self.fabric.topology:
                 self.fabric = Fabric(tuned)
             transport_class(spec).check(spec, self.fabric)
+            self.warnings = ignored_settings(spec, as_given)
         self._engine_class = choose_engine(engine)
         self._engine_class.check(self.fabric)
         self.engine_name = self._engine_class.name
@@ -126,11 +131,15 @@ class Lab:
 
     def __enter__(self) -> Self:
         setup = self.setup
+        for text in self.warnings:
+            warnings.warn(text, IgnoredSettingWarning, stacklevel=2)
         log = EventLog(self.folder and make_folder(self.folder))
         if setup.capture_folder:
             setup.capture_folder.mkdir()
         session = Session(self._engine_class, setup, log)
         log.write(Event(0.0, "run", self._describe()))
+        for text in self.warnings:
+            log.write(Event(0.0, "warning", {"text": text}))
         log.flush()  # so that the folder opens, however early the run ends
         try:
             session.engine.start()

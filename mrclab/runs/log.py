@@ -3,6 +3,7 @@
 import contextlib
 import json
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -10,6 +11,8 @@ from typing import IO
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.events import Event
 from mrclab.model.folders import new_folders, remedy
+
+FLUSH_S = 0.5  # of real time: a run that is killed loses no more of its log than this
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -22,16 +25,33 @@ class EventLog:
             if folder
             else tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         )
+        self._lock = threading.RLock()
+        self._unflushed = False
+        self._closed = threading.Event()
+        if folder:
+            threading.Thread(target=self._keep_flushing, name="mrclab-log", daemon=True).start()
+
+    def _keep_flushing(self) -> None:
+        while not self._closed.wait(FLUSH_S):
+            # The run itself reports a full disk, when it next writes or reads.
+            with self._lock, contextlib.suppress(MrclabError, MemoryError):
+                if self._unflushed and not self._closed.is_set():
+                    self.flush()
 
     def write(self, event: Event) -> None:
+        line = _encode({"t": round(event.t, 12), "event": event.kind, **event.data}) + "\n"
         try:
-            self._file.write(_encode({"t": round(event.t, 12), "event": event.kind, **event.data}) + "\n")
+            with self._lock:
+                self._unflushed = True
+                self._file.write(line)
         except OSError as error:
             raise cannot_write(self.place, error) from None
 
     def flush(self) -> None:
         try:
-            self._file.flush()
+            with self._lock:
+                self._file.flush()
+                self._unflushed = False
         except OSError as error:
             raise cannot_write(self.place, error) from None
 
@@ -44,7 +64,8 @@ class EventLog:
             self._file.seek(0, 2)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):  # a full disk has been reported already
+        self._closed.set()
+        with self._lock, contextlib.suppress(OSError):  # a full disk has been reported already
             self._file.close()
 
 

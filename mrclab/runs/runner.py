@@ -1,11 +1,11 @@
 """Running one experiment, from its file to its folder."""
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from math import ceil, inf
+from functools import cached_property
+from math import inf
 from pathlib import Path
 
 import yaml
@@ -20,9 +20,13 @@ from mrclab.model.figures import summarize
 from mrclab.model.result import Result
 from mrclab.model.schema import below, placed_in
 from mrclab.model.units import exact_time
+from mrclab.runs.cost import Cost, estimate
+from mrclab.runs.demand import Demand
 from mrclab.runs.entries import UserEntries
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import cannot_write
+from mrclab.runs.notices import OUT_OF_MEMORY
+from mrclab.runs.room import require_room, with_reserve
 
 INTERRUPTED = "interrupted"
 DEFAULT_TIMEOUT_S = 60.0
@@ -63,26 +67,19 @@ class Plan:
                         fault.check_periods(traffic_s)
         return plan
 
+    @cached_property
+    def _demands(self) -> list[Demand]:
+        return [Demand.of(entry, self.fabric, self.experiment.seed) for entry in self.experiment.traffic]
+
     def load(self) -> Load:
-        fabric, mtu = self.fabric, self.fabric.topology.mtu
-        packet_s = 8 * fabric.frame_bytes / fabric.host_rate_bps("h1")
-        flows = packets = 0
-        end_s = 0.0
-        for entry in self.experiment.traffic:
-            pairs = entry.pairs(fabric, self.experiment.seed)
-            sharing = max(max(Counter(ends).values()) for ends in zip(*pairs, strict=True))
-            idle_s = entry.step_count * (entry.compute or 0)
-            if entry.is_job:
-                size = entry.step_count * entry.job(fabric, self.experiment.seed).pair_bytes
-            elif entry.pattern == "matrix":
-                size = sum(transfer.size for transfer in entry.parsed_matrix().transfers) // len(pairs)
-            else:
-                size = entry.size or ceil((entry.duration or 0) / packet_s / sharing) * mtu
-            each = ceil(size / mtu)
-            flows += len(pairs)
-            packets += len(pairs) * each
-            end_s = max(end_s, entry.at + idle_s + sharing * each * packet_s + fabric.base_rtt_s)
-        return Load(flows, packets, end_s)
+        return Load(
+            flows=sum(len(demand.pairs) for demand in self._demands),
+            packets=sum(demand.packets for demand in self._demands),
+            seconds=max(demand.end_s for demand in self._demands),
+        )
+
+    def cost(self, lab: Lab, report: bool = True) -> Cost:
+        return estimate(self.experiment, self._demands, lab, report)
 
     def lab(
         self,
@@ -111,8 +108,14 @@ class Plan:
         self, lab: Lab, on_progress: Callable[[float], None] | None = None, report: bool = True
     ) -> Result:
         """Boot the lab and run. If that ends early, the result's `error` says why."""
+        try:
+            return self._run(lab, on_progress, report)
+        except MemoryError:
+            raise MrclabError(OUT_OF_MEMORY) from None
+
+    def _run(self, lab: Lab, on_progress: Callable[[float], None] | None, report: bool) -> Result:
         experiment = self.experiment
-        with lab:
+        with lab, with_reserve():
             resolved = experiment.model_copy(update={"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)})
             save(
                 lab, "experiment.yaml", yaml.safe_dump(resolved.plain(), sort_keys=False, allow_unicode=True)
@@ -178,16 +181,21 @@ def run(
     out: str | Path | None = None,
     pcap: bool = False,
     set: Overrides = (),
+    force: bool = False,
 ) -> Result:
     """Run an experiment given by shipped name, by path or as a mapping. The arguments are `mrclab run`'s.
 
-    Nothing is kept on disk unless `out` names a new folder.
+    Nothing is kept on disk unless `out` names a new folder. A run that would not fit in memory is
+    refused, unless `force` is true.
     """
     document = experiment_document(experiment, set)
     if compiler:
         document.set("compiler", compiler, f"compiler={compiler}")
     plan = Plan.from_document(document)
-    result = plan.run(plan.lab(engine, switch, p4, out, pcap))
+    lab = plan.lab(engine, switch, p4, out, pcap)
+    if not force:
+        require_room(plan.cost(lab, report=out is not None).memory_bytes, lab.engine_name)
+    result = plan.run(lab)
     if result.error == INTERRUPTED:
         raise KeyboardInterrupt
     return result

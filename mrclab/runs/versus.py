@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from mrclab.hosts.roce.transport import Roce
+from mrclab.hosts.transports import transport_class
 from mrclab.model.document import Document, parse_document
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import apply_overrides, set_value
@@ -19,6 +21,7 @@ class Side:
     label: str
     healthy: Plan
     faulty: Plan | None  # if the experiment has faults
+    name: str = ""  # for its folders: the label, with only what the user gave
 
     def runs(self) -> Iterator[tuple[str, Plan]]:
         yield "fault-free", self.healthy
@@ -30,8 +33,8 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
     """Each rival is a transport as an experiment would give it: `roce`, or `{name: roce, params: {qps: 16}}`."""
     document = document.copy()
     document.data |= {"expect": None, "sweep": None}  # they are about one transport, with faults
-    sides = [_side(document)]
-    own = sides[0].healthy.experiment
+    own = Plan.from_document(document).experiment
+    sides = [_side(document, own.topology.planes)]
     for text in rivals:
         rival = document.copy()
         origin = f"--against {text}"
@@ -49,7 +52,7 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
                 f"topology.{key}": exact_rate(rate * topology.planes) for key, rate in rates.items() if rate
             }
             apply_overrides(rival, {"topology.planes": 1, **merged}, document.folder)
-        sides.append(_side(rival, ", one plane" if single_plane else ""))
+        sides.append(_side(rival, own.topology.planes, ", one plane" if single_plane else ""))
     return sides
 
 
@@ -59,9 +62,18 @@ def _label(transport: TransportSpec) -> str:
     return " ".join([*classes, *(f"{key}={value}" for key, value in transport.params.items())])
 
 
-def _side(document: Document, suffix: str = "") -> Side:
-    faulty = Plan.from_document(document)
-    healthy = Plan(faulty.name, faulty.experiment.model_copy(update={"faults": ()}), faulty.fabric)
+def _side(document: Document, planes: int, suffix: str = "") -> Side:
+    """`planes` is the experiment's own count, so that merging them takes no QPs from RoCE."""
+    plan = Plan.from_document(document)
+    given = transport = plan.experiment.transport
+    if issubclass(transport_class(given), Roce) and "qps" not in given.params and planes > 1:
+        # A QP stays on one port, so with its default of one, RoCE would leave the other planes idle.
+        transport = given.model_copy(update={"params": {"qps": planes, **given.params}})
+    faulty = Plan(plan.name, plan.experiment.model_copy(update={"transport": transport}), plan.fabric)
+    healthy = Plan(plan.name, faulty.experiment.model_copy(update={"faults": ()}), plan.fabric)
     return Side(
-        _label(faulty.experiment.transport) + suffix, healthy, faulty if faulty.experiment.faults else None
+        _label(transport) + suffix,
+        healthy,
+        faulty if plan.experiment.faults else None,
+        _label(given) + suffix,
     )

@@ -11,6 +11,7 @@ from mrclab.model.document import user_path
 from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides
 from mrclab.report import page
+from mrclab.runs.room import require_room, shortage
 from mrclab.sweeps.axes import Over
 from mrclab.sweeps.cluster import connect, run_on_cluster
 from mrclab.sweeps.folder import SweepFolder
@@ -22,7 +23,9 @@ from mrclab.sweeps.results import PointResult, SweepResult, VariantResult
 class Sweep:
     """Making one checks the options and reads what the folder holds. Only `run` writes."""
 
-    def __init__(self, grid: Grid, out: Path, jobs: int | None = None, dask: str | None = None) -> None:
+    def __init__(
+        self, grid: Grid, out: Path, jobs: int | None = None, dask: str | None = None, force: bool = False
+    ) -> None:
         if jobs is not None and jobs < 1:
             raise InputError(f"--jobs {jobs}: it must be 1 or more.")
         if dask is not None and not dask.strip():
@@ -33,11 +36,23 @@ class Sweep:
                     "a Dask cluster runs only the simulator. Use --engine sim, or leave out --dask."
                 )
             jobs = 1  # in real time, two fabrics would take each other's cores
-        self.grid, self.dask = grid, dask
+        self.grid, self.dask, self.force = grid, dask, force
         self.jobs = jobs if dask else jobs or cores()
         self.folder = SweepFolder(user_path(out), grid)
         self._results = {point.key: self.folder.read(point) for point in grid.points}
         self._ran = 0
+        while not (jobs or dask or force) and (self.jobs or 1) > 1 and shortage(*self.need):
+            self.jobs = (self.jobs or 1) - 1
+
+    @property
+    def need(self) -> tuple[float, str, int]:
+        """The memory and engine of the largest point that is left, and how many may run at once."""
+        missing = self.missing
+        memory_bytes, engine = max(
+            ((point.variant.cost.memory_bytes, point.variant.experiment["engine"]) for point in missing),
+            default=(0.0, "sim"),
+        )
+        return memory_bytes, engine, min(self.jobs or 1, len(missing))
 
     @property
     def missing(self) -> list[Point]:
@@ -53,6 +68,8 @@ class Sweep:
     def run(self, on_point: Callable[[PointResult], None] | None = None, report: bool = True) -> SweepResult:
         """However this ends, the tables hold every point that finished."""
         folder, name = self.folder, self.grid.name
+        if not (self.force or self.dask):
+            require_room(*self.need)
         with ExitStack() as stack:
             client = stack.enter_context(connect(self.dask)) if self.dask and self.missing else None
             stack.enter_context(folder.claimed())
@@ -92,6 +109,7 @@ def sweep(
     jobs: int | None = None,
     dask: str | None = None,
     on_point: Callable[[PointResult], None] | None = None,
+    force: bool = False,
 ) -> SweepResult:
     """Run an experiment over its `sweep:` and `over`. The arguments are `mrclab sweep`'s.
 
@@ -100,7 +118,7 @@ def sweep(
     """
     grid = plan_grid(experiment, over, set, engine, switch, p4)
     if out is not None:
-        return Sweep(grid, Path(out), jobs, dask).run(on_point)
+        return Sweep(grid, Path(out), jobs, dask, force).run(on_point)
     with tempfile.TemporaryDirectory(prefix="mrclab-") as scratch:
-        result = Sweep(grid, Path(scratch), jobs, dask).run(on_point, report=False)
+        result = Sweep(grid, Path(scratch), jobs, dask, force).run(on_point, report=False)
     return replace(result, folder=None, variants=_without_folders(result.variants))

@@ -14,6 +14,7 @@ from mrclab.model.errors import InputError
 from mrclab.model.experiment import ExperimentSource, Overrides, experiment_document
 from mrclab.model.plugins import is_plugin, plugin_hash, plugin_path
 from mrclab.model.topology import topology_document
+from mrclab.runs.cost import Cost
 from mrclab.runs.runner import Plan
 from mrclab.sweeps.axes import SEED, Axes, Choice, Label, Over, describe, read_axes
 from mrclab.sweeps.sources import digest, installed
@@ -31,6 +32,8 @@ class Variant:
     hashes: list[str]  # of the P4 and the plug-ins, as a result will state them
     essence: dict[str, Any]  # all that decides the result but the seed, wherever the files lie
     packets: int
+    cost: Cost  # of one point
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -189,4 +192,6 @@ class _Planner:
             list(hashes.values()),
             self.portable(plan) | essence,
             plan.load().packets,
+            plan.cost(lab, report=False),
+            lab.warnings,
         )

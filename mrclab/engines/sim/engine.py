@@ -127,24 +127,31 @@ class SimEngine(Engine):
     @contextmanager
     def _interrupts_between_events(self) -> Iterator[None]:
         """Ctrl-C in the middle of an event would lose a frame. A second one does not wait."""
-        if threading.current_thread() is not threading.main_thread() or (
-            signal.getsignal(signal.SIGINT) is not signal.default_int_handler
-        ):
-            yield
-            return
+        signals = []  # those that raise KeyboardInterrupt
+        if threading.current_thread() is threading.main_thread():
+            signals = [
+                number
+                for number in (signal.SIGINT, signal.SIGTERM)
+                if signal.getsignal(number) is signal.default_int_handler
+            ]
         interrupted = False
+
+        def restore() -> None:
+            for number in signals:
+                signal.signal(number, signal.default_int_handler)
 
         def on_interrupt(*_: object) -> None:
             nonlocal interrupted
             interrupted = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            restore()
             self._agenda.paused = True
 
-        signal.signal(signal.SIGINT, on_interrupt)
+        for number in signals:
+            signal.signal(number, on_interrupt)
         try:
             yield
         finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            restore()
         if interrupted:
             raise KeyboardInterrupt
 
@@ -282,6 +289,8 @@ class SimEngine(Engine):
 def _blaming_plugins() -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:
         if cause := describe_failure(error):
             raise MrclabError(f"a plug-in failed: {cause}") from error

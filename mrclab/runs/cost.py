@@ -1,0 +1,189 @@
+"""What a run will take in time and memory: the things that it makes and does, each at its price.
+
+`benchmarks/estimates.py` holds the prices against real runs.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import ceil, inf, log2
+from statistics import fmean, median
+from typing import NamedTuple
+
+from mrclab.hosts.metaroce.transport import MetaRoce
+from mrclab.hosts.nic import base_rtt_s
+from mrclab.hosts.roce.settings import WINDOW_BDPS, read_settings
+from mrclab.hosts.roce.transport import Roce
+from mrclab.hosts.transport import SAMPLE_RTTS
+from mrclab.hosts.transports import transport_class
+from mrclab.model import health
+from mrclab.model.experiment import Experiment
+from mrclab.model.traffic import RINGS
+from mrclab.runs.demand import Demand
+from mrclab.runs.lab import Lab
+
+
+class Price(NamedTuple):
+    seconds: float  # of CPU, on a machine where `_yardstick_s` takes YARDSTICK_S
+    bytes: float  # held at the run's peak
+
+
+YARDSTICK_S = 0.004
+PRICES = {
+    "process": Price(0.6, 55e6),
+    "report": Price(1.5, 55e6),
+    "link": Price(250e-6, 9e3),
+    "connection": Price(400e-6, 10e3),
+    "path": Price(3e-6, 400),  # of an MRC connection
+    "RoCE QP": Price(20e-6, 3500),
+    "MetaRoCE flow": Price(20e-6, 1000),
+    "MRC packet": Price(40e-6, 0),
+    "RoCE packet": Price(20e-6, 0),
+    "MetaRoCE packet": Price(70e-6, 0),
+    "hop": Price(8e-6, 0),  # one packet through one switch
+    "byte in flight": Price(0.5e-9, 1.1),
+    "tensor byte": Price(0, 1.0),
+    "summed byte": Price(3e-9, 0),
+    "outage": Price(150e-6, 2500),  # of one link, in a flap or a storm
+    "rerouted entry": Price(10e-6, 0),
+    "logged event": Price(40e-6, 500),
+    "link sample": Price(3e-6, 100),
+    "Mininet": Price(1.5, 150e6),
+    "Mininet host": Price(0.1, 12e6),
+    "Mininet link": Price(0.02, 0),
+    "embedded switch": Price(0.02, 1e6),
+    "bmv2 switch": Price(0.1, 25e6),
+}
+
+SAMPLED_PAIRS = 16  # of each entry, whose paths stand for the rest
+LINK_SAMPLES = 200_000  # after about so many, `LoadSampler` thins them out
+SPARE_TENSORS = 5  # the numbers that gradients are drawn from, and the sum that they are checked against
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of `mrclab run`, from its start to its end, on this machine when it is otherwise idle."""
+
+    counts: Mapping[str, float]  # by the keys of PRICES
+    real_time_s: float = 0.0  # how long Mininet waits for the traffic
+
+    @property
+    def seconds(self) -> float:
+        cpu_s = sum(count * PRICES[item].seconds for item, count in self.counts.items())
+        return cpu_s * _yardstick_s() / YARDSTICK_S + self.real_time_s
+
+    @property
+    def memory_bytes(self) -> float:
+        return sum(count * PRICES[item].bytes for item, count in self.counts.items())
+
+
+def estimate(experiment: Experiment, demands: Sequence[Demand], lab: Lab, report: bool = True) -> Cost:
+    """`report` is whether the run ends by writing its page."""
+    tally = _Tally(experiment, lab)
+    end_s = min(max(*(demand.end_s for demand in demands), 0, *experiment.health), experiment.timeout or inf)
+    tally.add_fabric(end_s)
+    for demand in demands:
+        tally.add_traffic(demand)
+    tally.add_faults(end_s)
+    tally.counts["report"] = report
+    if lab.engine_name == "sim":
+        return Cost(dict(tally.counts))
+    # Packets move while real time passes, and wait in the kernel.
+    moving = ("MRC packet", "RoCE packet", "MetaRoCE packet", "hop", "byte in flight")
+    return Cost({item: count for item, count in tally.counts.items() if item not in moving}, end_s)
+
+
+class _Tally:
+    def __init__(self, experiment: Experiment, lab: Lab) -> None:
+        self.counts: defaultdict[str, float] = defaultdict(float)
+        self._experiment, self._lab, self._fabric = experiment, lab, lab.fabric
+        self._transport = transport_class(experiment.transport)
+        self._rtt_s = base_rtt_s(lab.fabric, real_time=lab.engine_name != "sim")
+        self._host_bdp_bytes = lab.fabric.host_rate_bps("h1") / 8 * self._rtt_s
+
+    def add_fabric(self, end_s: float) -> None:
+        counts, fabric = self.counts, self._fabric
+        links = len(fabric.links)
+        counts["process"], counts["link"] = 1, links
+        samples = 2 * links * (2 + end_s / (SAMPLE_RTTS * self._rtt_s))
+        steady = min(max(LINK_SAMPLES / 4, 4 * links), 400 * links)
+        counts["link sample"] = steady * log2(1 + samples / steady)
+        if self._experiment.health:
+            paths = [path for own in health.probe_paths(fabric).values() for path in own]
+            probes = len(self._experiment.health) * health.ROUNDS
+            counts["hop"] += probes * sum(len(path.switches) + 1 for path in paths)
+        if self._lab.engine_name != "sim":
+            counts["Mininet"], counts["Mininet host"], counts["Mininet link"] = 1, len(fabric.hosts), links
+            counts[f"{self._lab.switch_name} switch"] = len(fabric.switches)
+
+    def add_traffic(self, demand: Demand) -> None:
+        counts, fabric, connections = self.counts, self._fabric, len(demand.pairs)
+        sampled = [fabric.paths(*pair) for pair in demand.pairs[:: ceil(connections / SAMPLED_PAIRS)]]
+        left_s = (self._experiment.timeout or inf) - demand.entry.at
+        packets = demand.packets * min(left_s / demand.busy_s, 1) if demand.busy_s else 0
+        planes_used, window_bdps = 1.0, 1.0
+        if issubclass(self._transport, Roce):
+            name, qps = "RoCE", read_settings(self._experiment.transport, fabric).qps
+            counts["RoCE QP"] += connections * qps
+            planes_used, window_bdps = min(qps * demand.sharing / len(fabric.planes), 1), WINDOW_BDPS
+            packets *= planes_used if demand.entry.duration else 1
+            packets = max(packets, connections * demand.messages_each * qps)  # each QP has the immediate
+        elif issubclass(self._transport, MetaRoce):
+            name = "MetaRoCE"
+            window_packets = self._host_bdp_bytes / fabric.frame_bytes
+            counts["MetaRoCE flow"] += connections * min(demand.packets_each, window_packets / 2)
+        else:
+            name = "MRC"
+            counts["path"] += connections * fmean(map(len, sampled))
+
+        flying_bytes, overflowing_bytes = self._first_windows(demand, planes_used, window_bdps)
+        packets += overflowing_bytes / fabric.frame_bytes
+        counts["connection"] += connections
+        counts[f"{name} packet"] += packets
+        counts["hop"] += packets * fmean(len(paths[0].switches) for paths in sampled)
+        counts["byte in flight"] += flying_bytes
+        samples = connections * (1 + demand.busy_s / planes_used / (SAMPLE_RTTS * self._rtt_s))
+        counts["logged event"] += 2 * min(packets, samples + connections * demand.messages_each / 2)
+        if demand.entry.pattern in RINGS:
+            size = demand.entry.size or 0
+            counts["tensor byte"] += (2 * connections + SPARE_TENSORS) * size
+            counts["summed byte"] += connections * demand.entry.step_count * size
+
+    def _first_windows(self, demand: Demand, planes_used: float, window_bdps: float) -> tuple[float, float]:
+        """The bytes that the fabric holds when all senders start at once, and those that it has no room for."""
+        fabric = self._fabric
+        senders, receivers = (len(set(ends)) for ends in zip(*demand.pairs, strict=True))
+        at_once = demand.packets * fabric.frame_bytes / max(demand.messages_each, 1)
+        # Data is on the wire for the first half of its round trip.
+        on_wires = min(at_once, senders * planes_used * self._host_bdp_bytes / 2)
+        offered = min(at_once, senders * planes_used * self._host_bdp_bytes * window_bdps)
+        excess = offered * max(1 - receivers / senders, 0)
+        queued = min(excess, receivers * len(fabric.planes) * fabric.queue_limit)
+        return min(on_wires + queued, at_once), excess - queued
+
+    def add_faults(self, end_s: float) -> None:
+        fabric, spec = self._fabric, self._experiment.transport
+        for fault in self._experiment.faults:
+            if fault.period is not None:
+                periods = max(min(fault.duration or inf, end_s - fault.at), 0) / fault.period
+                links = 1 if fault.do == "storm" else ceil(len(fault.wires(fabric)) / 2)
+                self.counts["outage"] += periods * links
+                if self._transport.needs_routing or spec.convergence is not None:
+                    planes = min(links, len(fabric.planes))
+                    entries = planes * 6 * len(fabric.links) / len(fabric.planes)
+                    self.counts["rerouted entry"] += 2 * periods * entries
+
+
+@cache
+def _yardstick_s() -> float:
+    """The CPU time of a little plain Python, which says how fast this machine is."""
+
+    def once() -> float:
+        began_s, table = time.thread_time(), {}
+        for number in range(20_000):
+            table[number % 997] = (number.to_bytes(4) + b"frame", [number * 0.5])
+        return time.thread_time() - began_s
+
+    return median(once() for _ in range(9)) or YARDSTICK_S  # on Windows the clock is too coarse

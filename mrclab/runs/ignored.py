@@ -1,0 +1,17 @@
+"""Settings that were given, and will have no effect."""
+
+from mrclab.hosts.transports import transport_class
+from mrclab.model.fabric import Fabric
+from mrclab.model.transport import TransportSpec
+
+
+def ignored_settings(spec: TransportSpec, fabric: Fabric) -> list[str]:
+    """A sentence for each. `fabric` is as the user gave it, before the transport tuned its queues."""
+    topology = fabric.topology
+    sentences = list(transport_class(spec).ignored(spec, fabric))
+    for key in ("ecn_min", "ecn_max"):
+        if not topology.ecn and getattr(topology, key) is not None:
+            sentences.append(f"topology.{key} has no effect: ecn is off.")
+    if topology.uplink_rate is not None and all(link.node in fabric.hosts for link in fabric.links):
+        sentences.append("topology.uplink_rate has no effect: this fabric has no links between switches.")
+    return sentences
