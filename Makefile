@@ -35,6 +35,10 @@ soak: setup .venv/.dev
 campaign: setup .venv/.dev
 	$(BIN)/python benchmarks/campaign.py $(CAMPAIGN)
 
+# After a change to what a run prints, or to its figures.
+lab-figures: .venv/.base
+	$(BIN)/python tests/lab_figures.py $(PAGES)
+
 # mypy and import-linter cannot follow setuptools' package-dir, so they read a tree of links in the installed shape.
 lint: .venv/.dev
 	$(BIN)/ruff check .

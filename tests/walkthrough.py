@@ -10,6 +10,8 @@ A comment on the line before a block changes how it runs:
     <!-- test: solved -->              first, put the solution and the right answers in the folder
     <!-- test: add --set a=b -->       make a long command smaller; its output is then not compared
     <!-- test: mininet -->             it needs real time; its output is not compared
+
+`lab_figures.py` rewrites a page's output from the same runs.
 """
 
 import re
@@ -29,42 +31,64 @@ PROMPT = re.compile(r"(?:mrclab|mininet)> ")
 class Step:
     command: str
     notes: list[str]
-    typed: list[str] = field(default_factory=list)
-    shown: list[str] = field(default_factory=list)
+    lines: dict[int, str] = field(default_factory=dict)  # typed and shown, by their index in the page
+
+    @property
+    def typed(self):
+        return [line[prompt.end() :] for line in self.lines.values() if (prompt := PROMPT.match(line))]
+
+    @property
+    def shown(self):
+        return [line for line in self.lines.values() if not PROMPT.match(line)]
+
+    @property
+    def is_compared(self):
+        return self.note("add") is None and self.note("mininet") is None
 
     def note(self, word):
         return next((note[len(word) :].strip() for note in self.notes if note.startswith(word)), None)
 
 
 def steps_of(page):
-    steps = []
-    for notes, kind, block in BLOCK.findall(page.read_text(encoding="utf-8")):
-        notes = [note.strip() for note in notes.split(";")]
-        for line in map(str.strip, block.splitlines()):
+    steps, text = [], page.read_text(encoding="utf-8")
+    for block in BLOCK.finditer(text):
+        notes, kind = [note.strip() for note in (block[1] or "").split(";")], block[2]
+        for index, line in enumerate(
+            map(str.strip, block[3].splitlines()), text.count("\n", 0, block.start(3))
+        ):
             if line.startswith("$ ") or (kind == "sh" and line):
                 steps.append(Step(line.removeprefix("$ "), notes))
                 notes = [note for note in notes if note != "solved"]
-            elif prompt := PROMPT.match(line):
-                steps[-1].typed.append(line[prompt.end() :])
             elif line:
-                steps[-1].shown.append(line)
+                steps[-1].lines[index] = line
     return steps
 
 
+def stands_for(shown, printed):
+    """Whether a line of the page is that printed line, but for its spacing and its `...`."""
+    pattern = ".*".join(map(re.escape, re.split(r" ?\.\.\. ?", " ".join(shown.split()))))
+    return re.fullmatch(pattern, " ".join(printed.split())) is not None
+
+
 def assert_shown(step, printed):
-    lines = iter(" ".join(line.split()) for line in printed.splitlines())
+    lines = iter(printed.splitlines())
     for shown in step.shown:
-        pattern = ".*".join(map(re.escape, re.split(r" ?\.\.\. ?", " ".join(shown.split()))))
         if shown != "...":
-            assert any(re.fullmatch(pattern, line) for line in lines), (
-                f"{step.command}\nlacks: {shown}\n\n{printed}"
+            assert any(stands_for(shown, line) for line in lines), (
+                f"{step.command}\nlacks: {shown}\n\n{printed}\nIf that is right, run `make lab-figures`."
             )
 
 
 def walk(page, folder, solve=None, real_time=True):
-    """Gives the number of commands run. `solve` takes the working directory."""
-    steps = steps_of(page)
-    for step in steps:
+    """Gives the number of commands on the page. `solve` takes the working directory."""
+    for step, printed in run_steps(page, folder, solve, real_time):
+        assert_shown(step, printed)
+    return len(steps_of(page))
+
+
+def run_steps(page, folder, solve=None, real_time=True):
+    """Runs them all. Gives each whose output is to be compared, with what it printed."""
+    for step in steps_of(page):
         words = shlex.split(step.command, comments=True)
         if step.note("solved") is not None:
             solve(folder)
@@ -87,9 +111,8 @@ def walk(page, folder, solve=None, real_time=True):
             printed = subprocess.run(
                 step.command, shell=True, cwd=folder, check=True, capture_output=True, text=True
             ).stdout
-        if step.note("add") is None and step.note("mininet") is None:
-            assert_shown(step, printed)
-    return len(steps)
+        if step.is_compared:
+            yield step, printed
 
 
 def _expanded(word, folder):

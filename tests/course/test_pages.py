@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 from conftest import machine_checks
 from coursework import answers_of, solve
+from lab_figures import PAGES, ROOT
 from walkthrough import walk
 
 from mrclab.course.lessons import MODULES, find_lesson
@@ -19,6 +20,15 @@ def test_every_command_runs_and_prints_what_the_page_shows(number, tmp_path):
     page = find_lesson(number).folder / "README.md"
     real_time = all(check.ok for check in machine_checks())
     assert walk(page, tmp_path, partial(solve, number), real_time) >= 4
+
+
+def test_the_model_answers_show_what_their_commands_print(tmp_path):
+    assert walk(ROOT / "docs/answers.md", tmp_path) >= 4
+
+
+@every_lab
+def test_one_command_rewrites_its_figures(number):
+    assert find_lesson(number).folder / "README.md" in PAGES
 
 
 @every_lab
