@@ -9,12 +9,16 @@ from math import ceil
 from statistics import median
 from typing import Any
 
+from mrclab.model.bound import Demand
+from mrclab.model.capacity import Capacity, Span, read_outages
+from mrclab.model.efficiency import add_bounds, judge
 from mrclab.model.events import Event
+from mrclab.model.fabric import load_fabric
+from mrclab.model.faults import FaultSpec
 from mrclab.model.result import FaultResult, FlowResult, JobResult, Metric, Result, TrafficResult
+from mrclab.model.ways import Ways
 
 EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together never quite do
-
-Span = tuple[float, float]
 
 
 def flow_result(end: Mapping[str, Any]) -> FlowResult:
@@ -193,7 +197,8 @@ def summarize(events: Iterable[Event]) -> Result:
     seen: Counter[str] = Counter()
     metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
     jobs: dict[str, Steps] = {}
-    health = []
+    health, edges, warnings = [], [], []
+    triggers = {}
     last_s = 0.0
     for event in events:
         last_s = max(last_s, event.t)
@@ -209,6 +214,12 @@ def summarize(events: Iterable[Event]) -> Result:
             jobs[data["job"]].add(event)
         elif event.kind == "health":
             health.append(data)
+        elif event.kind in ("fault_on", "fault_off"):
+            edges.append(event)
+        elif event.kind == "warning":
+            warnings.append(data["text"])
+        elif event.kind == "triggers":
+            triggers[data["group"]] = data
         about = data.get("flow") or data.get("job") or data.get("fault") or data.get("node", "")
         latest[event.kind][f"{about} {data['boot']}" if "boot" in data else about] = data
 
@@ -219,6 +230,23 @@ def summarize(events: Iterable[Event]) -> Result:
     groups = defaultdict(list)
     for flow in flows:
         groups[flow.group].append(flow)
+    fabric = load_fabric(head["topology"])
+    specs = {name: FaultSpec.check(declared["spec"]) for name, declared in latest["fault"].items()}
+    outages = [each for fault in read_outages(fabric, specs, edges).values() for each in fault]
+    withdrawn = [wire for each in outages if each.spec.cuts and seen["converged"] for wire in each.wires]
+    ways = Ways(fabric, head["engine"] == "sim", withdrawn)
+    demands = {
+        name: Demand(
+            members,
+            {flow.name: size for flow in members if (size := latest["flow"][flow.name].get("size"))},
+            latest["job"].get(name),
+            triggers.get(name),
+        )
+        for name, members in groups.items()
+    }
+    traffic = [traffic_result(name, members) for name, members in groups.items()]
+    add_bounds(traffic, demands, Capacity(fabric, outages), ways)
+    warnings += judge(traffic, demands, ways)
     span = (
         min((f.start_s for f in flows), default=0.0),
         max((f.start_s + f.seconds for f in flows), default=0.0),
@@ -247,7 +275,7 @@ def summarize(events: Iterable[Event]) -> Result:
             "valid": end["invalid_reason"] is None,
             "seconds": span[1] - span[0],
             "flows": flows,
-            "traffic": [traffic_result(name, members) for name, members in groups.items()],
+            "traffic": traffic,
             "switch_reboots": seen["switch_boot"],
             "port_rate_writes": seen["port_rate"],
             "metrics": {
@@ -266,7 +294,7 @@ def summarize(events: Iterable[Event]) -> Result:
             "health": health,
             "switch_counters": switch_counters,
             "host_counters": host_counters,
-            "warnings": [warning for fault in faults if (warning := _warning(fault))],
+            "warnings": [*dict.fromkeys(warnings), *filter(None, map(_warning, faults))],
         }
     )
 

@@ -59,6 +59,10 @@ class TrafficResult(Record):
     fairness: float  # Jain's index of their goodputs
     trims: int
     evictions: int
+    bound_bps: float | None = None  # what no transport could beat, if the entry had the fabric to itself
+    efficiency: float | None = None  # goodput_bps, over that
+    no_bound_reason: str | None = None  # why `efficiency` is null
+    shared_with: list[str] = Field(default_factory=list)  # if it is under a half: entries on its links
 
 
 class JobResult(Record):

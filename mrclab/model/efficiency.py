@@ -1,0 +1,67 @@
+"""Each traffic entry beside its bound, and a warning for one that falls far short of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+
+from mrclab.model.bound import Bound, Demand
+from mrclab.model.capacity import Capacity, Span
+from mrclab.model.result import TrafficResult
+from mrclab.model.units import format_rate
+from mrclab.model.ways import Ways
+
+POOR_EFFICIENCY = 0.5
+MAX_SHARERS_NAMED = 8
+
+
+def add_bounds(
+    traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], capacity: Capacity, ways: Ways
+) -> None:
+    for entry in traffic:
+        if entry.seconds <= 0:
+            entry.no_bound_reason = "the run ended before it started"
+        elif bound_bps := Bound(capacity, ways, demands[entry.name]).goodput_bps():
+            entry.bound_bps, entry.efficiency = bound_bps, entry.goodput_bps / bound_bps
+        else:
+            entry.bound_bps, entry.no_bound_reason = 0.0, "no path was open to it at any time"
+
+
+def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways: Ways) -> Iterator[str]:
+    """Fills in `shared_with`, and gives the warnings. Entries that share links are judged together."""
+    spans: dict[str, Span] = {}
+    for entry in traffic:
+        start_s = min(flow.start_s for flow in demands[entry.name].flows)
+        spans[entry.name] = start_s, start_s + entry.seconds
+
+    @cache
+    def wires(name: str) -> set[object]:
+        pairs = {(flow.source, flow.target) for flow in demands[name].flows}
+        hops = (ways.hops(leaves) for leaves in {(ways.leaf[a], ways.leaf[b]) for a, b in pairs})
+        return set().union(*hops, (("from", a) for a, _ in pairs), (("to", b) for _, b in pairs))
+
+    for entry in traffic:
+        if entry.efficiency is None or entry.bound_bps is None or entry.efficiency >= POOR_EFFICIENCY:
+            continue
+        together, (start_s, end_s) = entry.efficiency, spans[entry.name]
+        for other in traffic:
+            meets = other is not entry and spans[other.name][0] < end_s and start_s < spans[other.name][1]
+            if meets and not wires(entry.name).isdisjoint(wires(other.name)):
+                together += other.efficiency or 0.0
+                if len(entry.shared_with) < MAX_SHARERS_NAMED:
+                    entry.shared_with.append(other.name)
+                elif together >= POOR_EFFICIENCY:
+                    break
+        if together < POOR_EFFICIENCY:
+            text = (
+                f"'{entry.name}' reached only {format_share(entry.efficiency)} of the "
+                f"{format_rate(entry.bound_bps)} that the fabric had room for."
+            )
+            if entry.shared_with:
+                text += f" It shared links with other traffic, but together they reached {format_share(together)}."
+            yield text
+
+
+def format_share(share: float) -> str:
+    """Never rounded to nothing, or up to the half that it is said to be under."""
+    if 0 < share < 0.01:
+        return f"{100 * share:.2g}%" if share >= 1e-5 else "under 0.001%"
+    return f"{min(share, 0.49) if share < POOR_EFFICIENCY else share:.0%}"
