@@ -10,7 +10,7 @@ from mrclab.cli.summary import describe_flow, describe_lab
 from mrclab.live.page import serving
 from mrclab.live.server import Server
 from mrclab.runs.lab import Lab
-from mrclab.runs.runner import save_result
+from mrclab.runs.runner import INTERRUPTED, save_result
 
 PROOF_PACKETS_PER_PLANE = 8
 
@@ -45,15 +45,23 @@ def _run(lab: Lab, server: Server | None) -> int:
                     f"The first write failed. {describe_flow(proof)}\n`counters` shows where packets were dropped."
                 )
             )
-        with serving(server, lab) if server else nullcontext():
-            if server:
-                say(f"Live page: {server.url}")
-            say(_first_steps(lab, last))
-            _SharedPrompt(lab).run()
-        if lab.folder:
-            save_result(lab, lab.finish())
-            say(f"Saved in {lab.folder}")
+        try:
+            with serving(server, lab) if server else nullcontext():
+                if server:
+                    say(f"Live page: {server.url}")
+                say(_first_steps(lab, last))
+                _SharedPrompt(lab).run()
+        except KeyboardInterrupt:
+            _save(lab, INTERRUPTED)
+            raise
+        _save(lab)
     return 0 if proof.verified else 1
+
+
+def _save(lab: Lab, error: str | None = None) -> None:
+    if lab.folder:
+        save_result(lab, lab.finish(error))
+        say(f"Saved in {lab.folder}")
 
 
 def _first_steps(lab: Lab, target: str) -> str:

@@ -6,8 +6,10 @@ One lab serves each list of lines, and each test reads what its own line printed
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import termios
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from commandline import mrclab
 from scapy.layers.inet6 import UDP
 from scapy.utils import rdpcap
 
-from mrclab import Lab
+from mrclab import Lab, Result
 from mrclab.cli import views
 from mrclab.cli.prompt import ALIASES, Prompt
 from mrclab.engines.mininet.commands import SHELL_COMMANDS
@@ -332,3 +334,24 @@ def test_on_a_terminal(tmp_path, engine):
         user.expect("stopped")
         user.expect(pexpect.EOF)
     assert user.exitstatus == 0
+
+
+@pytest.mark.parametrize(
+    ("engine", "line", "sign"),
+    [
+        ("sim", "source long.txt", "long.txt:1"),
+        pytest.param("mininet", "h1 ping -c 100 h2", "bytes from", marks=pytest.mark.mininet),
+    ],
+)
+def test_sigterm_during_a_command_saves_the_run_and_restores_the_terminal(tmp_path, engine, line, sign):
+    (tmp_path / "long.txt").write_text("write h1 h2 600s\n")
+    arguments = [*TOPO[1:], "tiny", "--engine", engine, "--out", "run"]
+    with pexpect.spawn(TOPO[0], arguments, cwd=tmp_path, encoding="utf-8", timeout=90) as user:
+        user.expect("`help` lists the rest")
+        user.sendline(line)
+        user.expect(sign)
+        user.kill(signal.SIGTERM)
+        user.expect("Saved in run")
+        assert termios.tcgetattr(user.child_fd)[3] & termios.ICANON
+        user.expect(pexpect.EOF)
+    assert user.exitstatus == 130 and Result.load(tmp_path / "run").error == "interrupted"

@@ -71,7 +71,8 @@ def test_on_a_terminal(boot, switch, tmp_path):
         user.expect("<ready>")
         for line, sign in [
             ("h1 ping h2", "bytes from"),
-            ("sh echo $((6 * 7)); sleep 60", "42"),
+            # From one process, since sh can miss an interrupt that falls between two.
+            ("sh python -uc 'import time; print(6 * 7); time.sleep(60)'", "42"),
             ("py print(6 * 7) or h1.cmd('sleep 60')", "42"),
         ]:
             user.sendline(line)
