@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil, inf, log2
+from math import ceil, inf, log2, sqrt
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -72,7 +72,8 @@ class Cost:
     @property
     def seconds(self) -> float:
         cpu_s = sum(count * PRICES[item].seconds for item, count in self.counts.items())
-        return cpu_s * _yardstick_s() / YARDSTICK_S + self.real_time_s
+        # So short a measure swings twice as far as a whole run does, so it counts for half.
+        return cpu_s * sqrt(_yardstick_s() / YARDSTICK_S) + self.real_time_s
 
     @property
     def memory_bytes(self) -> float:

@@ -6,25 +6,26 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+import pexpect
 import pytest
 
-from mrclab import Result
+from mrclab import Lab, Result
 from mrclab.report.record import Record
 
 RUN = [sys.executable, "-m", "mrclab", "run", "write", "--set", "traffic.0.size=1GiB"]
 
 
 @contextmanager
-def under_way(folder, *options):
+def under_way(folder, *options, sigint=signal.SIG_DFL):
     with subprocess.Popen(
         [*RUN, *options, "--out", folder],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, sigint),
     ) as process:
         try:
             log, deadline_s = folder / "events.jsonl", time.monotonic() + 90
@@ -48,6 +49,34 @@ def test_ctrl_c(tmp_path):
         process.send_signal(signal.SIGINT)
         assert "interrupted" in process.communicate(timeout=60)[0] and process.returncode == 130
     assert Result.load(tmp_path).flows[0].bytes and (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize("engine", ["sim", pytest.param("mininet", marks=pytest.mark.mininet)])
+def test_sigterm_acts_as_ctrl_c_even_in_a_background_job(tmp_path, engine):
+    with under_way(tmp_path, f"--engine={engine}", sigint=signal.SIG_IGN) as process:
+        process.terminate()
+        assert "interrupted" in process.communicate(timeout=90)[0] and process.returncode == 130
+    assert Result.load(tmp_path).flows[0].bytes and (tmp_path / "report.html").exists()
+
+
+def test_sigterm_ends_a_prompt_that_ctrl_c_would_not(tmp_path):
+    arguments = ["-m", "mrclab", "topo", "--engine=sim", "--no-page", f"--out={tmp_path}"]
+    with closing(pexpect.spawn(sys.executable, arguments, timeout=90)) as prompt:
+        prompt.expect("mrclab> ")
+        prompt.kill(signal.SIGTERM)
+        prompt.expect("Saved in")
+        prompt.expect(pexpect.EOF)
+    assert Result.load(tmp_path).flows[0].verified
+
+
+@pytest.mark.parametrize("engine", ["sim", pytest.param("mininet", marks=pytest.mark.mininet)])
+def test_the_log_reaches_the_disk_while_nothing_happens(tmp_path, engine):
+    with Lab("tiny", engine=engine, out=tmp_path) as lab:
+        lab.write("h1", "h2", "4KiB").wait()
+        deadline_s = time.monotonic() + 60
+        while b'"flow_end"' not in (tmp_path / "events.jsonl").read_bytes():
+            assert time.monotonic() < deadline_s
+            time.sleep(0.05)
 
 
 def test_kill_9(tmp_path):

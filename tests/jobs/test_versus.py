@@ -1,6 +1,9 @@
+import pytest
 from commandline import mrclab as command
 
 from mrclab import Lab, Result
+from mrclab.model.experiment import experiment_document
+from mrclab.runs.versus import plan_sides
 
 SMALL = {"planes": 1, "spines": 2, "link_rate": "100G"}
 ECMP = {"name": "mrc", "params": {"routing": "ecmp"}}
@@ -31,6 +34,22 @@ def test_versus_prints_the_time_that_each_lost(tmp_path):
     assert [name for name, run in runs.items() if run.table_writes_after_boot] == [
         "roce-qps-8-one-plane-with-faults"
     ]
+
+
+@pytest.mark.parametrize("single_plane", [False, True])
+def test_roce_gets_a_qp_for_every_plane_unless_told_otherwise(single_plane):
+    document = experiment_document("jobs/training", {"transport": "roce"})
+    sides = plan_sides(document, ["roce", "{name: roce, params: {qps: 1}}", "metaroce"], single_plane)
+    for side, qps in zip(sides, [8, 8, 1, None], strict=True):
+        assert [plan.experiment.transport.params.get("qps") for _, plan in side.runs()] == [qps, qps]
+
+
+def test_versus_prints_each_sides_settings(tmp_path):
+    (tmp_path / "e.yaml").write_text(EXPERIMENT)
+    done = command("versus", "e.yaml", "--set", "faults=[]", "--out", "out", cwd=tmp_path)
+    assert done.status == 0 and done.text.count("; routing converges in 1 ms") == 2
+    assert "qps=2 dcqcn=true; queues of 7" in done.text
+    assert all(all(flow.bytes_per_plane) for flow in Result.load(tmp_path / "out/roce-fault-free").flows)
 
 
 def test_an_unknown_rival_is_refused_before_anything_runs(tmp_path):

@@ -75,6 +75,7 @@ def test_bad_parameters_are_named(params, message):
         run(SMALL, {"pattern": "permutation", "size": 1}, **params)
 
 
+@pytest.mark.filterwarnings("ignore:roce ignores")
 def test_mrcs_settings_are_passed_over():
     transport = {"name": "roce", "policy": "reps", "cc": "fixed", "params": {"mpr": 8, "window_bdp": 2}}
     with Lab(SMALL, engine="sim", transport=transport) as lab:
