@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from mrclab.cli.output import bad, good, say, table
+from mrclab.model.efficiency import describe_efficiency
 from mrclab.model.plugins import short_name
-from mrclab.model.result import FaultResult, FlowResult, HealthResult, JobResult, Result
+from mrclab.model.result import FaultResult, FlowResult, HealthResult, JobResult, Result, TrafficResult
 from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.report.words import count
 from mrclab.runs.lab import Lab
 
 MAX_FLOW_ROWS = 16
+MAX_ENTRY_ROWS = 64
 
 
 def describe_lab(lab: Lab) -> str:
@@ -52,6 +54,16 @@ def describe_job(job: JobResult) -> str:
     return f"{text}; {job.error or ('verified' if job.verified else 'WRONG DATA')}."
 
 
+def describe_traffic(entry: TrafficResult) -> str:
+    text = format_rate(entry.goodput_bps)
+    if entry.flows > 1:
+        text = (
+            f"{count(entry.flows, 'flow')}, {text} together, "
+            f"the slowest {format_rate(entry.slowest_bps)}, fairness {entry.fairness:.3f}"
+        )
+    return f"{entry.name}: {'; '.join(filter(None, [text, describe_efficiency(entry)]))}."
+
+
 def describe_fault(fault: FaultResult) -> str:
     text = f"{fault.name}: {fault.target} {fault.do}"
     if fault.start_s is None:
@@ -61,9 +73,19 @@ def describe_fault(fault: FaultResult) -> str:
         text += f" to {format_time(fault.end_s)}"
     facts = [] if fault.packets_hit is None else [f"hit {count(fault.packets_hit, 'packet')}"]
     if fault.avoided_after_s is not None:
-        facts.append(f"last data sent into it after {format_time(fault.avoided_after_s)}")
+        verb = (
+            "last data sent into it"
+            if fault.last_data_after_s in (None, fault.avoided_after_s)
+            else "avoided"
+        )
+        facts.append(f"{verb} after {format_time(fault.avoided_after_s)}")
+    if fault.not_avoided_reason:
+        facts.append(f"not avoided: {fault.not_avoided_reason}")
     if fault.goodput_kept is not None:
         facts.append(f"{fault.goodput_kept:.0%} of the goodput kept")
+    if fault.no_share_reason:
+        share = "kept" if fault.goodput_kept is None else "regained"
+        facts.append(f"no share of goodput {share}, as {fault.no_share_reason}")
     if fault.reused_after_s is not None:
         facts.append(f"in use again {format_time(fault.reused_after_s)} after repair")
     return f"{text}: {'; '.join(facts)}." if facts else f"{text}."
@@ -117,14 +139,17 @@ def print_result(result: Result) -> None:
     if flows:
         print_flows(flows)
         say()
+    entries = {entry.name: entry for entry in result.traffic}
     for job in result.jobs:
-        say(f"{job.name}: {describe_job(job)}", None if job.verified else "bold red")
-    for group in result.traffic:
-        if group.flows > 1 and group.name not in jobs:
-            say(
-                f"{group.name}: {count(group.flows, 'flow')}, {format_rate(group.goodput_bps)} together, "
-                f"the slowest {format_rate(group.slowest_bps)}, fairness {group.fairness:.3f}."
-            )
+        bound = describe_efficiency(entries[job.name]) if job.name in entries else ""
+        text = f"{job.name}: {describe_job(job)}" + (f" Goodput: {bound}." if bound else "")
+        say(text, None if job.verified else "bold red")
+    shown = [entry for entry in result.traffic if entry.name not in jobs]
+    if len(shown) > MAX_ENTRY_ROWS:
+        say(f"The {MAX_FLOW_ROWS} furthest from their bounds, of {len(shown):,} entries:")
+        shown = sorted(shown, key=lambda entry: entry.efficiency or 0)[:MAX_FLOW_ROWS]
+    for entry in shown:
+        say(describe_traffic(entry))
     for flow in [flow for flow in flows if flow.error and not result.error][:MAX_FLOW_ROWS]:
         say(bad(f"{flow.source} -> {flow.target} failed: {flow.error}."))
     for fault in result.faults[:MAX_FLOW_ROWS]:
@@ -138,6 +163,10 @@ def print_result(result: Result) -> None:
         say(f"Switches: {counters}; {count(result.table_writes_after_boot, 'table write')} after boot.")
     for warning in result.warnings[:MAX_FLOW_ROWS]:
         say(f"warning: {warning}", "yellow")
+    if len(result.warnings) > MAX_FLOW_ROWS:
+        say(
+            f"...and {count(len(result.warnings) - MAX_FLOW_ROWS, 'more warning')}, in result.json.", "yellow"
+        )
     if result.checks:
         say()
         table(

@@ -6,6 +6,7 @@ from math import ceil, floor, inf
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
 from mrclab.model.events import Event
+from mrclab.model.progress import levelled
 from mrclab.runs.lab import Lab
 
 BINS = 60  # as in chart.js
@@ -21,6 +22,8 @@ class Goodput:
         self.bin_s = max(SAMPLES_PER_BIN * self._sample_s, REAL_TIME_BIN_S * real_time)
         self._bytes: defaultdict[int, float] = defaultdict(float)  # by bin
         self._placed: dict[str, int] = {}  # by flow
+        self._senders: set[str] = set()
+        self._receivers: set[str] = set()
         self._watched: list[tuple[float, float]] = []
 
     def watch(self, watched: bool) -> None:
@@ -35,7 +38,10 @@ class Goodput:
 
     def _on_event(self, event: Event) -> None:
         """A count covers the sampling period before it, which may lie in two bins."""
-        if event.kind == "placed":
+        if event.kind == "sent":
+            self._senders.add(event.data["host"])
+        elif event.kind == "placed":
+            self._receivers.add(event.data["host"])
             flow, total = event.data["flow"], event.data["bytes"]
             arrived, self._placed[flow] = total - self._placed.get(flow, 0), total
             last = floor(event.t / self.bin_s)
@@ -50,8 +56,16 @@ class Goodput:
         for old in [number for number in self._bytes if number < first]:
             del self._bytes[old]
         self._watched[1:] = [span for span in self._watched[1:] if span[1] > first * self.bin_s]
-        return first * self.bin_s, [self._rate_bps(number) for number in range(first, end)]
+        numbers = range(first, end)
+        hosts = min(len(self._senders) or inf, len(self._receivers))
+        rates_bps = levelled(
+            [8 * self._bytes.get(number, 0) / self.bin_s for number in numbers],
+            hosts * self._lab.fabric.host_rate_bps("h1"),
+        )
+        return first * self.bin_s, [
+            round(rate_bps) if self._was_watched(number) else None
+            for number, rate_bps in zip(numbers, rates_bps, strict=True)
+        ]
 
-    def _rate_bps(self, number: int) -> int | None:
-        seen = any(a <= number * self.bin_s <= b - self.bin_s for a, b in self._watched)
-        return round(8 * self._bytes.get(number, 0) / self.bin_s) if seen else None
+    def _was_watched(self, number: int) -> bool:
+        return any(a <= number * self.bin_s <= b - self.bin_s for a, b in self._watched)

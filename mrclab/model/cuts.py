@@ -15,7 +15,9 @@ from mrclab.model.ways import Hop, Leaves, Ways
 
 HOST_QUEUE_FRAMES = 4  # a host keeps its port's backlog short
 LUCK = 3  # standard deviations by which random loss may spare a flow
-MAX_SOLVED_ARCS = 100_000  # for one plane and set of flows, over all its states. Then the last cut stays
+MAX_SOLVED_ARCS = (
+    100_000  # for one plane and set of flows, over all its states. Past it, the healthy cut stands in
+)
 
 
 class Supply:

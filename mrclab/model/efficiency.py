@@ -21,6 +21,12 @@ def add_bounds(
             entry.no_bound_reason = "the run ended before it started"
         elif bound_bps := Bound(capacity, ways, demands[entry.name]).goodput_bps():
             entry.bound_bps, entry.efficiency = bound_bps, entry.goodput_bps / bound_bps
+            if entry.efficiency > 1 and not ways.has_delays:
+                entry.goodput_bps, entry.seconds = bound_bps, 8 * entry.bytes / bound_bps
+                entry.efficiency, entry.no_bound_reason = (
+                    None,
+                    "it is so short that it fits in the shapers' burst",
+                )
         else:
             entry.bound_bps, entry.no_bound_reason = 0.0, "no path was open to it at any time"
 
@@ -58,6 +64,17 @@ def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways:
             if entry.shared_with:
                 text += f" It shared links with other traffic, but together they reached {format_share(together)}."
             yield text
+
+
+def describe_efficiency(entry: TrafficResult) -> str:
+    """In a few words: none for a result that was saved with no bound."""
+    if entry.efficiency is None or entry.bound_bps is None:
+        return f"no efficiency, as {entry.no_bound_reason}" if entry.no_bound_reason else ""
+    text = f"{format_share(entry.efficiency)} of its bound of {format_rate(entry.bound_bps)}"
+    if entry.shared_with:
+        more = " and more" * (len(entry.shared_with) > 3)
+        text += f", which is for it alone: it shares links with {', '.join(entry.shared_with[:3])}{more}"
+    return text
 
 
 def format_share(share: float) -> str:

@@ -1,14 +1,34 @@
 """An experiment's `expect`: limits on the values in result.json."""
 
 from collections.abc import Iterator, Mapping
+from math import inf
 from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
 from mrclab.model.document import PlacedError
-from mrclab.model.errors import suggest
+from mrclab.model.errors import InputError, suggest
 from mrclab.model.schema import Spec
-from mrclab.model.units import Quantity, format_rate, format_time
+from mrclab.model.units import Quantity, format_rate, format_time, parse_rate, parse_size, parse_time, unit_of
+
+SHARES = (
+    "efficiency",
+    "fairness",
+    "goodput_kept",
+    "goodput_regained",
+    "loss",
+    "plane_imbalance",
+    "resent_share",
+)
+FLAGS = ("completed", "valid", "verified")
+EXAMPLES = {
+    "rate": "30Mbps",
+    "time": "150ms or 1min",
+    "size": "1MiB",
+    "share": "85% or 0.85",
+    "count": "3",
+    "flag": "true",
+}
 
 
 class Limit(Spec):
@@ -20,7 +40,7 @@ class Limit(Spec):
     @classmethod
     def _shorthand(cls, data: Any) -> Any:
         """A bare value means exactly that."""
-        if isinstance(data, bool) or str(data).lower() in ("true", "false", "yes", "no"):
+        if _is_flag(data):
             return {"equals": data}
         return data if isinstance(data, dict) else {"min": data, "max": data}
 
@@ -44,6 +64,55 @@ class Limit(Spec):
         return " and ".join(f"{words} {show(key, limit)}" for words, limit in limits if limit is not None)
 
 
+def kind_of(key: str) -> str | None:
+    """What a key of result.json measures, if its name tells."""
+    steps = key.split(".")
+    is_metric = steps[0] == "metrics" and steps[-1] != "count"
+    if len(steps) > 1 and (is_metric or steps[-2] in ("bytes_per_plane", "step_seconds")):
+        steps.pop()
+    name = steps[-1]
+    if name.endswith("_bps"):
+        return "rate"
+    if name.endswith(("_s", "seconds")):
+        return "time"
+    if name.endswith(("bytes", "bytes_per_plane")):
+        return "size"
+    if is_metric or (name == "*" and not steps[0].endswith("_counters")):
+        return None
+    return "share" if name in SHARES else "flag" if name in FLAGS else "count"
+
+
+def _fits(kind: str, value: Any) -> bool:
+    if _is_flag(value):
+        return kind == "flag"
+    if not (unit := unit_of(value)):
+        return True  # in the key's own unit, as result.json has it
+    if parse := {"rate": parse_rate, "time": parse_time, "size": parse_size}.get(kind):
+        try:
+            parse(value)
+        except InputError:
+            return False
+        return True
+    return unit in {"share": ("%",), "count": ("k", "K", "M", "G")}.get(kind, ())
+
+
+def _is_flag(value: Any) -> bool:
+    return str(value).lower() in ("true", "false", "yes", "no")
+
+
+def check_units(key: str, limit: Any) -> None:
+    """Of a limit as it was written, once it is known to be one."""
+    if (kind := kind_of(key)) is None or isinstance(limit, Limit):
+        return
+    for word, value in limit.items() if isinstance(limit, dict) else [(None, limit)]:
+        if value is not None and not _fits(kind, value):
+            what = "true or false" if kind == "flag" else f"a {kind}"
+            raise PlacedError(
+                (key, word) if word else (key,),
+                f"this key is {what}, and '{value}' is not. Write it like {EXAMPLES[kind]}.",
+            )
+
+
 class Check(BaseModel):
     key: str
     met: bool
@@ -57,9 +126,11 @@ def show(key: str, value: Any) -> str:
         return {None: "null", True: "true", False: "false"}[value]
     if not isinstance(value, int | float):
         return "not a number"
-    if key.endswith("_bps"):
+    if value == inf:
+        return "never"
+    if kind_of(key) == "rate":
         return format_rate(value)
-    if key.endswith(("_s", "seconds", "seconds.*")):
+    if kind_of(key) == "time":
         return format_time(value)
     return f"{value:,.0f}" if value == int(value) else f"{value:.4g}"
 
@@ -100,7 +171,12 @@ def _why_unmatched(data: Any, key: str) -> str:
 
 
 def check_all(limits: Mapping[str, Limit], result: Mapping[str, Any]) -> list[Check]:
-    checks = []
+    # A fault that was never avoided took longer than any limit: that meets a `min`, and misses a `max`.
+    faults = [
+        {**fault, "avoided_after_s": inf} if fault.get("not_avoided_reason") else fault
+        for fault in result.get("faults", ())
+    ]
+    result, checks = {**result, "faults": faults}, []
     for key, limit in limits.items():
         values = list(select(result, key))
         misses = [value for value in values if not limit.allows(value)]

@@ -6,11 +6,11 @@ from math import prod
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from mrclab.model.document import Document, PlacedError, parse_document, read_document, read_text, user_path
 from mrclab.model.errors import InputError
-from mrclab.model.expect import Limit
+from mrclab.model.expect import Limit, check_units
 from mrclab.model.fabric import Fabric, Wire
 from mrclab.model.faults import LINK_SETS, FaultSpec
 from mrclab.model.matrix import parse_matrix
@@ -74,6 +74,14 @@ class Experiment(Spec):
             and all(isinstance(w, str) and w.isalnum() and w.lower() not in LINK_SETS for w in links)
         )
         return [links] if is_one else links
+
+    @field_validator("expect", mode="wrap")
+    @classmethod
+    def _in_the_right_units(cls, written: Any, parse: ValidatorFunctionWrapHandler) -> Any:
+        limits = parse(written)
+        for key, limit in written.items():
+            check_units(str(key), limit)
+        return limits
 
     @field_validator("sweep")
     @classmethod

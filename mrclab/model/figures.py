@@ -1,21 +1,26 @@
 """From the event log to the figures in result.json."""
 
 from array import array
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from math import ceil
+from math import ceil, inf
 from statistics import median
 from typing import Any
 
+from mrclab.model.avoidance import Avoidance
 from mrclab.model.bound import Demand
 from mrclab.model.capacity import Capacity, Span, read_outages
+from mrclab.model.cuts import Cuts
 from mrclab.model.efficiency import add_bounds, judge
 from mrclab.model.events import Event
+from mrclab.model.exposure import Exposure
 from mrclab.model.fabric import load_fabric
 from mrclab.model.faults import FaultSpec
+from mrclab.model.progress import Progress as Progress
 from mrclab.model.result import FaultResult, FlowResult, JobResult, Metric, Result, TrafficResult
+from mrclab.model.traffic import Pair
+from mrclab.model.unused import unused_planes
 from mrclab.model.ways import Ways
 
 EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together never quite do
@@ -23,7 +28,9 @@ EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together 
 
 def flow_result(end: Mapping[str, Any]) -> FlowResult:
     planes = end["bytes_per_plane"]
-    size, seconds = sum(planes), end["end_s"] - end["start_s"]
+    # Mininet's shapers let a first burst through at once, so a short write can seem faster than its links.
+    least_s = 8 * max(planes) / end.get("link_rate_bps", inf)
+    size, seconds = sum(planes), max(end["end_s"] - end["start_s"], least_s)
     mean = size / len(planes)
     derived = {
         "name": end["flow"],
@@ -69,11 +76,13 @@ class Steps:
         self._ends += [event.t] * (step - len(self._ends))
         self._ends[step - 1] = max(self._ends[step - 1], event.t)
 
-    def seconds(self) -> list[float]:
-        ends = [
+    def ends_s(self) -> list[float]:
+        return [
             end for step, end in enumerate(self._ends, 1) if self._reports[step] == len(self.job["hosts"])
         ]
-        return [end - start for start, end in pairwise([self.job["at_s"], *ends])]
+
+    def seconds(self) -> list[float]:
+        return [end - start for start, end in pairwise([self.job["at_s"], *self.ends_s()])]
 
     def result(self, end: Mapping[str, Any]) -> JobResult:
         job, steps = self.job, self.seconds()
@@ -95,40 +104,10 @@ class Steps:
             step_p50_s=p50_s,
             step_p99_s=ranked[ceil(0.99 * len(ranked)) - 1] if ranked else None,
             step_max_s=ranked[-1] if ranked else None,
-            busbw_bps=8 * sent / busy_s if busy_s and busy_s > 0 else None,
+            busbw_bps=min(8 * sent / busy_s, job.get("host_rate_bps", inf))
+            if busy_s and busy_s > 0
+            else None,
         )
-
-
-class Progress:
-    """Bytes placed in memory over time, from the receivers' samples, joined by straight lines."""
-
-    def __init__(self, sample_s: float) -> None:
-        self.sample_s = sample_s
-        self.curves: defaultdict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
-
-    def add(self, event: Event) -> None:
-        curve = self.curves[event.data["flow"], event.data["host"]]
-        last_s, last_bytes = curve[-1] if curve else (float("-inf"), 0)
-        # A sample covers one interval at most. Before that, the flow stood still.
-        if event.t - last_s > 1.5 * self.sample_s:
-            curve.append((event.t - self.sample_s, last_bytes))
-        curve.append((event.t, event.data["bytes"]))
-
-    def bytes_at(self, t: float) -> float:
-        total = 0.0
-        for curve in self.curves.values():
-            index = bisect_left(curve, (t, 0))
-            if index == len(curve):
-                total += curve[-1][1]
-            elif index:
-                (t0, b0), (t1, b1) = curve[index - 1], curve[index]
-                total += b0 + (b1 - b0) * (t - t0) / (t1 - t0)
-        return total
-
-    def goodput_bps(self, start_s: float, end_s: float) -> float | None:
-        if end_s - start_s < self.sample_s:
-            return None
-        return 8 * (self.bytes_at(end_s) - self.bytes_at(start_s)) / (end_s - start_s)
 
 
 def _same_flows(flows: Sequence[FlowResult], first: Span, second: Span) -> bool:
@@ -141,16 +120,31 @@ def _same_flows(flows: Sequence[FlowResult], first: Span, second: Span) -> bool:
     )
 
 
+def _spoiler(
+    flows: Sequence[FlowResult], others: Mapping[str, Span], first: Span, second: Span
+) -> str | None:
+    """Why the goodput in one window is no fair share of that in the other."""
+    for name, (start_s, end_s) in others.items():
+        if any(start_s < to_s and from_s < end_s for from_s, to_s in (first, second)):
+            return f"fault '{name}' overlaps the times compared"
+    return None if _same_flows(flows, first, second) else "a flow starts or ends between the times compared"
+
+
 def fault_result(
     declared: Mapping[str, Any],
     seen: Mapping[str, Any],
     progress: Progress,
     span: Span | None,
     flows: Sequence[FlowResult],
+    disturbed: Mapping[str, Span] | None = None,
 ) -> FaultResult:
-    """`span` is when there was traffic. Before and after use the later half of their time."""
+    """`span` is when there was traffic, and `disturbed` when each fault was felt.
+
+    Before and after use the later half of their time.
+    """
     start_s, end_s = seen.get("start_s"), seen.get("end_s")
-    before = during = after = kept = regained = None
+    before = during = after = kept = regained = reason = None
+    others = {name: felt for name, felt in (disturbed or {}).items() if name != declared["fault"]}
     if span is not None and start_s is not None and start_s < span[1]:
         first_s, last_s = span
         earlier = (first_s + start_s) / 2, start_s
@@ -158,17 +152,16 @@ def fault_result(
         before, during = progress.goodput_bps(*earlier), progress.goodput_bps(*within)
         # The last round trips only drain what is in flight.
         drain_s = last_s - progress.sample_s
-        if (
-            before
-            and during is not None
-            and _same_flows(flows, earlier, (within[0], min(within[1], drain_s)))
-        ):
-            kept = during / before
+        if before is not None and during is not None:
+            reason = _spoiler(flows, others, earlier, (within[0], min(within[1], drain_s)))
+            kept = during / before if before and not reason else None
         if end_s is not None:
             later = (end_s + last_s) / 2, drain_s
             after = progress.goodput_bps(*later)
-            if before and after is not None and _same_flows(flows, earlier, later):
-                regained = after / before
+            if before is not None and after is not None:
+                spoiler = _spoiler(flows, others, earlier, later)
+                regained = after / before if before and not spoiler else None
+                reason = reason or spoiler
     return FaultResult(
         name=declared["fault"],
         do=declared["spec"]["do"],
@@ -178,6 +171,8 @@ def fault_result(
         end_s=end_s,
         packets_hit=seen.get("packets_hit"),
         avoided_after_s=seen.get("avoided_after_s"),
+        last_data_after_s=seen.get("avoided_after_s"),
+        no_share_reason=reason,
         reused_after_s=seen.get("reused_after_s"),
         goodput_before_bps=before,
         goodput_during_bps=during,
@@ -185,6 +180,18 @@ def fault_result(
         goodput_kept=kept,
         goodput_regained=regained,
     )
+
+
+def _disturbed(effects: Mapping[str, Mapping[str, Any]]) -> dict[str, Span]:
+    """When each fault was felt: from its start until data crossed it again."""
+    return {
+        name: (
+            seen["start_s"],
+            inf if seen["end_s"] is None else seen["end_s"] + (seen["reused_after_s"] or 0),
+        )
+        for name, seen in effects.items()
+        if seen["start_s"] is not None
+    }
 
 
 def summarize(events: Iterable[Event]) -> Result:
@@ -232,7 +239,8 @@ def summarize(events: Iterable[Event]) -> Result:
         groups[flow.group].append(flow)
     fabric = load_fabric(head["topology"])
     specs = {name: FaultSpec.check(declared["spec"]) for name, declared in latest["fault"].items()}
-    outages = [each for fault in read_outages(fabric, specs, edges).values() for each in fault]
+    by_fault = read_outages(fabric, specs, edges)
+    outages = [each for fault in by_fault.values() for each in fault]
     withdrawn = [wire for each in outages if each.spec.cuts and seen["converged"] for wire in each.wires]
     ways = Ways(fabric, head["engine"] == "sim", withdrawn)
     demands = {
@@ -245,18 +253,27 @@ def summarize(events: Iterable[Event]) -> Result:
         for name, members in groups.items()
     }
     traffic = [traffic_result(name, members) for name, members in groups.items()]
-    add_bounds(traffic, demands, Capacity(fabric, outages), ways)
-    warnings += judge(traffic, demands, ways)
+    capacity, exposure = Capacity(fabric, outages), Exposure(ways, flows)
+    add_bounds(traffic, demands, capacity, ways)
     span = (
         min((f.start_s for f in flows), default=0.0),
         max((f.start_s + f.seconds for f in flows), default=0.0),
     )
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
     steady = None if jobs else span
-    faults = [
-        fault_result(declared, latest["fault_effect"].get(name, {}), progress, steady, flows)
-        for name, declared in latest["fault"].items()
-    ]
+    if outages and steady and flows and all(flow in latest["flow"] for flow, _ in progress.curves):
+        cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
+        progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
+    avoidance = Avoidance(progress, exposure, {name: steps.ends_s() for name, steps in jobs.items()})
+    faults, disturbed = [], _disturbed(latest["fault_effect"])
+    for name, declared in latest["fault"].items():
+        effect = latest["fault_effect"].get(name, {})
+        faults.append(fault := fault_result(declared, effect, progress, steady, flows, disturbed))
+        if hits := effect.get("data_hits"):
+            fault.avoided_after_s, fault.not_avoided_reason = avoidance.verdict(by_fault[name], hits)
+    warnings += filter(None, map(_warning, faults))
+    warnings += unused_planes(fabric, flows, outages, exposure)
+    warnings += judge(traffic, demands, ways)
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))
     for node in latest["switch_counters"].values():
         switch_counters.update({name: sum(ports.values()) for name, ports in node["packets"].items()})
@@ -294,7 +311,7 @@ def summarize(events: Iterable[Event]) -> Result:
             "health": health,
             "switch_counters": switch_counters,
             "host_counters": host_counters,
-            "warnings": [*dict.fromkeys(warnings), *filter(None, map(_warning, faults))],
+            "warnings": list(dict.fromkeys(warnings)),
         }
     )
 

@@ -97,6 +97,9 @@ class FaultResult(Record):
     goodput_after_bps: float | None
     goodput_kept: float | None  # during, over before
     goodput_regained: float | None  # after, over before
+    last_data_after_s: float | None = None  # from its start to the last data sent into it, avoided or not
+    not_avoided_reason: str | None = None  # why `avoided_after_s` is null, though it took data
+    no_share_reason: str | None = None  # why `goodput_kept` or `goodput_regained` is null
 
 
 class Finding(Record):

@@ -114,6 +114,13 @@ def parse_quantity(value: object) -> float:
     raise InputError(f"'{unit}' is not a unit. Write it like 85%, 30Mbps, 150ms or 1MiB.")
 
 
+def unit_of(value: object) -> str:
+    """As it was written. A plain number has none."""
+    return (
+        "" if isinstance(value, int | float) else _split(value, "number", "3, 85%, 30Mbps, 150ms or 1MiB")[1]
+    )
+
+
 def _largest_unit(value: float, units: Mapping[str, float]) -> str:
     return next((name for name, scale in units.items() if abs(value) >= scale), list(units)[-1])
 

@@ -19,7 +19,7 @@ class Ways:
 
     def __init__(self, fabric: Fabric, has_delays: bool, withdrawn: Collection[Wire] = ()) -> None:
         self.fabric = fabric
-        self._has_delays = has_delays
+        self.has_delays = has_delays  # on Mininet, a frame crosses an idle link at once
         self.names: dict[int, list[str]] = {plane: [] for plane in fabric.planes}
         self.place: dict[str, int] = {}
         for name, switch in fabric.switches.items():
@@ -95,7 +95,7 @@ class Ways:
         return min([self.fabric.topology.link_rate, *(self._best(hop)[0] for hop in self.hops(leaves))])
 
     def _hop_s(self, rate_bps: float, delay_s: float, frame_bytes: int) -> float:
-        return 8 * frame_bytes / rate_bps + delay_s if self._has_delays else 0.0
+        return 8 * frame_bytes / rate_bps + delay_s if self.has_delays else 0.0
 
     def _best_of_planes(self, hop: Hop) -> tuple[float, float]:
         wires = [self.wire(plane, hop) for plane in self.names]

@@ -39,9 +39,17 @@ def describe(fault: FaultResult) -> str:
     text += "." if fault.packets_hit is None else f", which cost {count(fault.packets_hit, 'packet')}."
     facts = []
     if fault.avoided_after_s is not None:
-        facts.append(f"the last data was sent into it after {format_time(fault.avoided_after_s)}")
+        went_round = fault.last_data_after_s in (None, fault.avoided_after_s)
+        what = (
+            "the last data was sent into it" if went_round else "the senders stalled, and found a way round"
+        )
+        facts.append(f"{what} after {format_time(fault.avoided_after_s)}")
+    if fault.not_avoided_reason:
+        facts.append(f"it was not avoided: {fault.not_avoided_reason}")
     if fault.goodput_kept is not None:
         facts.append(f"goodput was {fault.goodput_kept:.0%} of what it had been")
+    elif fault.no_share_reason:
+        facts.append(f"no share of goodput is given, as {fault.no_share_reason}")
     if fault.reused_after_s is not None:
         facts.append(f"it carried data again {format_time(fault.reused_after_s)} after repair")
     return f"{text} {sentence('; '.join(facts))}" if facts else text
@@ -105,8 +113,9 @@ def _timeline(states: PathStates, fault: FaultResult, number: int) -> Lanes:
     start_s = outages[0][0]
     lanes = [Lane("fault", [Span(*outage, "fault") for outage in outages])]
     steps = []
-    if fault.avoided_after_s is not None and len(outages) == 1:
-        lanes.append(Lane("data still sent into it", [Span(start_s, start_s + fault.avoided_after_s, "bad")]))
+    sent_for_s = fault.avoided_after_s if fault.last_data_after_s is None else fault.last_data_after_s
+    if sent_for_s is not None and len(outages) == 1:
+        lanes.append(Lane("data still sent into it", [Span(start_s, start_s + sent_for_s, "bad")]))
     for label, moments in _reactions(states, fault, start_s).items():
         if moments:
             drawn = moments[:: 1 + len(moments) // MAX_MOMENTS]
@@ -137,7 +146,7 @@ def fault_blocks(states: PathStates) -> list[Block]:
             maybe(fault.start_s, format_time),
             maybe(fault.end_s, format_time),
             maybe(fault.packets_hit, "{:,}".format),
-            maybe(fault.avoided_after_s, format_time),
+            "never" if fault.not_avoided_reason else maybe(fault.avoided_after_s, format_time),
             maybe(fault.goodput_kept, "{:.0%}".format),
             maybe(fault.reused_after_s, format_time),
         ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from mrclab.model.efficiency import describe_efficiency
 from mrclab.model.result import JobResult
 from mrclab.model.result import Record as ResultRecord
 from mrclab.model.units import format_rate, format_size, format_time
@@ -76,6 +77,9 @@ def _traffic(record: Record) -> str:
         return "No flow or job ran." if record.events["sent"] else "No traffic was sent."
     if all(flow.verified for flow in result.flows):
         told.append("Every byte was verified.")
+    for entry in sorted(result.traffic, key=lambda entry: entry.efficiency or 0)[:MAX_TOLD]:
+        if words := describe_efficiency(entry):
+            told.append(f"The entry {entry.name} had {words}.")
     return " ".join(told)
 
 
@@ -148,6 +152,7 @@ def run_page(folder: Path) -> Page:
     ]
     tables: dict[str, Sequence[ResultRecord]] = {
         "flows": result.flows,
+        "traffic": result.traffic,
         "jobs": result.jobs,
         "faults": result.faults,
     }

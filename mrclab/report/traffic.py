@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from mrclab.model.progress import levelled
 from mrclab.model.result import FlowResult, JobResult
 from mrclab.model.units import format_rate, format_size, format_time
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Series, Span, Table, Tone
@@ -44,7 +45,11 @@ def goodput_by_plane(record: Record) -> list[Series]:
     for curve in curves.values():
         times, *totals = np.array(curve).T
         placed += [np.interp(edges, times, total) for total in totals]
-    rates = (8 * np.diff(placed) / edges[1]).round().tolist()
+    hosts = len({host for _, host in curves})
+    if all(flow in starts for flow, _ in curves):
+        hosts = min(hosts, len({flow.source for flow in record.result.flows}))
+    most_bps = hosts * record.fabric.topology.link_rate
+    rates = [levelled(plane, most_bps) for plane in (8 * np.diff(placed) / edges[1]).round().tolist()]
     return [Series(f"plane {p}", edges.tolist(), [*r, r[-1]]) for p, r in zip(planes, rates, strict=True)]
 
 

@@ -129,8 +129,10 @@ class Fault:
             self._end_s = outage.end_s
 
     def _record(self, kind: str, wires: list[Wire]) -> float:
-        which = {"link": [wires[0].node, wires[0].peer]} if self.spec.do == "storm" else {}
-        return self._session.record(kind, fault=self.name, **which).t
+        return self._session.record(kind, fault=self.name, **self._which(wires)).t
+
+    def _which(self, wires: list[Wire]) -> dict[str, Any]:
+        return {"link": [wires[0].node, wires[0].peer]} if self.spec.do == "storm" else {}
 
     def active_wires(self) -> list[Wire]:
         return [wire for outage in self._outages if outage.end_s is None for wire in outage.wires]
@@ -144,8 +146,13 @@ class Fault:
             ]
         # A lossy link still carries data, so what it takes says nothing of when it was last used.
         cuts = hits if spec.cuts else []
-        avoided = [
-            hit.last_data_s - session.origin_s - each.start_s
+        data_hits = [
+            {
+                "start_s": each.start_s,
+                "end_s": session.now() if each.end_s is None else each.end_s,
+                "last_data_s": max(hit.last_data_s - session.origin_s, each.start_s),
+                **self._which(each.wires),
+            }
             for each, hit in cuts
             if hit.last_data_s is not None
         ]
@@ -158,6 +165,8 @@ class Fault:
             "start_s": self._start_s,
             "end_s": self._end_s,
             "packets_hit": None if spec.do in ("slow", "deny") else sum(hit.packets for _, hit in hits),
-            "avoided_after_s": max(0.0, *avoided) if avoided else None,
+            # The wire cannot tell a sender that went round from one that stalled. The result does.
+            "avoided_after_s": max((hit["last_data_s"] - hit["start_s"] for hit in data_hits), default=None),
+            "data_hits": data_hits,
             "reused_after_s": reused_after_s,
         }

@@ -69,6 +69,7 @@ class Connection:
             **self._identity(),
             start_s=self.start_s,
             end_s=max(end_s, self.start_s),
+            link_rate_bps=self._session.fabric.topology.link_rate,
             error=error,
             verified=verified and error is None,
             **asdict(sender.stats) | {key: getattr(receiver.stats, key) for key in RECEIVERS_COUNTS},

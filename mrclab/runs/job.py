@@ -47,6 +47,7 @@ class Job:
     def start(self, at_s: float) -> None:
         session, spec = self._session, self.spec
         declared = {**spec._asdict(), "job": spec.name, "at_s": at_s, "pair_bytes": spec.pair_bytes}
+        declared["host_rate_bps"] = session.fabric.host_rate_bps(spec.hosts[0])
         self._steps = Steps(session.record("job", **declared).data)
         for flow in self.flows:
             flow.announce(at_s)

@@ -1,4 +1,4 @@
-"""Random fabrics, traffic and faults: no transport beats the bound, and no rate exceeds its links."""
+"""Random fabrics, traffic and faults: no transport beats the bound."""
 
 from random import Random
 

@@ -127,7 +127,7 @@ def evicts(work: Work) -> None:
             "a silent path stayed in use after two uncertain losses in a row.",
             "Rules 2 and 3: count ev.misses first. The second is enough.",
         )
-    if (avoided_s := result.faults[0].avoided_after_s or 0) > OUTAGE_S / 2:
+    if (avoided_s := result.faults[0].last_data_after_s or 0) > OUTAGE_S / 2:
         raise Wrong(
             f"data still went into a dead uplink {format_time(avoided_s)} after it failed.",
             "An evicted path may return only when its probes are answered.",
@@ -324,7 +324,7 @@ LESSON = Lesson(
             "avoided_after",
             "In `mrclab run mine.yaml`, how long after the link fails is the last data sent into it?",
             "time",
-            lambda personal: personal.run("mine.yaml").faults[0].avoided_after_s or 0.0,
+            lambda personal: personal.run("mine.yaml").faults[0].last_data_after_s or 0.0,
             "It is in the summary's line on the fault.",
         ),
         Question(

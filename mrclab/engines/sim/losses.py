@@ -37,12 +37,25 @@ class LineLoss:
 
     def end(self) -> None:
         for line in self.lines:
+            line.filters = tuple(other for other in line.filters if other != self._lose)
             # Last, so that it sees only what other faults let through.
-            line.filters = (*(other for other in line.filters if other != self._lose), self._watch)
+            if not line.filters or not isinstance(watch := line.filters[-1], ReuseWatch):
+                watch = ReuseWatch(line)
+                line.filters = (*line.filters, watch)
+            watch.waiting.append(self.hits)
 
-    def _watch(self, frame: bytes, now: float) -> bool:
+
+class ReuseWatch:
+    """Waits for a line's next data packet. One serves every loss that has ended there, as a flap has many."""
+
+    def __init__(self, line: Line) -> None:
+        self.line = line
+        self.waiting: list[Hits] = []
+
+    def __call__(self, frame: bytes, now: float) -> bool:
         if is_data(frame):
-            self.hits.reused_s = now
-            for line in self.lines:
-                line.filters = tuple(other for other in line.filters if other != self._watch)
+            for hits in self.waiting:
+                if hits.reused_s is None:
+                    hits.reused_s = now
+            self.line.filters = tuple(other for other in self.line.filters if other is not self)
         return True
