@@ -12,18 +12,20 @@ from typing import NamedTuple
 from zlib_ng.zlib_ng import crc32
 
 from mrclab.model.addresses import PORT_MAC
+from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 UDP_PORT = 4791
 PSN_MASK = 0xFFFFFF
+P_KEY = 0xFFFF
 ENDPOINT_QPN = 2  # for messages between hosts that belong to no connection
 
-# Traffic classes. The specification leaves the numbers open; p4/include/headers.p4 has the same.
-DSCP_NO_TRIM = 0
-DSCP_TRIMMABLE = 4
-DSCP_TRIMMABLE_RETX = 8
-DSCP_TRIMMED = 12
-DSCP_TRIMMED_LASTHOP = 16
-DSCP_CONTROL = 46
+# The default traffic classes. A fabric's own are in `fabric.topology.dscp`.
+DSCP_NO_TRIM = DEFAULT_DSCPS.no_trim
+DSCP_TRIMMABLE = DEFAULT_DSCPS.trimmable
+DSCP_TRIMMABLE_RETX = DEFAULT_DSCPS.resent
+DSCP_TRIMMED = DEFAULT_DSCPS.trimmed
+DSCP_TRIMMED_LASTHOP = DEFAULT_DSCPS.trimmed_last_hop
+DSCP_CONTROL = DEFAULT_DSCPS.control
 
 ECN_CAPABLE = 2
 ECN_CONGESTED = 3
@@ -77,10 +79,11 @@ WORD = Struct("!I")  # ImmDt, and AETH: syndrome and msn
 SETH = Struct("!xBhIHHIBBhQHHI")  # with CC_STATE; the fields are those of `Sack`
 NETH = Struct("!2xBxIHHIBxH")  # reason; entropy; both QPNs; PSN; cc_type; timestamp
 PETH = Struct("!4xH2xHHH2x")  # probe id; both QPNs; timestamp
+PROBE_ID = Struct("!4xH")  # as much of a PETH as a trim must leave
 ERTH = Struct("!xB2xI4xH2x")  # operation; port mask; timestamp
 EETH = Struct("!xB26xH6x")  # operation << 2; timestamp
 
-_INNER = Struct("!IHBx16s16sHHH2xBB2xII")  # inner IPv6, UDP and BTH at once
+_INNER = Struct("!IHBx16s16sHHH2xBBHII")  # inner IPv6, UDP and BTH at once
 _ETHERTYPE_IPV6 = b"\x86\xdd"
 _IN_IPV6, _IN_UDP, _IN_SRH = 41, 17, 43
 _HOP_LIMIT = 64
@@ -128,6 +131,8 @@ class Packet:
     qpn: int
     flags: int
     psn: int
+    trimmed: bool = False
+    p_key: int = P_KEY
 
     def header(self, layout: Struct) -> tuple[int, ...]:
         if self.body + layout.size > self.end:
@@ -152,7 +157,7 @@ def _icrc_start(ipv6_and_udp: bytes) -> int:
 class Route:
     """Builds frames from one host to another with one EV. With no `path`, there is no outer header."""
 
-    __slots__ = ("_heads", "destination", "entropy", "path", "plane", "source", "udp_port")
+    __slots__ = ("_heads", "destination", "dscps", "entropy", "path", "plane", "source", "udp_port")
 
     def __init__(
         self,
@@ -162,6 +167,7 @@ class Route:
         path: bytes | None,
         ev: int,
         udp_port: int = UDP_PORT,
+        dscps: Dscps = DEFAULT_DSCPS,
     ) -> None:
         self.plane = plane
         self.source = source
@@ -169,6 +175,7 @@ class Route:
         self.path = path
         self.entropy = entropy_of(ev)
         self.udp_port = udp_port
+        self.dscps = dscps
         self._heads: dict[tuple[int, int, int], tuple[bytes, int]] = {}
 
     def frame(
@@ -189,17 +196,15 @@ class Route:
         key = dscp, len(headers) + len(payload), udp_length
         head, icrc = self._heads.get(key) or self._head(key)
         psn = flags << 24 | psn & PSN_MASK
-        icrc = crc32(
-            payload, crc32(BTH.pack(opcode, pad << 4, 0xFFFF, 0xFF000000 | qpn, psn) + headers, icrc)
-        )
-        bth = BTH.pack(opcode, pad << 4, 0xFFFF, qpn, psn)
+        icrc = crc32(payload, crc32(BTH.pack(opcode, pad << 4, P_KEY, 0xFF000000 | qpn, psn) + headers, icrc))
+        bth = BTH.pack(opcode, pad << 4, P_KEY, qpn, psn)
         return b"".join((head, bth, headers, payload, icrc.to_bytes(4, "little")))
 
     def _head(self, key: tuple[int, int, int]) -> tuple[bytes, int]:
         """Everything up to the BTH, and the iCRC so far."""
         dscp, tail_bytes, udp_length = key
         length = UDP.size + BTH.size + tail_bytes + 4
-        ecn = 0 if dscp == DSCP_CONTROL else ECN_CAPABLE
+        ecn = 0 if dscp == self.dscps.control else ECN_CAPABLE
         first = 6 << 28 | dscp << 22 | ecn << 20 | self.entropy >> 16
         head = PORT_MAC + bytes((2, 0, 0, self.plane)) + self.source[-2:] + _ETHERTYPE_IPV6
         if self.path is not None:
@@ -226,7 +231,9 @@ def _find_inner(frame: bytes) -> int:
     return 14 if next_header == _IN_UDP else 0
 
 
-def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Packet | None:
+def parse(
+    frame: bytes, address: bytes, udp_port: int = UDP_PORT, dscps: Dscps = DEFAULT_DSCPS
+) -> Packet | None:
     """None if the frame is some other protocol's. Raises Malformed if it is ours and unusable."""
     inner = _find_inner(frame)
     if not inner or (inner == 14 and int.from_bytes(frame[56:58]) != udp_port):
@@ -234,7 +241,7 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Packet | No
     body = inner + _INNER.size
     if len(frame) < body:
         raise Malformed("too_short")
-    first, length, protocol, source, destination, source_port, port, udp_length, opcode, pad, qpn, psn = (
+    first, length, protocol, source, destination, sport, port, udp_length, opcode, pad, p_key, qpn, psn = (
         _INNER.unpack_from(frame, inner)
     )
     if protocol != _IN_UDP or port != udp_port:
@@ -246,7 +253,8 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Packet | No
     # lengths are those that it had before.
     traffic_class = (frame[14] << 4 | frame[15] >> 4) & 0xFF
     dscp = traffic_class >> 2
-    if dscp == DSCP_TRIMMED or dscp == DSCP_TRIMMED_LASTHOP:  # noqa: SIM109
+    trimmed = dscp in (dscps.trimmed, dscps.trimmed_last_hop)
+    if trimmed:
         end = len(frame)
     else:
         end = inner + IPV6.size + length
@@ -266,16 +274,18 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Packet | No
         dscp,
         traffic_class & 3 == ECN_CONGESTED,
         source,
-        (first & 0xFFFF) << 16 | source_port,
+        (first & 0xFFFF) << 16 | sport,
         udp_length,
         opcode,
         qpn & 0xFFFFFF,
         psn >> 24,
         psn & PSN_MASK,
+        trimmed,
+        p_key,
     )
 
 
-def is_data(frame: bytes) -> bool:
+def is_data(frame: bytes, dscps: Dscps = DEFAULT_DSCPS) -> bool:
     """Whether this is, or is the start of, a data packet of any of our transports, with its payload."""
     inner = _find_inner(frame) if len(frame) >= 62 else 0
     if not inner or len(frame) < inner + _INNER.size or frame[inner + 6] != _IN_UDP:
@@ -283,4 +293,4 @@ def is_data(frame: bytes) -> bool:
     if frame[inner + 46 : inner + 48] != b"\0\0":  # ordinary UDP over IPv6 always has a checksum
         return False
     dscp = (frame[14] << 2 | frame[15] >> 6) & 0x3F
-    return dscp not in (DSCP_TRIMMED, DSCP_TRIMMED_LASTHOP, DSCP_CONTROL) and frame[inner + 48] != PROBE
+    return dscp not in (dscps.trimmed, dscps.trimmed_last_hop, dscps.control) and frame[inner + 48] != PROBE

@@ -10,6 +10,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, field_validator, mode
 
 from mrclab.model.addresses import MAX_HOSTS, MAX_PLANES, MAX_SWITCHES, MAX_USIDS
 from mrclab.model.document import Document, PlacedError, read_document
+from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.model.schema import Spec, TwoWayLink, Whole, Word, Words, find_file, one_of
 from mrclab.model.units import Rate, Size, Time
 
@@ -100,6 +101,7 @@ class Topology(Spec):
     ecn: bool = True
     ecn_min: Size | None = None
     ecn_max: Size | None = None
+    dscp: Dscps = DEFAULT_DSCPS
 
     @property
     def is_clos(self) -> bool:
@@ -125,8 +127,10 @@ class Topology(Spec):
 
     @model_serializer(mode="wrap")
     def _own_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        foreign = self._foreign_keys()
-        return {key: value for key, value in dump(self).items() if key not in foreign}
+        left_out = self._foreign_keys()
+        if self.dscp == DEFAULT_DSCPS:  # a sweep knows its points by this data, and older ones lack the key
+            left_out.add("dscp")
+        return {key: value for key, value in dump(self).items() if key not in left_out}
 
     @field_validator("links", mode="before")
     @classmethod
