@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
+from heapq import nlargest
 from itertools import accumulate, pairwise
 from math import sqrt
 from typing import NamedTuple
@@ -15,9 +16,11 @@ from mrclab.model.ways import Hop, Leaves, Ways
 
 HOST_QUEUE_FRAMES = 4  # a host keeps its port's backlog short
 LUCK = 3  # standard deviations by which random loss may spare a flow
-MAX_SOLVED_ARCS = (
-    100_000  # for one plane and set of flows, over all its states. Past it, the healthy cut stands in
-)
+# A long storm puts a large fabric in more states than are worth solving. The briefest keep the healthy cut.
+MAX_SOLVED_ARCS = 1_000_000  # over all the states of all sets of flows
+MIN_SOLVED_STATES = 4  # of each plane for each set, whatever that costs
+
+Conditions = tuple[Condition, ...]  # by bundle
 
 
 class Supply:
@@ -77,7 +80,7 @@ class Bundle(NamedTuple):
 class Cut(NamedTuple):
     """The narrowest one while the wires are in these conditions."""
 
-    conditions: tuple[Condition, ...]  # by bundle
+    conditions: Conditions
     before: frozenset[int]  # the nodes on the senders' side
     rate_bps: float
     variance_bps: float  # of what random loss lets through, counted in frames of one bit
@@ -98,6 +101,7 @@ class Cuts:
         self._window = window
         self._payload_bytes = payload_bytes
         self._flight_s = flight_s
+        self._arcs_left = MAX_SOLVED_ARCS
         self._alike: dict[tuple[object, ...], str] = {}
         self._stand_in = cache(self._first_alike)
         self._supply = cache(self._over_planes)
@@ -170,13 +174,18 @@ class Cuts:
     ) -> Supply:
         bundles = [*ends, *(Bundle(arc, 1, history) for arc, history in zip(arcs, histories, strict=True))]
         changes = [self._changes(bundle.history, bundle.arc[0] == SOURCE) for bundle in bundles]
-        return PlaneCuts(self._ways, bundles).supply(changes, self._window[1])
+        plane = PlaneCuts(self._ways, bundles, max(self._arcs_left // len(bundles) // 8, MIN_SOLVED_STATES))
+        supply = plane.supply(changes, self._window[1])
+        self._arcs_left -= plane.solved * len(bundles)
+        return supply
 
 
 class PlaneCuts:
     """One plane's graph for a set of flows, from SOURCE through their senders to their receivers and SINK."""
 
-    def __init__(self, ways: Ways, bundles: Sequence[Bundle]) -> None:
+    def __init__(self, ways: Ways, bundles: Sequence[Bundle], most_solved: int) -> None:
+        self.solved = 0  # states, besides the healthy one
+        self._most_solved = most_solved
         self._fabric = ways.fabric
         self._bundles = bundles
         self._arcs = tuple(bundle.arc for bundle in bundles)
@@ -185,11 +194,11 @@ class PlaneCuts:
         )
         self._healthy = self._narrowest(tuple(Condition(bundle.history.rate_bps) for bundle in bundles))
 
-    def _narrowest(self, conditions: tuple[Condition, ...]) -> Cut:
+    def _narrowest(self, conditions: Conditions) -> Cut:
         rates = (each.wires * now.capacity_bps for each, now in zip(self._bundles, conditions, strict=True))
         return self._cut(conditions, _source_side(self._arcs, tuple(rates)))
 
-    def _cut(self, conditions: tuple[Condition, ...], before: frozenset[int]) -> Cut:
+    def _cut(self, conditions: Conditions, before: frozenset[int]) -> Cut:
         rate_bps = variance_bps = 0.0
         for ((tail, head), wires, _), now in zip(self._bundles, conditions, strict=True):
             if tail in before and head not in before:
@@ -224,8 +233,8 @@ class PlaneCuts:
                 bits += 8 * self._fabric.frame_bytes * bundle.wires
         return bits
 
-    def _timeline(self, changes: Sequence[list[Change]]) -> tuple[list[float], list[int], list[Cut]]:
-        """When the wires change, the state that each change brings, and each state's cut."""
+    def _timeline(self, changes: Sequence[list[Change]]) -> tuple[list[float], list[int], list[Conditions]]:
+        """When the wires change, the state that each change brings, and what each state is."""
         lists = list({id(each): each for each in changes}.values())
         position = {id(each): index for index, each in enumerate(lists)}
         steps = defaultdict(list)
@@ -233,26 +242,34 @@ class PlaneCuts:
             for t, condition in each:
                 steps[t].append((index, condition))
         times_s, states = sorted(steps), []
-        cuts: list[Cut] = []
         now: dict[int, Condition] = {}
-        known: dict[tuple[Condition, ...], int] = {}
+        known: dict[Conditions, int] = {}
         for t in times_s:
             now.update(steps[t])
-            if (key := tuple(now.values())) not in known:
-                known[key] = len(cuts)
-                conditions = tuple(key[position[id(each)]] for each in changes)
-                if len(cuts) * len(changes) < MAX_SOLVED_ARCS:
-                    cuts.append(self._narrowest(conditions))
-                else:
-                    cuts.append(self._cut(conditions, self._healthy.before))
-            states.append(known[key])
-        return times_s, states, cuts
+            states.append(known.setdefault(tuple(now.values()), len(known)))
+        picks = [position[id(each)] for each in changes]
+        return times_s, states, [tuple(map(state.__getitem__, picks)) for state in known]
+
+    def _cuts(
+        self, conditions: Sequence[Conditions], states: Sequence[int], lengths_s: Sequence[float]
+    ) -> list[Cut]:
+        lasting_s = [0.0] * len(conditions)
+        for state, length_s in zip(states, lengths_s, strict=True):
+            lasting_s[state] += length_s
+        faulty = [state for state, each in enumerate(conditions) if each != self._healthy.conditions]
+        solved = set(nlargest(self._most_solved, faulty, key=lasting_s.__getitem__))
+        self.solved += len(solved)
+        return [
+            self._narrowest(each) if state in solved else self._cut(each, self._healthy.before)
+            for state, each in enumerate(conditions)
+        ]
 
     def supply(self, changes: Sequence[list[Change]], end_s: float) -> Supply:
-        times_s, states, cuts = self._timeline(changes)
+        times_s, states, conditions = self._timeline(changes)
+        lengths_s = [b - a for a, b in pairwise([*times_s, end_s])]
+        cuts = self._cuts(conditions, states, lengths_s)
         peak_bps, frame_bits = self._healthy.rate_bps, 8 * self._fabric.frame_bytes
         rates_bps = [min(cuts[state].rate_bps, peak_bps) for state in states]
-        lengths_s = [b - a for a, b in pairwise([*times_s, end_s])]
 
         # What escapes a cut that narrows arrives after the change, and what waited behind one that widens
         # counts as having crossed before it.

@@ -31,8 +31,10 @@ def add_bounds(
             entry.bound_bps, entry.no_bound_reason = 0.0, "no path was open to it at any time"
 
 
-def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways: Ways) -> Iterator[str]:
-    """Fills in `shared_with`, and gives the warnings. Entries that share links are judged together."""
+def judge(
+    traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways: Ways, shortest_s: float
+) -> Iterator[str]:
+    """Fills in `shared_with`, and warns of those that lasted `shortest_s`. Sharers are judged together."""
     spans: dict[str, Span] = {}
     for entry in traffic:
         start_s = min(flow.start_s for flow in demands[entry.name].flows)
@@ -56,7 +58,7 @@ def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways:
                     entry.shared_with.append(other.name)
                 elif together >= POOR_EFFICIENCY:
                     break
-        if together < POOR_EFFICIENCY:
+        if together < POOR_EFFICIENCY and entry.seconds >= shortest_s:
             text = (
                 f"'{entry.name}' reached only {format_share(entry.efficiency)} of the "
                 f"{format_rate(entry.bound_bps)} that the fabric had room for."

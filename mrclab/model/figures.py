@@ -21,7 +21,7 @@ from mrclab.model.progress import Progress as Progress
 from mrclab.model.result import FaultResult, FlowResult, JobResult, Metric, Result, TrafficResult
 from mrclab.model.traffic import Pair
 from mrclab.model.unused import unused_planes
-from mrclab.model.ways import Ways
+from mrclab.model.ways import Ways, may_cause_detours
 
 EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together never quite do
 
@@ -194,86 +194,119 @@ def _disturbed(effects: Mapping[str, Mapping[str, Any]]) -> dict[str, Span]:
     }
 
 
-def summarize(events: Iterable[Event]) -> Result:
-    """A log that stops short, because its run was killed, still gives a result: an invalid one."""
-    events = iter(events)
-    head = next(events).data
-    progress = Progress(head["sample_s"])
-    # The latest event of each kind, by the flow, fault or node that it is about.
-    latest: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
-    seen: Counter[str] = Counter()
-    metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
-    jobs: dict[str, Steps] = {}
-    health, edges, warnings = [], [], []
-    triggers = {}
-    last_s = 0.0
-    for event in events:
-        last_s = max(last_s, event.t)
-        if event.kind == "placed":
-            progress.add(event)
-        data = event.data
-        seen[event.kind] += 1
-        if event.kind == "metric":
-            metrics[data["name"]].append(data["value"])
-        elif event.kind == "job":
-            jobs[data["job"]] = Steps(data)
-        elif event.kind == "step":
-            jobs[data["job"]].add(event)
-        elif event.kind == "health":
-            health.append(data)
-        elif event.kind in ("fault_on", "fault_off"):
-            edges.append(event)
-        elif event.kind == "warning":
-            warnings.append(data["text"])
-        elif event.kind == "triggers":
-            triggers[data["group"]] = data
-        about = data.get("flow") or data.get("job") or data.get("fault") or data.get("node", "")
-        latest[event.kind][f"{about} {data['boot']}" if "boot" in data else about] = data
+class Digest:
+    """What the figures need of a log, gathered in one pass."""
 
-    flows = [
-        flow_result(latest["flow_end"].get(name) or _unfinished(flow, latest, last_s, head["planes"]))
-        for name, flow in latest["flow"].items()
-    ]
-    groups = defaultdict(list)
-    for flow in flows:
-        groups[flow.group].append(flow)
-    fabric = load_fabric(head["topology"])
-    specs = {name: FaultSpec.check(declared["spec"]) for name, declared in latest["fault"].items()}
-    by_fault = read_outages(fabric, specs, edges)
-    outages = [each for fault in by_fault.values() for each in fault]
-    withdrawn = [wire for each in outages if each.spec.cuts and seen["converged"] for wire in each.wires]
-    ways = Ways(fabric, head["engine"] == "sim", withdrawn)
-    demands = {
-        name: Demand(
-            members,
-            {flow.name: size for flow in members if (size := latest["flow"][flow.name].get("size"))},
-            latest["job"].get(name),
-            triggers.get(name),
+    def __init__(self, events: Iterable[Event]) -> None:
+        events = iter(events)
+        self.head = next(events).data
+        self.progress = Progress(self.head["sample_s"])
+        # The latest event of each kind, by the flow, job, fault, entry or node that it is about.
+        self.latest: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+        self.seen: Counter[str] = Counter()
+        self.metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        self.jobs: dict[str, Steps] = {}
+        self.health: list[dict[str, Any]] = []
+        self.fault_edges: list[Event] = []
+        self.warnings: list[str] = []
+        self.last_s = 0.0
+        for event in events:
+            self._add(event)
+
+    def _add(self, event: Event) -> None:
+        t, kind, data = event
+        self.last_s = max(self.last_s, t)
+        self.seen[kind] += 1
+        if kind == "placed":
+            self.progress.add(event)
+        elif kind == "metric":
+            self.metrics[data["name"]].append(data["value"])
+        elif kind == "job":
+            self.jobs[data["job"]] = Steps(data)
+        elif kind == "step":
+            self.jobs[data["job"]].add(event)
+        elif kind == "health":
+            self.health.append(data)
+        elif kind in ("fault_on", "fault_off"):
+            self.fault_edges.append(event)
+        elif kind == "warning":
+            self.warnings.append(data["text"])
+        about = (
+            data.get("flow")
+            or data.get("job")
+            or data.get("fault")
+            or data.get("group")
+            or data.get("node", "")
         )
-        for name, members in groups.items()
-    }
-    traffic = [traffic_result(name, members) for name, members in groups.items()]
-    capacity, exposure = Capacity(fabric, outages), Exposure(ways, flows)
+        self.latest[kind][f"{about} {data['boot']}" if "boot" in data else about] = data
+
+    def demands(self, flows: Sequence[FlowResult]) -> dict[str, Demand]:
+        """By traffic entry."""
+        latest, groups = self.latest, defaultdict(list)
+        for flow in flows:
+            groups[flow.group].append(flow)
+        return {
+            name: Demand(
+                members,
+                {flow.name: size for flow in members if (size := latest["flow"][flow.name].get("size"))},
+                latest["job"].get(name),
+                latest["triggers"].get(name),
+            )
+            for name, members in groups.items()
+        }
+
+
+def _against_the_fabric(
+    log: Digest, flows: Sequence[FlowResult], span: Span
+) -> tuple[list[TrafficResult], list[FaultResult], list[str]]:
+    """The figures that need to know what the fabric could carry, and their warnings."""
+    head, latest, progress = log.head, log.latest, log.progress
+    fabric, is_simulated = load_fabric(head["topology"]), head["engine"] == "sim"
+    specs = {name: FaultSpec.check(declared["spec"]) for name, declared in latest["fault"].items()}
+    by_fault = read_outages(fabric, specs, log.fault_edges)
+    outages = [each for fault in by_fault.values() for each in fault]
+    rerouted = [each for each in outages if log.seen["converged"] and may_cause_detours(each.spec, fabric)]
+    ways = Ways(fabric, is_simulated, [wire for each in rerouted for wire in each.wires])
+    capacity, exposure, demands = Capacity(fabric, outages), Exposure(ways, flows), log.demands(flows)
+
+    traffic = [traffic_result(name, demand.flows) for name, demand in demands.items()]
     add_bounds(traffic, demands, capacity, ways)
-    span = (
-        min((f.start_s for f in flows), default=0.0),
-        max((f.start_s + f.seconds for f in flows), default=0.0),
-    )
+
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
-    steady = None if jobs else span
+    steady = None if log.jobs else span
     if outages and steady and flows and all(flow in latest["flow"] for flow, _ in progress.curves):
         cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
         progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
-    avoidance = Avoidance(progress, exposure, {name: steps.ends_s() for name, steps in jobs.items()})
+    avoidance = Avoidance(progress, exposure, {name: steps.ends_s() for name, steps in log.jobs.items()})
     faults, disturbed = [], _disturbed(latest["fault_effect"])
     for name, declared in latest["fault"].items():
         effect = latest["fault_effect"].get(name, {})
         faults.append(fault := fault_result(declared, effect, progress, steady, flows, disturbed))
         if hits := effect.get("data_hits"):
             fault.avoided_after_s, fault.not_avoided_reason = avoidance.verdict(by_fault[name], hits)
-    warnings += filter(None, map(_warning, faults))
-    warnings += unused_planes(fabric, flows, outages, exposure)
-    warnings += judge(traffic, demands, ways)
+
+    warnings = [
+        *filter(None, map(_warning, faults)),
+        *unused_planes(fabric, flows, outages, exposure),
+        # An emulated round trip includes the scheduler's, which is no fault of the transport.
+        *judge(traffic, demands, ways, shortest_s=0.0 if is_simulated else 2 * progress.sample_s),
+    ]
+    return traffic, faults, warnings
+
+
+def summarize(events: Iterable[Event]) -> Result:
+    """A log that stops short, because its run was killed, still gives a result: an invalid one."""
+    log = Digest(events)
+    head, latest, last_s = log.head, log.latest, log.last_s
+    flows = [
+        flow_result(latest["flow_end"].get(name) or _unfinished(flow, latest, last_s, head["planes"]))
+        for name, flow in latest["flow"].items()
+    ]
+    span = (
+        min((f.start_s for f in flows), default=0.0),
+        max((f.start_s + f.seconds for f in flows), default=0.0),
+    )
+    traffic, faults, warnings = _against_the_fabric(log, flows, span)
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))
     for node in latest["switch_counters"].values():
         switch_counters.update({name: sum(ports.values()) for name, ports in node["packets"].items()})
@@ -293,25 +326,25 @@ def summarize(events: Iterable[Event]) -> Result:
             "seconds": span[1] - span[0],
             "flows": flows,
             "traffic": traffic,
-            "switch_reboots": seen["switch_boot"],
-            "port_rate_writes": seen["port_rate"],
+            "switch_reboots": log.seen["switch_boot"],
+            "port_rate_writes": log.seen["port_rate"],
             "metrics": {
                 name: Metric(
                     count=len(values), mean=sum(values) / len(values), min=min(values), max=max(values)
                 )
-                for name, values in metrics.items()
+                for name, values in log.metrics.items()
             },
             "jobs": [
                 steps.result(
                     latest["job_end"].get(name, {"end_s": last_s, "error": cut_short, "verified": False})
                 )
-                for name, steps in jobs.items()
+                for name, steps in log.jobs.items()
             ],
             "faults": faults,
-            "health": health,
+            "health": log.health,
             "switch_counters": switch_counters,
             "host_counters": host_counters,
-            "warnings": list(dict.fromkeys(warnings)),
+            "warnings": list(dict.fromkeys([*log.warnings, *warnings])),
         }
     )
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from math import inf
 
 from mrclab.model.fabric import Fabric, Wire
+from mrclab.model.faults import FaultSpec
 
 MAX_GRAPH_REGIONS = 64
 
@@ -128,6 +129,18 @@ class Ways:
         )
         wide = [half for half in halves if 1 < sum(half) < len(half) - 1]
         return [dict(zip(leaves, half, strict=True)) for half in wide[:MAX_GRAPH_REGIONS]]
+
+
+def may_cause_detours(fault: FaultSpec, fabric: Fabric) -> bool:
+    """Whether routing could answer it with a longer way: not if it takes every way alike, or leaves none."""
+    if not fault.cuts or fault.plane is not None:
+        return False
+    if fault.switch is not None:
+        topology = fabric.topology
+        return not topology.is_clos or (
+            topology.kind != "two-tier" and fabric.switches[fault.switch].role != "leaf"
+        )
+    return fault.do == "storm" or len(fault.nodes) == 2
 
 
 def _joins(leaves: Leaves, hops: set[Hop]) -> bool:
