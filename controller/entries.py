@@ -7,12 +7,18 @@ from random import Random
 
 from mrclab.model import addresses
 from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Entry, Prefix
+from mrclab.model.program import Entry, Prefix, Program
 
 TIME_FRACTION_BITS = 16
 NEVER = 2**64 - 1  # a backlog that no port reaches
-DSCP_TRIMMED = 12
-DSCP_TRIMMED_LASTHOP = 16
+
+
+def takes_dscps(program: Program) -> bool:
+    """Whether it has the table class_of_dscp. A program without it has the default numbers built in.
+
+    One that has renamed the table and kept its action counts too, and so is refused rather than left empty.
+    """
+    return not program.names().isdisjoint({"class_of_dscp", "allow_trimming"})
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Controller:
     mark_last_hop: bool = False  # off for MRC, so that a mark means "try another path", never "incast"
     slowed: dict[Wire, float] = field(default_factory=dict)  # the rates of ports that a fault has changed
     extra: Mapping[str, Sequence[Entry]] = field(default_factory=dict)  # the user's, by switch
+    writes_dscps: bool = True  # off for a program that has them built in
 
     def entries(self, switch: str) -> list[Entry]:
         ports = [self.port_entry(wire) for wire in self.fabric.wires[switch].values()]
@@ -29,6 +36,7 @@ class Controller:
             *self._usid_entries(switch),
             *ecmp_entries(self.fabric, switch, self.fabric.next_hops),
             *ports,
+            *(self._dscp_entries() if self.writes_dscps else ()),
             *self.extra.get(switch, ()),
         ]
 
@@ -42,6 +50,16 @@ class Controller:
             ),
         ]
 
+    def _dscp_entries(self) -> list[Entry]:
+        dscps = self.fabric.topology.dscp
+        return [
+            *(Entry("class_of_dscp", {"dscp": dscp}, "go_first") for dscp in sorted(dscps.high_priority)),
+            *(
+                Entry("class_of_dscp", {"dscp": dscp}, "allow_trimming")
+                for dscp in sorted(dscps.may_be_trimmed)
+            ),
+        ]
+
     def port_entry(self, wire: Wire) -> Entry:
         """What the queue estimate needs to know of a port."""
         rate_bps = self.slowed.get(wire, wire.rate_bps)
@@ -50,7 +68,8 @@ class Controller:
         byte_time = math.ceil(8 / rate_bps / self.tick_s * 2**TIME_FRACTION_BITS)
         last_hop = wire.peer in fabric.hosts
         marks = fabric.topology.ecn and (self.mark_last_hop or not last_hop)
-        trimmed_dscp = DSCP_TRIMMED_LASTHOP if last_hop else DSCP_TRIMMED
+        dscps = fabric.topology.dscp
+        trimmed_dscp = dscps.trimmed_last_hop if last_hop else dscps.trimmed
         params = {
             "time_per_byte": byte_time,
             "mark_from": fabric.ecn_min * byte_time if marks else NEVER,

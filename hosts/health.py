@@ -16,8 +16,11 @@ class Prober:
         self.answered = [0] * len(plan.paths)
         self.done = False
         self._sent = 0
+        self._dscps = dscps = nic.fabric.topology.dscp
         self._routes = [
-            wire.Route(path.plane, nic.address, nic.address, nic.fabric.path_address(path, nic.name), 0)
+            wire.Route(
+                path.plane, nic.address, nic.address, nic.fabric.path_address(path, nic.name), 0, dscps=dscps
+            )
             for path in plan.paths
         ]
 
@@ -26,7 +29,7 @@ class Prober:
         plan, number = self.plan, self._sent % len(self._routes)
         route = self._routes[number]
         request = wire.ERTH.pack(wire.EV_PROBE, 0, plan.check & 0xFFFF)
-        frame = route.frame(wire.DSCP_CONTROL, wire.ENDPOINT_REQUEST, wire.ENDPOINT_QPN, 0, number, request)
+        frame = route.frame(self._dscps.control, wire.ENDPOINT_REQUEST, wire.ENDPOINT_QPN, 0, number, request)
         self.nic.send(route.plane, frame, now, priority=1)
         self._sent += 1
         if self._sent < plan.rounds * len(self._routes):
@@ -38,7 +41,7 @@ class Prober:
         """Whether this frame was a probe coming home."""
         if frame[_OUTER_SOURCE] != self.nic.address:
             return False
-        packet = wire.parse(frame, self.nic.address)
+        packet = wire.parse(frame, self.nic.address, dscps=self._dscps)
         if (
             packet
             and packet.header(wire.ERTH)[2] == self.plan.check & 0xFFFF

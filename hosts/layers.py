@@ -15,6 +15,8 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether as Ether
 from scapy.packet import Packet, Raw, bind_layers, split_bottom_up
 
+from mrclab.model.dscp import DEFAULT_DSCPS
+
 OPCODES = {
     0xC6: "write_first",
     0xC7: "write_middle",
@@ -40,7 +42,7 @@ NACK_REASONS = {
 }
 SYNDROMES = {0x1F: "ack", 0x61: "invalid_request", 0x62: "remote_access", 0x63: "remote_operation"}
 OPERATIONS = {0: "port_status", 1: "ev_probe"}
-TRIMMED_DSCPS = (12, 16)
+TRIMMED_DSCPS = (DEFAULT_DSCPS.trimmed, DEFAULT_DSCPS.trimmed_last_hop)  # set it, if your fabric's differ
 
 
 def _bits(name: str, size: int, default: int = 0) -> Any:

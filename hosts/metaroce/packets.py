@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
-from mrclab.hosts.wire import DSCP_CONTROL, DSCP_NO_TRIM, ECN_CAPABLE, Malformed
+from mrclab.hosts.wire import ECN_CAPABLE, Malformed
 from mrclab.model.addresses import PORT_MAC
+from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 UDP_PORT = 2766
 MASK = 0xFFFF  # FSNs, MSNs, CSNs and POSNs all have 16 bits
@@ -45,8 +46,6 @@ DATA_OVERHEAD_BYTES = BODY + DATA_HEADERS.size + 4
 
 _HEAD = Struct("!14sIHH32sHHH2x")  # Ethernet, IPv6, and UDP with no checksum
 _ARRIVED = Struct("!12xHIHBx16s16sHH")
-_DATA_CLASS = 6 << 28 | DSCP_NO_TRIM << 22 | ECN_CAPABLE << 20
-_ACK_CLASS = 6 << 28 | DSCP_CONTROL << 22
 _IPV6, _UDP, _HOP_LIMIT = 0x86DD, 17, 64
 _CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any message followed by its own CRC
 
@@ -119,9 +118,18 @@ def unpack_bits(vector: bytes) -> int:
 class Framer:
     """Builds frames from one host to another. The UDP source port is the entropy that ECMP hashes."""
 
-    __slots__ = ("_addresses", "_ethernet", "_udp_port")
+    __slots__ = ("_ack_class", "_addresses", "_data_class", "_ethernet", "_udp_port")
 
-    def __init__(self, source: bytes, destination: bytes, planes: int, udp_port: int = UDP_PORT) -> None:
+    def __init__(
+        self,
+        source: bytes,
+        destination: bytes,
+        planes: int,
+        udp_port: int = UDP_PORT,
+        dscps: Dscps = DEFAULT_DSCPS,
+    ) -> None:
+        self._data_class = (6 << 28) | (dscps.no_trim << 22) | (ECN_CAPABLE << 20)
+        self._ack_class = (6 << 28) | (dscps.control << 22)
         self._addresses = source + destination
         self._udp_port = udp_port
         self._ethernet = [
@@ -133,7 +141,7 @@ class Framer:
         length = 12 + len(headers) + len(rest)
         head = _HEAD.pack(
             self._ethernet[plane],
-            _ACK_CLASS if headers[0] == ACK else _DATA_CLASS,
+            self._ack_class if headers[0] == ACK else self._data_class,
             length,
             _UDP << 8 | _HOP_LIMIT,
             self._addresses,

@@ -88,7 +88,8 @@ class MetaRoce(Transport):
     def framer_to(self, address: bytes) -> packets.Framer:
         if address not in self._framers:
             planes, udp_port = len(self.nic.fabric.planes), self.settings.udp_port
-            self._framers[address] = packets.Framer(self.nic.address, address, planes, udp_port)
+            dscps = self.nic.fabric.topology.dscp
+            self._framers[address] = packets.Framer(self.nic.address, address, planes, udp_port, dscps)
         return self._framers[address]
 
     def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair:

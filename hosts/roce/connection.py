@@ -47,7 +47,8 @@ class Connection(QueuePair):
         self._turn = 0  # the QP that gets the next write's first stripe
 
     def route(self, plane: int, entropy: int) -> wire.Route:
-        return wire.Route(plane, self.nic.address, self.address, None, entropy, self.settings.udp_port)
+        dscps = self.nic.fabric.topology.dscp
+        return wire.Route(plane, self.nic.address, self.address, None, entropy, self.settings.udp_port, dscps)
 
     def start_sending(self, now: float) -> None:
         if not self.requesters:

@@ -124,7 +124,8 @@ class Requester:
                 self._timer_from = now
             flags, self._unasked, self._asked, self._asked_at = wire.ACK_REQUEST, 0, psn, now
         payload = write.source.read(write.offset + start + offset, length)
-        frame = self._route.frame(wire.DSCP_NO_TRIM, opcode, self._remote_qpn, flags, psn, headers, payload)
+        route = self._route
+        frame = route.frame(route.dscps.no_trim, opcode, self._remote_qpn, flags, psn, headers, payload)
         leaves_at = self.nic.send(self.port.plane, frame, now)
 
         if limited:

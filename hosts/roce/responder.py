@@ -108,5 +108,5 @@ class Responder:
         """By the port that the request came in at, and with its flow label."""
         if self._route is None or self._route.plane != plane:
             self._route = self.qp.route(plane, request.entropy >> 16)
-        frame = self._route.frame(wire.DSCP_CONTROL, opcode, becn | self._remote_qpn, 0, psn, header)
+        frame = self._route.frame(self._route.dscps.control, opcode, becn | self._remote_qpn, 0, psn, header)
         self.nic.send(plane, frame, now, priority=1)

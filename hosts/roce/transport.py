@@ -73,10 +73,10 @@ class Roce(Transport):
         self.connections.pop(packets.rc_qpn(qpn, 0)).stop()
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
-        packet = wire.parse(frame, self.nic.address, self.settings.udp_port)
+        packet = wire.parse(frame, self.nic.address, self.settings.udp_port, self.nic.fabric.topology.dscp)
         if packet is None:
             return
-        if packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP):
+        if packet.trimmed:
             raise wire.Malformed("bad_icrc")  # the codec lets these by unchecked, for MRC
         index = packet.qpn % packets.MAX_QPS
         qp = self.connections.get(packet.qpn - index)

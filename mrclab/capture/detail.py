@@ -12,9 +12,9 @@ from mrclab.capture.reader import Record
 from mrclab.capture.summary import is_trimmed, metaroce_header, summarize
 from mrclab.hosts import layers, wire
 from mrclab.hosts.roce import packets as roce
+from mrclab.model.dscp import Dscps
 
 SHOWN_BYTES = 32
-CLASSES = {value: name[5:].lower() for name, value in vars(wire).items() if name.startswith("DSCP_")}
 ECN = ("not capable", "capable", "capable", "congestion met")
 
 
@@ -39,13 +39,14 @@ def _describe(record: Record, names: Names) -> Iterator[str]:
     elif summary.protocol == "RoCE":
         yield from _roce(frame, body)
     elif summary.protocol == "MRC":
-        # Whatever its UDP port, and with the IPv6 header beneath it that tells of a trim.
-        for layer in layers.BTH(frame[body:], _underlayer=packet[IPv6]).iterpayloads():
+        # Whatever its UDP port, over an IPv6 header that tells of a trim by a DSCP that the layers know.
+        beneath = IPv6(tc=layers.TRIMMED_DSCPS[0] << 2 if is_trimmed(frame, names.dscps) else 0)
+        for layer in layers.BTH(frame[body:], _underlayer=beneath).iterpayloads():
             if len(frame) < record.length:
                 layer.fields.pop("icrc", None)  # those are just the last bytes kept
             yield from _layer(layer, names)
     if summary.protocol in ("MRC", "RoCE"):
-        yield _verdict(record, summary.inner)
+        yield _verdict(record, summary.inner, names.dscps)
     if summary.path:
         yield from names.explain(str(IPv6Address(frame[38:54])))
 
@@ -65,7 +66,7 @@ def _layer(layer: Packet, names: Names) -> Iterator[str]:
             "IPv6",
             [
                 *((key, f"{address}  ({names.address(address.packed)})") for key, address in ends),
-                ("dscp", f"{layer.tc >> 2}  ({CLASSES.get(layer.tc >> 2, 'unknown')})"),
+                ("dscp", f"{layer.tc >> 2}  ({names.dscps.name_of(layer.tc >> 2) or 'unknown'})"),
                 ("ecn", f"{layer.tc & 3}  ({ECN[layer.tc & 3]})"),
                 ("flow label", layer.fl),
                 ("payload length", layer.plen),
@@ -92,16 +93,17 @@ def _roce(frame: bytes, at: int) -> Iterator[str]:
         yield from _section("RoCE AETH", [("syndrome", hex(rest[0])), ("msn", int.from_bytes(rest[1:4]))])
 
 
-def _verdict(record: Record, inner: int) -> str:
+def _verdict(record: Record, inner: int, dscps: Dscps) -> str:
     frame = record.frame
-    if is_trimmed(frame):
+    if is_trimmed(frame, dscps):
         return (
             "A switch trimmed it: the payload and the iCRC are gone, and the inner lengths are the old ones."
         )
     if len(frame) < record.length:
         return f"The capture kept only {len(frame)} bytes of it, so the iCRC cannot be checked."
+    address, udp_port = frame[inner + 24 : inner + 40], int.from_bytes(frame[inner + 42 : inner + 44])
     try:
-        wire.parse(frame, frame[inner + 24 : inner + 40], int.from_bytes(frame[inner + 42 : inner + 44]))
+        wire.parse(frame, address, udp_port, dscps)
     except wire.Malformed as problem:
         return f"A host would throw it away as {problem.args[0]}."
     return "Its iCRC is right."

@@ -7,6 +7,7 @@
 
 local mrc = Proto("mrc", "Multipath Reliable Connection")
 mrc.prefs.port = Pref.uint("UDP port", 4791, "The destination port of MRC packets that carry no uSID path")
+mrc.prefs.trimmed_dscps = Pref.string("Trimmed DSCPs", "", "Those that mark a trimmed packet, with commas between. If empty, lengths decide")
 
 local OPCODES = {
     [0xC6] = "Write First", [0xC7] = "Write Middle", [0xC8] = "Write Last", [0xC9] = "Write Last Imm",
@@ -20,7 +21,6 @@ local REASONS = {
 local SYNDROMES = { [0x1F] = "ack", [0x61] = "invalid_request", [0x62] = "remote_access", [0x63] = "remote_operation" }
 local OPERATIONS = { [0] = "port_status", [1] = "ev_probe" }
 local PATH_ADVICE = { [0] = "none", [1] = "skip_once", [2] = "always_skip" }
-local TRIMMED_DSCPS = { [12] = true, [16] = true }
 local LOCATOR_BLOCK, ECN_CONGESTED, PSN_SPACE = 0xFCBBBB00, 3, 0x1000000
 
 -- Headers. An entry is {bits, name, label}, with `names`, `hex` or `signed`; bits alone are reserved.
@@ -210,6 +210,18 @@ local function is_mrc(tvb, pinfo, outer)
     return OPCODES[tvb(8, 1):uint()] and (tvb(2, 2):uint() == mrc.prefs.port or is_path(outer) and tvb(6, 2):uint() == 0)
 end
 
+-- A host knows a trim by its DSCP, but a capture does not say which numbers its fabric used. Unless the
+-- user does, a trim shows as a UDP length that claims more than there is, in anything but a NACK.
+local function is_trimmed(tvb)
+    if mrc.prefs.trimmed_dscps == "" then
+        return tvb(4, 2):uint() > tvb:reported_len() and OPCODES[tvb(8, 1):uint()] ~= "NACK"
+    end
+    for dscp in mrc.prefs.trimmed_dscps:gmatch("%d+") do
+        if tonumber(dscp) == (ipv6_dscp()).value then return true end
+    end
+    return false
+end
+
 function mrc.dissector(tvb, pinfo, root)
     local targets = { ipv6_target() }
     if not is_mrc(tvb, pinfo, targets[1]) then return plain_udp:call(tvb, pinfo, root) end
@@ -217,7 +229,7 @@ function mrc.dissector(tvb, pinfo, root)
     -- Switches mark and trim the outermost header. The innermost has the hosts and the EV.
     local sources, flows = { ipv6_source() }, { ipv6_flow() }
     local source, target = host_name(sources[#sources]), host_name(targets[#targets])
-    local trimmed = TRIMMED_DSCPS[(ipv6_dscp()).value] or false
+    local trimmed = is_trimmed(tvb)
     local marked = (ipv6_ecn()).value == ECN_CONGESTED
     local ev = flows[#flows].value % 0x10000
 

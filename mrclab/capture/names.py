@@ -5,15 +5,17 @@ from ipaddress import IPv6Address
 from itertools import zip_longest
 
 from mrclab.model import addresses
+from mrclab.model.dscp import DEFAULT_DSCPS
 from mrclab.model.errors import InputError
 from mrclab.model.fabric import Fabric
 
 
 class Names:
-    """With no fabric, names follow from the numbering alone, and nothing is checked."""
+    """With no fabric, names follow from the numbering alone, DSCPs are the defaults, and nothing is checked."""
 
     def __init__(self, fabric: Fabric | None) -> None:
         self.fabric = fabric
+        self.dscps = fabric.topology.dscp if fabric else DEFAULT_DSCPS
         self._nodes = {fabric.usid(node): node for node in fabric.wires} if fabric else {}
         self.address = lru_cache(maxsize=65536)(self._address)
 

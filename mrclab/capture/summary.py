@@ -8,6 +8,7 @@ from mrclab.hosts import trace, wire
 from mrclab.hosts.metaroce import packets as meta
 from mrclab.hosts.roce import packets as roce
 from mrclab.model.addresses import LOCATOR_BYTES
+from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 _WRITES = ("write first", "write middle", "write last", "write last+imm", "write only", "write only+imm")
 _NACKS = {
@@ -35,8 +36,8 @@ class Summary(NamedTuple):
     inner: int = 0  # where the innermost IPv6 header starts
 
 
-def is_trimmed(frame: bytes) -> bool:
-    return (frame[14] << 2 | frame[15] >> 6) & 0x3F in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP)
+def is_trimmed(frame: bytes, dscps: Dscps = DEFAULT_DSCPS) -> bool:
+    return (frame[14] << 2 | frame[15] >> 6) & 0x3F in dscps.were_trimmed
 
 
 def summarize(frame: bytes, length: int, names: Names) -> Summary:
@@ -55,18 +56,19 @@ def summarize(frame: bytes, length: int, names: Names) -> Summary:
         inner = 14
     ends = f"{names.address(frame[inner + 8 : inner + 24])} > {names.address(frame[inner + 24 : inner + 40])}"
     path = names.address(frame[38:54]) if frame[38:42] == LOCATOR_BYTES else ""
+    trimmed = is_trimmed(frame, names.dscps)
     try:
-        protocol, text = _transport(frame, length, inner)
+        protocol, text = _transport(frame, length, inner, trimmed)
     except (struct.error, IndexError):
         protocol, text = "IPv6", "cut short inside its headers"
-    if is_trimmed(frame):
+    if trimmed:
         text += " TRIMMED"
     if frame[15] >> 4 & 3 == wire.ECN_CONGESTED:
         text += " ECN"
     return Summary(ends, protocol, text, path, inner)
 
 
-def _transport(frame: bytes, length: int, inner: int) -> tuple[str, str]:
+def _transport(frame: bytes, length: int, inner: int, trimmed: bool) -> tuple[str, str]:
     protocol, at = frame[inner + 6], inner + 40
     if protocol == _ICMPV6:
         if frame[at] in (128, 129):
@@ -86,7 +88,7 @@ def _transport(frame: bytes, length: int, inner: int) -> tuple[str, str]:
     if target == wire.UDP_PORT or not checksum:  # ordinary UDP over IPv6 always has a checksum
         if frame[at] < 0xC0:
             return "RoCE", _roce(frame, at)
-        return "MRC", f"{_mrc(frame, length, at)} ev={frame[inner + 2] << 8 | frame[inner + 3]}"
+        return "MRC", f"{_mrc(frame, length, at, trimmed)} ev={frame[inner + 2] << 8 | frame[inner + 3]}"
     return "UDP", f"port {source} to {target}"
 
 
@@ -96,13 +98,13 @@ def _answer(syndrome: int) -> str:
     return "ACK" if syndrome < 0x20 else f"NAK ({_NAKS.get(syndrome, hex(syndrome))})"
 
 
-def _mrc(frame: bytes, length: int, at: int) -> str:
+def _mrc(frame: bytes, length: int, at: int, trimmed: bool) -> str:
     opcode, pad, _, qpn, word = wire.BTH.unpack_from(frame, at)
     flags, psn, qp = word >> 24, word & wire.PSN_MASK, f"qp={qpn & 0xFFFFFF}"
     at += wire.BTH.size
     if wire.WRITE_FIRST <= opcode <= wire.WRITE_ONLY_IMM:
         text = f"{_WRITES[opcode - wire.WRITE_FIRST]} psn={psn}"
-        if not is_trimmed(frame):
+        if not trimmed:
             at += wire.METH.size + wire.RETH.size + wire.TSETH.size * bool(flags & wire.HAS_TIMESTAMP)
             at += wire.WORD.size * (opcode in (wire.WRITE_LAST_IMM, wire.WRITE_ONLY_IMM))
             text += f" payload={max(length - at - 4 - (pad >> 4 & 3), 0)}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from mrclab.controller.entries import Controller
+from mrclab.controller.entries import Controller, takes_dscps
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.transports import transport_class
 from mrclab.model.errors import InputError
@@ -35,7 +35,13 @@ class Setup:
 
     def controller(self, tick_s: float) -> Controller:
         mark_last_hop = transport_class(self.transport).mark_last_hop
-        return Controller(self.fabric, tick_s, mark_last_hop, extra=self.extra_entries)
+        return Controller(
+            self.fabric,
+            tick_s,
+            mark_last_hop,
+            extra=self.extra_entries,
+            writes_dscps=takes_dscps(self.program),
+        )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A compiled P4 program, and the table entries and counters that go with it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,12 @@ class Program:
     source_hash: str
     compiler: str = "builtin"
     warnings: str = ""
+
+    def names(self) -> set[str]:
+        """Of its tables and actions, without the controls that hold them."""
+        code = json.loads(self.json_path.read_bytes())
+        tables = [table for pipeline in code["pipelines"] for table in pipeline["tables"]]
+        return {part["name"].rpartition(".")[2] for part in (*tables, *code["actions"])}
 
 
 @dataclass(frozen=True)

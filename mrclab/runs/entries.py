@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mrclab.controller.entries import Controller
+from mrclab.model.dscp import DEFAULT_DSCPS
 from mrclab.model.errors import InputError
 from mrclab.model.plugins import describe_failure, is_plugin, load_object, plugin_path
 from mrclab.model.program import Entry, Match, Prefix, Program, Range, Ternary
@@ -58,6 +59,12 @@ def checked_entries(
     controller: Controller, program: Program, source: Path, switch_kind: str, user: UserEntries | None
 ) -> dict[str, list[Entry]]:
     """The user's entries by switch, once they and the controller's are known to fit the program."""
+    if not controller.writes_dscps and controller.fabric.topology.dscp != DEFAULT_DSCPS:
+        raise InputError(
+            f"{source}: this program has no table class_of_dscp, so it knows only the default DSCPs, and the "
+            "topology's `dscp` sets others.\nRemove `dscp`, or move your changes into the include/queue.p4 that "
+            "`mrclab init DIR` gives."
+        )
     new_switch, counters = _spare_switches(program, source, switch_kind)
     extra: dict[str, list[Entry]] = {}
     for switch in controller.fabric.switches:

@@ -9,13 +9,6 @@ const bit<16> ETHERTYPE_IPV6 = 0x86DD;
 const bit<8>  PROTOCOL_TCP   = 6;
 const bit<8>  PROTOCOL_UDP   = 17;
 
-// MRC names these classes and leaves the numbers open. The hosts use the same ones.
-const bit<6> DSCP_TRIMMABLE       = 4;
-const bit<6> DSCP_TRIMMABLE_RETX  = 8;
-const bit<6> DSCP_TRIMMED         = 12;
-const bit<6> DSCP_TRIMMED_LASTHOP = 16;
-const bit<6> DSCP_CONTROL         = 46;
-
 const bit<2> ECN_NOT_CAPABLE = 0;
 const bit<2> ECN_CONGESTED   = 3;
 

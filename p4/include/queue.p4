@@ -8,9 +8,13 @@ const bit<8> TIME_FRACTION_BITS = 16;  // a byte takes far less than one tick at
 
 // Ethernet, two IPv6 headers, UDP and MRC's headers up to the timestamp: enough to name the packet.
 // Under 114 the PSN is cut off. The receiver then counts the frame as too_short and sends no NACK, so
-// the sender takes a full path for a broken one. No frame of this length or less is trimmed or dropped here.
+// the sender takes a full path for a broken one.
 const bit<32> TRIM_BYTES = 122;
 const bit<32> ETHERNET_AND_IPV6_BYTES = 54;
+
+// A frame this small joins even a full queue, whole. A trim would save next to nothing, and would move
+// MRC's 134-byte probe ahead of the data that it asks about.
+const bit<32> SMALL_BYTES = TRIM_BYTES + 32;
 
 const bit<3> PRIORITY_HIGH = 1;
 
@@ -45,8 +49,30 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
         size = PORTS;
     }
 
+    bool urgent = false;
+    bool trimmable = false;
+
+    // Control packets, and packets that an earlier switch has trimmed.
+    action go_first() {
+        urgent = true;
+    }
+
+    // MRC's data, new or resent.
+    action allow_trimming() {
+        trimmable = true;
+    }
+
+    // MRC names its traffic classes and leaves their numbers open, so the controller supplies them.
+    table class_of_dscp {
+        key = { ipv6.dscp: exact @name("dscp"); }
+        actions = { go_first; allow_trimming; NoAction; }
+        const default_action = NoAction();
+        size = 64;
+    }
+
     apply {
         port_config.apply();
+        class_of_dscp.apply();
 
         bit<32> port = (bit<32>) std.egress_spec;
         bit<32> length = std.packet_length;
@@ -58,13 +84,12 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
         }
         backlog = start - now;
 
-        if (ipv6.dscp == DSCP_CONTROL || ipv6.dscp == DSCP_TRIMMED ||
-            ipv6.dscp == DSCP_TRIMMED_LASTHOP) {
+        if (urgent) {
             // News of trouble must not wait behind the trouble.
             std.priority = PRIORITY_HIGH;
-        } else if (backlog > limit && length > TRIM_BYTES) {
+        } else if (backlog > limit && length > SMALL_BYTES) {
             // <lab 5: trim>
-            if (trim_dscp != 0 && (ipv6.dscp == DSCP_TRIMMABLE || ipv6.dscp == DSCP_TRIMMABLE_RETX)) {
+            if (trimmable && trim_dscp != 0) {
                 // The header still arrives, so the sender learns at once which packet to resend,
                 // and that the path is full rather than broken.
                 trimmed.count(port);

@@ -28,15 +28,16 @@ def test_the_starter_fails(tmp_path, number, said):
         (2, (USID, "if (my_sid.apply().hit) {", "my_sid.apply(); {"), "its first uSID is not p1l1's"),
         (5, (QUEUE, "truncate(TRIM_BYTES);", ""), "bytes, not 122"),
         (5, (QUEUE, "TRIM_BYTES - ETHERNET_AND_IPV6_BYTES", "TRIM_BYTES"), "claims 122 bytes of payload"),
-        (5, (QUEUE, "ipv6.dscp = trim_dscp;", "ipv6.dscp = DSCP_TRIMMED;"), "not 16 (TRIMMED_LASTHOP)"),
+        (5, (QUEUE, "ipv6.dscp = trim_dscp;", "ipv6.dscp = 12;"), "not 16 (trimmed_last_hop)"),
         (
             5,
             (QUEUE, "trim_dscp;\n                std.priority = PRIORITY_HIGH;", "trim_dscp;"),
             "waits behind",
         ),
         (5, (QUEUE, "length = TRIM_BYTES;", ""), "backlog grew by 1,162 bytes"),
-        (5, (QUEUE, " || ipv6.dscp == DSCP_TRIMMABLE_RETX", ""), "a resent packet was dropped"),
-        (5, (QUEUE, "trim_dscp != 0 &&", "trim_dscp != 0 ||"), "class 0"),
+        (5, (QUEUE, "trimmable &&", "ipv6.dscp == 4 &&"), "a resent packet was dropped"),
+        (5, (QUEUE, "trimmable && ", ""), "class 0"),
+        (5, (QUEUE, " && trim_dscp != 0", ""), "a port with trimming off"),
     ],
 )
 def test_a_mistake_fails_for_its_own_reason(tmp_path, number, edit, said):

@@ -13,14 +13,16 @@ from scapy.layers.l2 import ARP, Ether
 
 from mrclab.controller.entries import Controller
 from mrclab.model import addresses
-from mrclab.model.fabric import Fabric, load_fabric
+from mrclab.model.fabric import load_fabric
 from mrclab.model.program import Entry
 
 SWITCH = "p1l1"
 H1, H2, S1, S2 = PORTS = (1, 2, 3, 4)
 TRIMMABLE, RETRANSMITTED, TRIMMED, TRIMMED_LAST_HOP, CONTROL = 4, 8, 12, 16, 46
 NOT_ECT, ECT, CE = 0, 2, 3
-TRIM_BYTES = 122
+TRIM_BYTES, PROBE_BYTES, SMALL_BYTES = 122, 134, 154
+OTHER = {"no_trim": 1, "trimmable": 46, "resent": 12, "trimmed": 47, "trimmed_last_hop": 4, "control": 48}
+SHARED = {"resent": TRIMMABLE, "trimmed_last_hop": TRIMMED}
 FRAME_BYTES = 200
 MARK_ABOVE, FULL_ABOVE = 100, 300  # bytes of backlog: the second frame is marked, and the third is too many
 
@@ -36,10 +38,10 @@ class Case:
     expected: list[tuple[int, bytes] | None] | None  # for each, its port and bytes; None: see the test
     counted: dict[str, dict[int, int]] = field(default_factory=dict)  # packets, by counter and port
     busy: bool = False
-    topology: dict[str, bool] = field(default_factory=dict)
+    topology: dict[str, object] = field(default_factory=dict)
 
     def entries(self) -> list[Entry]:
-        fabric = Fabric(FABRIC.topology.model_copy(update=self.topology))
+        fabric = load_fabric(FABRIC.topology.plain() | self.topology)
         entries = Controller(fabric, 1e-6).entries(SWITCH)
         return [self._timeless(entry) if entry.table == "port_config" else entry for entry in entries]
 
@@ -170,8 +172,45 @@ CASES = {
         [passed(UP, dscp=dscp) for dscp in URGENT],
         {"forwarded": 5},
     ),
-    "a small probe is never trimmed": into_full_port(
-        DOWN, [sprayed(DOWN, size=TRIM_BYTES)], [passed(DOWN, size=TRIM_BYTES)], {"forwarded": 3}
+    "a probe, or any frame as small, is never trimmed": into_full_port(
+        DOWN,
+        [sprayed(DOWN, size=size) for size in (TRIM_BYTES, PROBE_BYTES, SMALL_BYTES, SMALL_BYTES + 1)],
+        [
+            *(passed(DOWN, size=size) for size in (TRIM_BYTES, PROBE_BYTES, SMALL_BYTES)),
+            passed(DOWN, size=SMALL_BYTES + 1, dscp=TRIMMED_LAST_HOP, cut=TRIM_BYTES),
+        ],
+        {"forwarded": 6, "trimmed": 1},
+    ),
+    "nor is it dropped": into_full_port(
+        DOWN,
+        [sprayed(DOWN, dscp=0, size=size) for size in (SMALL_BYTES, SMALL_BYTES + 1)],
+        [passed(DOWN, dscp=0, size=SMALL_BYTES), None],
+        {"forwarded": 3, "dropped_queue_full": 1},
+    ),
+    "other DSCPs are trimmed, passed and dropped": into_full_port(
+        UP,
+        [sprayed(UP, dscp=dscp) for dscp in (46, 12, 47, 4, 48, 1, 8, 16)],
+        [
+            *[passed(UP, dscp=47, cut=TRIM_BYTES)] * 2,
+            *(passed(UP, dscp=dscp) for dscp in (47, 4, 48)),
+            *[None] * 3,
+        ],
+        {"forwarded": 7, "trimmed": 2, "dropped_queue_full": 3},
+        dscp=OTHER,
+    ),
+    "the last hop's code point can be another": into_full_port(
+        DOWN,
+        [sprayed(DOWN, dscp=46)],
+        [passed(DOWN, dscp=4, cut=TRIM_BYTES)],
+        {"forwarded": 3, "trimmed": 1},
+        dscp=OTHER,
+    ),
+    "the optional classes can be done without": into_full_port(
+        DOWN,
+        [sprayed(DOWN, dscp=dscp) for dscp in (TRIMMABLE, RETRANSMITTED, TRIMMED_LAST_HOP)],
+        [passed(DOWN, dscp=TRIMMED, cut=TRIM_BYTES), None, None],
+        {"forwarded": 3, "trimmed": 1, "dropped_queue_full": 2},
+        dscp=SHARED,
     ),
     "what cannot be trimmed is dropped": into_full_port(
         UP, [sprayed(UP, dscp=0)], [None], {"forwarded": 2, "dropped_queue_full": 1}

@@ -16,8 +16,8 @@ QUEUE = Starter(
     "p4/include/queue.p4",
     {
         "trim": """
-            // TODO: the queue is full. If this port trims (trim_dscp is not 0) and the packet's class
-            // allows it, trim the packet. Drop it, as below, only otherwise.
+            // TODO: the queue is full. If the packet is trimmable and this port trims (trim_dscp is
+            // not 0), trim the packet. Drop it, as below, only otherwise.
             dropped_queue_full.count(port);
             mark_to_drop(std);
             length = 0;
@@ -42,9 +42,7 @@ class FullPort(Bench):
     def trimmed(self, dscp: int = wire.DSCP_TRIMMABLE) -> Sent:
         if (sent := self.send(self.address, dscp)) is None:
             if dscp == wire.DSCP_TRIMMABLE_RETX:
-                raise Wrong(
-                    "a resent packet was dropped at a full queue.", "DSCP_TRIMMABLE_RETX may be trimmed too."
-                )
+                raise Wrong("a resent packet was dropped at a full queue.", "Resent data may be trimmed too.")
             raise Wrong(
                 "a trimmable packet was dropped at a full queue.", "Call truncate(), and not mark_to_drop()."
             )
@@ -74,8 +72,8 @@ def cuts(work: Work) -> None:
 @check("a trimmed packet says where it was trimmed")
 def labels(work: Work) -> None:
     for toward, wanted, name in (
-        ("p1s1", wire.DSCP_TRIMMED, "TRIMMED"),
-        ("h2", wire.DSCP_TRIMMED_LASTHOP, "TRIMMED_LASTHOP"),
+        ("p1s1", wire.DSCP_TRIMMED, "trimmed"),
+        ("h2", wire.DSCP_TRIMMED_LASTHOP, "trimmed_last_hop"),
     ):
         if (dscp := FullPort(work, toward).trimmed().dscp) != wanted:
             raise Wrong(
@@ -108,7 +106,7 @@ def drops_the_rest(work: Work) -> None:
     if bench.send(bench.address, wire.DSCP_NO_TRIM):
         raise Wrong(
             "a packet of class 0, such as TCP's, got through a full queue. Its receiver cannot use half a packet.",
-            "Trim only DSCP_TRIMMABLE and DSCP_TRIMMABLE_RETX.",
+            "Trim only what is trimmable: MRC's data, new or resent.",
         )
     bench = FullPort(work, "p1s1", trimming=False)
     if bench.send(bench.address):

@@ -9,8 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from mrclab.engines.engine import Loss
-
-HIGH_PRIORITY_DSCPS = (12, 16, 46)  # trimmed, trimmed on the last hop, control
+from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 _LOAD_WORD, _LOAD_HALF, _LOAD_LENGTH, _AND, _RETURN = 0x20, 0x28, 0x80, 0x54, 0x06
 _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT = 0x15, 0x35, 0x45
@@ -38,18 +37,18 @@ MATCH = verdict(0xFFFFFFFF)
 NO_MATCH = verdict(0)
 
 
-def _if_high_priority(then: Code) -> Code:
+def _if_high_priority(dscps: Dscps, then: Code) -> Code:
     """Falls through for other frames."""
-    count = len(HIGH_PRIORITY_DSCPS)
+    count = len(dscps.high_priority)
     tests = [
         Instruction(_IF_EQUAL, dscp << 6, count - place, len(then) if place == count else 0)
-        for place, dscp in enumerate(HIGH_PRIORITY_DSCPS, 1)
+        for place, dscp in enumerate(sorted(dscps.high_priority), 1)
     ]
     return [Instruction(_LOAD_HALF, 14), Instruction(_AND, 0x3F << 6), *tests, *then]
 
 
-def high_priority() -> Code:
-    return _if_high_priority(MATCH) + NO_MATCH
+def high_priority(dscps: Dscps = DEFAULT_DSCPS) -> Code:
+    return _if_high_priority(dscps, MATCH) + NO_MATCH
 
 
 def _match_with_chance(chance: float) -> Code:
@@ -70,9 +69,9 @@ def lost_frames(loss: Loss) -> Code:
     return code + NO_MATCH
 
 
-def possible_data(indexes: Collection[int], keep_bytes: int) -> Code:
+def possible_data(indexes: Collection[int], keep_bytes: int, dscps: Dscps = DEFAULT_DSCPS) -> Code:
     """For a socket: the start of each low-priority frame on those interfaces, or on all if they are many."""
-    code = _if_high_priority(NO_MATCH)
+    code = _if_high_priority(dscps, NO_MATCH)
     if len(indexes) <= _MAX_LISTED_INTERFACES:
         code.append(Instruction(_LOAD_WORD, _INTERFACE_WORD))
         code += [Instruction(_IF_EQUAL, index, len(indexes) - place) for place, index in enumerate(indexes)]

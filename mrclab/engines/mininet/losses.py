@@ -57,6 +57,7 @@ class Losses:
         epoch_s: float,
     ) -> None:
         self._fabric = fabric
+        self._dscps = fabric.topology.dscp
         self._namespaces = namespaces  # by node
         self._selector = selector
         self._epoch_s = epoch_s
@@ -142,7 +143,7 @@ class Losses:
         hits = sink.hits
         for seen_s, frame, _ in linux.stamped_frames(sink.listener, HEADER_BYTES):
             hits.packets += 1
-            if is_data(frame):
+            if is_data(frame, self._dscps):
                 hits.last_data_s = max(hits.last_data_s or 0.0, seen_s - self._epoch_s)
         hits.packets += linux.take_drops(sink.listener)
 
@@ -155,12 +156,14 @@ class Losses:
     def _aim_tap(self) -> None:
         names = {name for _, crossings in self._repaired.values() for name, _ in crossings}
         indexes = [socket.if_nametoindex(name) for name in names]
-        bpf.attach(self._tap, bpf.possible_data(indexes, HEADER_BYTES) if indexes else bpf.NO_MATCH)
+        bpf.attach(
+            self._tap, bpf.possible_data(indexes, HEADER_BYTES, self._dscps) if indexes else bpf.NO_MATCH
+        )
 
     def _read_tap(self) -> None:
         waiting = len(self._repaired)
         for seen_s, frame, (name, direction) in linux.stamped_frames(self._tap, HEADER_BYTES):
-            if is_data(frame):
+            if is_data(frame, self._dscps):
                 crossing = name, direction == socket.PACKET_OUTGOING
                 for handle, (repaired_s, crossings) in list(self._repaired.items()):
                     if crossing in crossings and seen_s >= repaired_s:

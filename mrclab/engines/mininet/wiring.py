@@ -88,11 +88,12 @@ def shaping(fabric: Fabric, wire: Wire, rate_bps: float, verb: str) -> list[str]
 
 def _queues(fabric: Fabric, wire: Wire) -> list[str]:
     device = f"dev {interface(wire.node, wire.port)}"
+    goes_first = bpf.as_text(bpf.high_priority(fabric.topology.dscp))
     return [
         f"qdisc add {device} root handle 1: htb default 20",
         *shaping(fabric, wire, wire.rate_bps, "add"),
         f"qdisc add {device} parent 1:10 bfifo limit {HIGH_PRIORITY_QUEUE_BYTES}",
         f"qdisc add {device} parent 1:20 bfifo limit {fabric.buffer}",
-        f'filter add {device} parent 1: bpf bytecode "{bpf.as_text(bpf.high_priority())}" flowid 1:10',
+        f'filter add {device} parent 1: bpf bytecode "{goes_first}" flowid 1:10',
         f"qdisc add {device} clsact",
     ]

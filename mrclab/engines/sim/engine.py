@@ -170,7 +170,7 @@ class SimEngine(Engine):
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
         rng = Random(f"{self.setup.seed} loss {len(self._losses)}")
         lines = [self.lines[wire.node][wire.port] for wire in wires]
-        self._losses.append(LineLoss(lines, loss, rng, self._on_lost))
+        self._losses.append(LineLoss(lines, loss, rng, self._on_lost, self.fabric.topology.dscp))
         return len(self._losses) - 1
 
     def remove_loss(self, handle: int) -> None:

@@ -6,6 +6,7 @@ from random import Random
 from mrclab.engines.engine import Hits, Loss
 from mrclab.engines.sim.line import Line
 from mrclab.hosts.wire import is_data
+from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 
 class LineLoss:
@@ -15,7 +16,9 @@ class LineLoss:
         loss: Loss,
         rng: Random,
         on_lost: Callable[[Sequence[Line], bytes, float], None],
+        dscps: Dscps = DEFAULT_DSCPS,
     ) -> None:
+        self.dscps = dscps
         self.on_lost = on_lost
         self.lines = lines
         self.loss = loss
@@ -31,7 +34,7 @@ class LineLoss:
             return True
         self.hits.packets += 1
         self.on_lost(self.lines, frame, now)
-        if is_data(frame):
+        if is_data(frame, self.dscps):
             self.hits.last_data_s = now
         return False
 
@@ -40,7 +43,7 @@ class LineLoss:
             line.filters = tuple(other for other in line.filters if other != self._lose)
             # Last, so that it sees only what other faults let through.
             if not line.filters or not isinstance(watch := line.filters[-1], ReuseWatch):
-                watch = ReuseWatch(line)
+                watch = ReuseWatch(line, self.dscps)
                 line.filters = (*line.filters, watch)
             watch.waiting.append(self.hits)
 
@@ -48,12 +51,13 @@ class LineLoss:
 class ReuseWatch:
     """Waits for a line's next data packet. One serves every loss that has ended there, as a flap has many."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Line, dscps: Dscps = DEFAULT_DSCPS) -> None:
         self.line = line
+        self.dscps = dscps
         self.waiting: list[Hits] = []
 
     def __call__(self, frame: bytes, now: float) -> bool:
-        if is_data(frame):
+        if is_data(frame, self.dscps):
             for hits in self.waiting:
                 if hits.reused_s is None:
                     hits.reused_s = now
