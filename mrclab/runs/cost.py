@@ -13,6 +13,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from mrclab.hosts.metaroce.transport import MetaRoce
+from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.roce.settings import WINDOW_BDPS, read_settings
 from mrclab.hosts.roce.transport import Roce
@@ -23,6 +24,7 @@ from mrclab.model.experiment import Experiment
 from mrclab.model.traffic import RINGS
 from mrclab.runs.demand import Demand
 from mrclab.runs.lab import Lab
+from mrclab.runs.loads import FIGURES_PER_DOUBLING, MAX_SAMPLES_PER_DOUBLING
 
 
 class Price(NamedTuple):
@@ -32,33 +34,35 @@ class Price(NamedTuple):
 
 YARDSTICK_S = 0.004
 PRICES = {
-    "process": Price(0.6, 55e6),
-    "report": Price(1.5, 55e6),
-    "link": Price(250e-6, 9e3),
-    "connection": Price(400e-6, 10e3),
-    "path": Price(3e-6, 400),  # of an MRC connection
-    "RoCE QP": Price(20e-6, 3500),
-    "MetaRoCE flow": Price(20e-6, 1000),
-    "MRC packet": Price(40e-6, 0),
-    "RoCE packet": Price(20e-6, 0),
-    "MetaRoCE packet": Price(70e-6, 0),
-    "hop": Price(8e-6, 0),  # one packet through one switch
-    "byte in flight": Price(0.5e-9, 1.1),
-    "tensor byte": Price(0, 1.0),
-    "summed byte": Price(3e-9, 0),
-    "outage": Price(150e-6, 2500),  # of one link, in a flap or a storm
-    "rerouted entry": Price(10e-6, 0),
-    "logged event": Price(40e-6, 500),
-    "link sample": Price(3e-6, 100),
-    "Mininet": Price(1.5, 150e6),
-    "Mininet host": Price(0.1, 12e6),
+    "process": Price(0.6, 49e6),
+    "report": Price(1.7, 49e6),
+    "link": Price(170e-6, 4500),
+    "connection": Price(500e-6, 10e3),
+    "MRC connection": Price(300e-6, 24e3),  # on top of that
+    "MRC path": Price(3.4e-6, 390),  # of one connection
+    "RoCE QP": Price(24e-6, 5300),
+    "MetaRoCE flow": Price(13e-6, 800),
+    "MRC packet": Price(32e-6, 0),
+    "RoCE packet": Price(15e-6, 0),
+    "MetaRoCE packet": Price(60e-6, 0),
+    "hop": Price(4.5e-6, 0),  # one packet through one switch
+    "byte in flight": Price(0.45e-9, 1.05),
+    "place in line": Price(0.35e-9, 0),  # as a packet leaves a link, each one behind it moves up
+    "tensor byte": Price(0, 0.85),
+    "summed byte": Price(3.5e-9, 0),
+    "outage": Price(900e-6, 8400),  # of one link, in a flap or a storm
+    "rerouted entry": Price(6e-6, 0),
+    "logged event": Price(160e-6, 600),
+    "link sample": Price(6e-6, 100),
+    "Mininet": Price(1.8, 100e6),
+    "Mininet host": Price(0.1, 11e6),
     "Mininet link": Price(0.02, 0),
     "embedded switch": Price(0.02, 1e6),
-    "bmv2 switch": Price(0.1, 25e6),
+    "bmv2 switch": Price(0.08, 18e6),
 }
 
 SAMPLED_PAIRS = 16  # of each entry, whose paths stand for the rest
-LINK_SAMPLES = 200_000  # after about so many, `LoadSampler` thins them out
+ENTRIES_PER_LINK = 6  # about so many table entries, which routing reads again after each change
 SPARE_TENSORS = 5  # the numbers that gradients are drawn from, and the sum that they are checked against
 
 
@@ -83,22 +87,23 @@ class Cost:
 def estimate(experiment: Experiment, demands: Sequence[Demand], lab: Lab, report: bool = True) -> Cost:
     """`report` is whether the run ends by writing its page."""
     tally = _Tally(experiment, lab)
-    end_s = min(max(*(demand.end_s for demand in demands), 0, *experiment.health), experiment.timeout or inf)
-    tally.add_fabric(end_s)
     for demand in demands:
         tally.add_traffic(demand)
+    end_s = min(max([tally.end_s, *experiment.health]), experiment.timeout or inf)
+    tally.add_fabric(end_s)
     tally.add_faults(end_s)
     tally.counts["report"] = report
     if lab.engine_name == "sim":
         return Cost(dict(tally.counts))
     # Packets move while real time passes, and wait in the kernel.
-    moving = ("MRC packet", "RoCE packet", "MetaRoCE packet", "hop", "byte in flight")
+    moving = ("MRC packet", "RoCE packet", "MetaRoCE packet", "hop", "byte in flight", "place in line")
     return Cost({item: count for item, count in tally.counts.items() if item not in moving}, end_s)
 
 
 class _Tally:
     def __init__(self, experiment: Experiment, lab: Lab) -> None:
         self.counts: defaultdict[str, float] = defaultdict(float)
+        self.end_s = 0.0  # of the traffic
         self._experiment, self._lab, self._fabric = experiment, lab, lab.fabric
         self._transport = transport_class(experiment.transport)
         self._rtt_s = base_rtt_s(lab.fabric, real_time=lab.engine_name != "sim")
@@ -109,7 +114,8 @@ class _Tally:
         links = len(fabric.links)
         counts["process"], counts["link"] = 1, links
         samples = 2 * links * (2 + end_s / (SAMPLE_RTTS * self._rtt_s))
-        steady = min(max(LINK_SAMPLES / 4, 4 * links), 400 * links)
+        # `LoadSampler` halves its pace each time that it has taken this many.
+        steady = min(max(FIGURES_PER_DOUBLING / 2, 4 * links), 2 * links * MAX_SAMPLES_PER_DOUBLING)
         counts["link sample"] = steady * log2(1 + samples / steady)
         if self._experiment.health:
             paths = [path for own in health.probe_paths(fabric).values() for path in own]
@@ -124,7 +130,7 @@ class _Tally:
         sampled = [fabric.paths(*pair) for pair in demand.pairs[:: ceil(connections / SAMPLED_PAIRS)]]
         left_s = (self._experiment.timeout or inf) - demand.entry.at
         packets = demand.packets * min(left_s / demand.busy_s, 1) if demand.busy_s else 0
-        planes_used, window_bdps = 1.0, 1.0
+        planes_used, window_bdps, most_packets = 1.0, 1.0, inf
         if issubclass(self._transport, Roce):
             name, qps = "RoCE", read_settings(self._experiment.transport, fabric).qps
             counts["RoCE QP"] += connections * qps
@@ -136,27 +142,35 @@ class _Tally:
             window_packets = self._host_bdp_bytes / fabric.frame_bytes
             counts["MetaRoCE flow"] += connections * min(demand.packets_each, window_packets / 2)
         else:
-            name = "MRC"
-            counts["path"] += connections * fmean(map(len, sampled))
+            name, most_packets = "MRC", connections * MrcSettings().psn_window
+            counts["MRC connection"] += connections
+            counts["MRC path"] += connections * fmean(map(len, sampled))
 
-        flying_bytes, overflowing_bytes = self._first_windows(demand, planes_used, window_bdps)
+        flying_bytes, overflowing_bytes = self._first_windows(demand, planes_used, window_bdps, most_packets)
         packets += overflowing_bytes / fabric.frame_bytes
         counts["connection"] += connections
         counts[f"{name} packet"] += packets
         counts["hop"] += packets * fmean(len(paths[0].switches) for paths in sampled)
         counts["byte in flight"] += flying_bytes
-        samples = connections * (1 + demand.busy_s / planes_used / (SAMPLE_RTTS * self._rtt_s))
+        ports = len({pair.source for pair in demand.pairs}) * len(fabric.planes) * planes_used
+        counts["place in line"] += packets * flying_bytes / fabric.frame_bytes / ports
+        busy_s = demand.busy_s if demand.entry.duration else demand.busy_s / planes_used
+        self.end_s = max(self.end_s, demand.end_s - demand.busy_s + busy_s)
+        samples = connections * (1 + busy_s / (SAMPLE_RTTS * self._rtt_s))
         counts["logged event"] += 2 * min(packets, samples + connections * demand.messages_each / 2)
         if demand.entry.pattern in RINGS:
             size = demand.entry.size or 0
-            counts["tensor byte"] += (2 * connections + SPARE_TENSORS) * size
+            processes = 1 if self._lab.engine_name == "sim" else connections
+            counts["tensor byte"] += (2 * connections + processes * SPARE_TENSORS) * size
             counts["summed byte"] += connections * demand.entry.step_count * size
 
-    def _first_windows(self, demand: Demand, planes_used: float, window_bdps: float) -> tuple[float, float]:
+    def _first_windows(
+        self, demand: Demand, planes_used: float, window_bdps: float, most_packets: float
+    ) -> tuple[float, float]:
         """The bytes that the fabric holds when all senders start at once, and those that it has no room for."""
         fabric = self._fabric
         senders, receivers = (len(set(ends)) for ends in zip(*demand.pairs, strict=True))
-        at_once = demand.packets * fabric.frame_bytes / max(demand.messages_each, 1)
+        at_once = min(demand.packets / max(demand.messages_each, 1), most_packets) * fabric.frame_bytes
         # Data is on the wire for the first half of its round trip.
         on_wires = min(at_once, senders * planes_used * self._host_bdp_bytes / 2)
         offered = min(at_once, senders * planes_used * self._host_bdp_bytes * window_bdps)
@@ -173,7 +187,7 @@ class _Tally:
                 self.counts["outage"] += periods * links
                 if self._transport.needs_routing or spec.convergence is not None:
                     planes = min(links, len(fabric.planes))
-                    entries = planes * 6 * len(fabric.links) / len(fabric.planes)
+                    entries = planes * ENTRIES_PER_LINK * len(fabric.links) / len(fabric.planes)
                     self.counts["rerouted entry"] += 2 * periods * entries
 
 
