@@ -52,9 +52,13 @@ class Bound:
 
     def goodput_bps(self) -> float:
         flows, sizes = self._demand.flows, self._demand.sizes
-        if all(flow.completed and (self._demand.job or flow.name in sizes) for flow in flows):
-            end_s = self._job_end_s(self._demand.job) if self._demand.job else self._transfers_end_s()
-            return 8 * sum(flow.bytes for flow in flows) / (end_s - self._start_s)
+        job, finished = self._demand.job, all(flow.completed for flow in flows)
+        if job and finished:
+            return 8 * sum(flow.bytes for flow in flows) / (self._job_end_s(job) - self._start_s)
+        if len(sizes) == len(flows):
+            end_s = self._transfers_end_s()
+            if finished or end_s <= self._end_s:  # or else no transport could have finished either
+                return 8 * sum(sizes.values()) / (end_s - self._start_s)
         return 8 * self._most_bytes() / (self._end_s - self._start_s)
 
     def _partitions(self) -> Iterator[list[Group]]:
@@ -105,7 +109,7 @@ class Bound:
             starting: defaultdict[float, int] = defaultdict(int)
             for pair in group:
                 for flow in self._flows[pair]:
-                    starting[starts_s[flow.name]] += flow.bytes
+                    starting[starts_s[flow.name]] += self._demand.sizes[flow.name]
             finish, size = self._finisher(group), 0
             for start_s in sorted(starting, reverse=True):  # nothing can cross before its flow starts
                 size += starting[start_s]
@@ -125,7 +129,8 @@ class Bound:
 
         def ending(index: int) -> tuple[float, int]:
             flow = flows[names[index]]
-            return self._finisher((Pair(flow.source, flow.target),))(starts_s[flow.name], flow.bytes), index
+            size = self._demand.sizes[flow.name]
+            return self._finisher((Pair(flow.source, flow.target),))(starts_s[flow.name], size), index
 
         triggers = Triggers(matrix)
         running = [ending(index) for index, each in enumerate(matrix.transfers) if each.trigger is None]
@@ -171,7 +176,7 @@ class Bound:
             return 2 * (hosts * compute_s + followers * max(compute_s, sending_s)) + sum(hops_s)
         return compute_s
 
-    # Streams, and whatever did not finish
+    # Streams, and whatever could not have finished
 
     def _most_bytes(self) -> float:
         """Any groups that hold every pair between them give a bound: the sum of what their cuts can carry."""

@@ -17,24 +17,29 @@ def add_bounds(
     traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], capacity: Capacity, ways: Ways
 ) -> None:
     for entry in traffic:
+        demand = demands[entry.name]
+        finished = all(flow.completed for flow in demand.flows)
         if entry.seconds <= 0:
             entry.no_bound_reason = "the run ended before it started"
-        elif bound_bps := Bound(capacity, ways, demands[entry.name]).goodput_bps():
-            entry.bound_bps, entry.efficiency = bound_bps, entry.goodput_bps / bound_bps
-            if entry.efficiency > 1 and not ways.has_delays:
-                entry.goodput_bps, entry.seconds = bound_bps, 8 * entry.bytes / bound_bps
-                entry.efficiency, entry.no_bound_reason = (
-                    None,
-                    "it is so short that it fits in the shapers' burst",
-                )
+            continue
+        if demand.job and demand.job["compute_s"] and not finished:
+            entry.no_bound_reason = "the job did not finish, so its computing cannot be told from its waiting"
+            continue
+        entry.bound_bps = bound_bps = Bound(capacity, ways, demand).goodput_bps()
+        is_brief = finished and 8 * entry.bytes < bound_bps * ways.fabric.base_rtt_s and bool(demand.sizes)
+        if not bound_bps:
+            entry.no_bound_reason = "no path was open to it at any time"
+        elif not ways.has_delays and (is_brief or entry.goodput_bps > bound_bps):
+            # Its time is then the scheduler's, or it fits in the burst that a shaper lets through at once.
+            entry.no_bound_reason = "it is too short for Mininet to time"
+            entry.seconds = max(entry.seconds, 8 * entry.bytes / bound_bps)
+            entry.goodput_bps = min(entry.goodput_bps, bound_bps)
         else:
-            entry.bound_bps, entry.no_bound_reason = 0.0, "no path was open to it at any time"
+            entry.efficiency = entry.goodput_bps / bound_bps
 
 
-def judge(
-    traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways: Ways, shortest_s: float
-) -> Iterator[str]:
-    """Fills in `shared_with`, and warns of those that lasted `shortest_s`. Sharers are judged together."""
+def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways: Ways) -> Iterator[str]:
+    """Fills in `shared_with`, and gives the warnings. Entries that share links are judged together."""
     spans: dict[str, Span] = {}
     for entry in traffic:
         start_s = min(flow.start_s for flow in demands[entry.name].flows)
@@ -58,7 +63,7 @@ def judge(
                     entry.shared_with.append(other.name)
                 elif together >= POOR_EFFICIENCY:
                     break
-        if together < POOR_EFFICIENCY and entry.seconds >= shortest_s:
+        if together < POOR_EFFICIENCY:
             text = (
                 f"'{entry.name}' reached only {format_share(entry.efficiency)} of the "
                 f"{format_rate(entry.bound_bps)} that the fabric had room for."

@@ -288,8 +288,7 @@ def _against_the_fabric(
     warnings = [
         *filter(None, map(_warning, faults)),
         *unused_planes(fabric, flows, outages, exposure),
-        # An emulated round trip includes the scheduler's, which is no fault of the transport.
-        *judge(traffic, demands, ways, shortest_s=0.0 if is_simulated else 2 * progress.sample_s),
+        *judge(traffic, demands, ways),
     ]
     return traffic, faults, warnings
 

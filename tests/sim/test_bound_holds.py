@@ -101,6 +101,6 @@ def test_no_transport_beats_the_bound(seed):
     result = run(random_case(seed))
     for entry in result.traffic:
         if entry.efficiency is None:
-            assert entry.no_bound_reason and entry.bytes == 0
+            assert entry.no_bound_reason and (entry.bytes == 0 or not result.passed)
         else:
             assert 0 <= entry.efficiency <= 1

@@ -129,6 +129,12 @@ def test_computing_is_not_held_against_the_transport(pattern):
     assert 0.9 < entry.efficiency <= 1
 
 
+def test_a_write_that_never_completes_is_held_to_the_time_that_it_needed():
+    deaf = [{"link": f"p{plane}l1 h1", "one_way": True, "do": "down"} for plane in range(1, 5)]
+    (entry,) = simulate({**WRITE, "size": "16KiB"}, faults=deaf, timeout="2s").traffic
+    assert entry.bytes == 16384 and entry.efficiency < 0.05
+
+
 def test_a_triggered_flow_starts_no_later_than_it_could_have():
     matrix = "0->2 start 0 size 999999 send_done_trigger 1\n1->3 trigger 1 size 999999\ntrigger id 1 oneshot"
     mrc, roce = (
