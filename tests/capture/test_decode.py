@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 from commandline import mrclab
+from otherdscps import OTHER_DSCPS
 from scapy.layers.inet import TCP, UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import Ether
@@ -13,6 +14,8 @@ from mrclab import InputError, run
 from mrclab.capture.detail import describe
 from mrclab.capture.names import Names
 from mrclab.capture.reader import Record, read_capture
+from mrclab.hosts import wire
+from mrclab.model.fabric import load_fabric
 
 
 @pytest.fixture(scope="module")
@@ -121,3 +124,16 @@ def test_bad_files(captures, tmp_path):
     ]:
         done = mrclab("decode", *arguments, cwd=tmp_path)
         assert done.status == 2 and said in done.text
+
+
+def test_the_topology_says_which_dscp_is_a_trim():
+    names = Names(fabric := load_fabric({"dscp": OTHER_DSCPS}))
+    route = wire.Route(1, *(fabric.hosts[host].address.packed for host in ("h1", "h3")), None, 0)
+
+    def said(name, size=None):
+        frame = route.frame(OTHER_DSCPS[name], wire.WRITE_MIDDLE, 9, 0, 1, bytes(20), bytes(256))[:size]
+        return "\n".join(describe(Record(0.0, frame, len(frame)), names))
+
+    whole, trimmed = said("trimmable"), said("trimmed", 82)
+    assert "16  (trimmable)" in whole and "icrc" in whole and "Its iCRC is right" in whole
+    assert "47  (trimmed)" in trimmed and "icrc" not in trimmed and "A switch trimmed it" in trimmed

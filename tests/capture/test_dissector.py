@@ -48,7 +48,7 @@ NOBODY = 65534
 PATH = "fcbb:bb00:2001:2803:2c04:3::"
 
 
-def tshark(frames, install=False):
+def tshark(frames, install=False, options=()):
     """tshark runs no Lua for root, so root runs it as nobody, on copies that nobody may read."""
     with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
         home = Path(name)
@@ -60,6 +60,7 @@ def tshark(frames, install=False):
             patch.setenv("HOME", name)
             assert mrclab("dissector", "--install").status == 0
         load = [] if install else ["-X", f"lua_script:{shutil.copy(SCRIPT, home)}"]
+        load += options
         for path in (home, *home.rglob("*")):
             path.chmod(0o755)
         columns = [*FIELDS, *OTHERS]
@@ -177,6 +178,18 @@ def test_every_opcode_with_random_fields_and_every_trim_length():
     assert {int(row["mrc.bth.opcode"], 0) for row in rows} == set(layers.OPCODES)
     assert all(any(row[key] for row in rows) for key in FIELDS)
     assert rows[0]["mrc.path"] == "p2l1>p2s3>p2c4>h3"
+
+
+@needs_tshark
+def test_a_trim_is_known_by_its_lengths_or_by_the_dscps_given():
+    whole = built(0xCB, Random(1), ts=1)
+
+    def frame(dscp, size):
+        return whole[:14] + (6 << 28 | dscp << 22).to_bytes(4) + (size - 54).to_bytes(2) + whole[20:size]
+
+    frames = [frame(47, 122), frame(12, len(whole)), frame(12, 122)]
+    for options, wanted in [([], [True, False, True]), (["-omrc.trimmed_dscps:5,47"], [True, False, False])]:
+        assert ["[TRIMMED]" in row["_ws.col.Info"] for row in tshark(frames, options=options)] == wanted
 
 
 @needs_tshark

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from otherdscps import OTHER_DSCPS
 from scapy.layers.inet6 import ICMPv6EchoReply, ICMPv6EchoRequest, IPv6
 from scapy.utils import rdpcap
 
@@ -139,6 +140,36 @@ def test_a_deep_queue_fills_and_trims_without_stalling_the_switch(boot, switch, 
         for host in ("h2", "h3"):
             lab.shell(f"{host} ping -q -l 15 -i 0.002 -w 20 -s 4000 -Q 0x10 h1 > /dev/null &")
         lab.eventually(lambda: queued() > 30 and "trimmed" in lab.counters("p1l1"))
+
+
+def test_other_dscps_choose_the_queue_and_the_trim(boot, switch, capfd):
+    topology = {"planes": 1, "leaves": 1, "spines": 0, "hosts_per_leaf": 3, "dscp": OTHER_DSCPS}
+
+    def went_first():
+        capfd.readouterr()
+        lab.shell("sh tc -statistics class show dev p1l1-eth1 classid 1:10")
+        return int(re.search(r"(\d+) pkt", capfd.readouterr().out)[1])
+
+    with boot(topology, switch) as lab:
+        for name, dscp in OTHER_DSCPS.items():
+            before = went_first()
+            lab.shell(f"h2 ping -q -c 1 -Q {dscp << 2} h1")
+            assert went_first() - before == (name in ("trimmed", "trimmed_last_hop", "control")), name
+        before = went_first()
+        for host in ("h2", "h3"):
+            options = f"-q -l 15 -i 0.002 -w 20 -s 4000 -Q {OTHER_DSCPS['trimmable'] << 2}"
+            lab.shell(f"{host} ping {options} h1 > /dev/null &")
+        lab.eventually(lambda: "trimmed" in lab.counters("p1l1") and went_first() > before)
+
+
+def test_a_loss_knows_data_by_other_dscps(boot, switch):
+    with boot({"planes": 1, "hosts_per_leaf": 1, "dscp": OTHER_DSCPS}, switch, name="roce") as lab:
+        loss = lab.add_loss(uplinks(lab), Loss())
+        finish = lab.start_write("h1", "h2", 32 * KIB)
+        lab.eventually(lambda: lab.hits(loss).last_data_s is not None)
+        lab.remove_loss(loss)
+        finish()
+        assert lab.hits(loss).reused_s > lab.hits(loss).last_data_s
 
 
 def test_captures_hold_both_directions(boot, tmp_path):

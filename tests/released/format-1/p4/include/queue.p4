@@ -1,0 +1,97 @@
+// What happens at a busy port: mark, trim or drop.
+//
+// v1model shows a queue's depth only at egress, when the packet has already waited. So ingress keeps
+// its own account: for each port, the time at which everything sent to it so far will have left.
+// The backlog is how far that lies in the future.
+
+const bit<8> TIME_FRACTION_BITS = 16;  // a byte takes far less than one tick at 100 Gb/s
+
+// Ethernet, two IPv6 headers, UDP and MRC's headers up to the timestamp: enough to name the packet.
+// Under 114 the PSN is cut off. The receiver then counts the frame as too_short and sends no NACK, so
+// the sender takes a full path for a broken one. No frame of this length or less is trimmed or dropped here.
+const bit<32> TRIM_BYTES = 122;
+const bit<32> ETHERNET_AND_IPV6_BYTES = 54;
+
+const bit<3> PRIORITY_HIGH = 1;
+
+control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backlog) {
+    register<time_t>(PORTS) drained_at;
+
+    counter(PORTS, CounterType.packets_and_bytes) forwarded;
+    counter(PORTS, CounterType.packets_and_bytes) marked;
+    counter(PORTS, CounterType.packets_and_bytes) trimmed;
+    counter(PORTS, CounterType.packets_and_bytes) dropped_queue_full;
+
+    time_t byte_time = 0;
+    time_t ecn_min = 0;
+    time_t ecn_max = 0;
+    time_t limit = 0;
+    bit<6> trim_dscp = 0;
+
+    // Thresholds are backlogs, as times. A port that does not trim has a trimmed_dscp of 0.
+    action set_port(time_t time_per_byte, time_t mark_from, time_t mark_all_from,
+                    time_t queue_limit, bit<6> trimmed_dscp) {
+        byte_time = time_per_byte;
+        ecn_min = mark_from;
+        ecn_max = mark_all_from;
+        limit = queue_limit;
+        trim_dscp = trimmed_dscp;
+    }
+
+    table port_config {
+        key = { std.egress_spec: exact @name("port"); }
+        actions = { set_port; NoAction; }
+        const default_action = NoAction();
+        size = PORTS;
+    }
+
+    apply {
+        port_config.apply();
+
+        bit<32> port = (bit<32>) std.egress_spec;
+        bit<32> length = std.packet_length;
+        time_t now = (time_t) std.ingress_global_timestamp << TIME_FRACTION_BITS;
+        time_t start;
+        drained_at.read(start, port);
+        if (start < now) {
+            start = now;
+        }
+        backlog = start - now;
+
+        if (ipv6.dscp == DSCP_CONTROL || ipv6.dscp == DSCP_TRIMMED ||
+            ipv6.dscp == DSCP_TRIMMED_LASTHOP) {
+            // News of trouble must not wait behind the trouble.
+            std.priority = PRIORITY_HIGH;
+        } else if (backlog > limit && length > TRIM_BYTES) {
+            // <lab 5: trim>
+            if (trim_dscp != 0 && (ipv6.dscp == DSCP_TRIMMABLE || ipv6.dscp == DSCP_TRIMMABLE_RETX)) {
+                // The header still arrives, so the sender learns at once which packet to resend,
+                // and that the path is full rather than broken.
+                trimmed.count(port);
+                truncate(TRIM_BYTES);
+                length = TRIM_BYTES;
+                ipv6.payload_length = (bit<16>) (TRIM_BYTES - ETHERNET_AND_IPV6_BYTES);
+                ipv6.dscp = trim_dscp;
+                std.priority = PRIORITY_HIGH;
+            } else {
+                dropped_queue_full.count(port);
+                mark_to_drop(std);
+                length = 0;
+            }
+            // </lab>
+        } else if (backlog > ecn_min && ipv6.ecn != ECN_NOT_CAPABLE) {
+            // The chance of a mark rises from none at ecn_min to certainty at ecn_max.
+            time_t threshold;
+            random(threshold, ecn_min, ecn_max);
+            if (backlog > threshold) {
+                marked.count(port);
+                ipv6.ecn = ECN_CONGESTED;
+            }
+        }
+
+        if (length != 0) {
+            forwarded.count(port);
+            drained_at.write(port, start + (time_t) length * byte_time);
+        }
+    }
+}
