@@ -40,7 +40,7 @@ PRICES = {
     "connection": Price(500e-6, 10e3),
     "MRC connection": Price(300e-6, 24e3),  # on top of that
     "MRC path": Price(3.4e-6, 390),  # of one connection
-    "RoCE QP": Price(24e-6, 5300),
+    "RoCE QP": Price(33e-6, 5300),
     "MetaRoCE flow": Price(13e-6, 800),
     "MRC packet": Price(32e-6, 0),
     "RoCE packet": Price(15e-6, 0),

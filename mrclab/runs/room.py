@@ -7,15 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from mrclab.model.errors import MrclabError
 from mrclab.model.units import format_size
 from mrclab.runs.notices import SMALLER
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
-UNTOUCHED_BYTES = 100e6  # address space that threads and libraries will map, but never fill
+UNTOUCHED_BYTES = 150e6  # address space that threads and libraries will map, but never fill
 RESERVE_BYTES = 2**24
 
 
@@ -26,6 +24,8 @@ class Room(NamedTuple):
 
 
 def rooms() -> Iterator[Room]:
+    import psutil  # only here, so that a prompt starts without it
+
     process = psutil.Process()
     own = process.memory_info()
     yield Room(psutil.virtual_memory().available + own.rss, "this machine has {} free", True)
