@@ -88,7 +88,7 @@ class Agent:
             self.transport.port_changed(plane, up, now)
 
     def set_rate(self, plane: int, rate_bps: float) -> None:
-        self.nic.set_rate(plane, rate_bps)
+        self.nic.set_rate(plane, rate_bps, self.now)
 
     # For the lab
 

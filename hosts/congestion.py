@@ -22,9 +22,13 @@ class Ack:
 
 
 class CongestionController:
-    """One instance per queue pair. It changes `cwnd`, in bytes; one packet may always be in flight."""
+    """One instance per queue pair. It changes `cwnd`, in bytes, and may set `pace_bps`.
+
+    A window under one packet is paced: half a packet means one in every two round trips.
+    """
 
     defaults: ClassVar[Mapping[str, Any]] = {}  # its parameters
+    pace_bps: float | None = None  # the most to send, besides keeping to the window
 
     def __init__(self, context: Context) -> None:
         self.context = context

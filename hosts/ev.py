@@ -9,7 +9,7 @@ from mrclab.model.fabric import Path
 
 class State(Enum):
     GOOD = "good"
-    SKIP = "skip"  # congested: passed over for a round trip
+    SKIP = "skip"  # congested or slow: passed over for a while
     ASSUMED_BAD = "bad"  # evicted: carries only probes
     DENIED = "denied"  # by an operator
 
@@ -26,7 +26,12 @@ class Ev:
     losses: int = 0
     delivered_sent_at: float = -inf  # when the newest packet known to have arrived was sent
 
+    detour_s: float = 0.0  # how much longer than on the quickest path a packet takes to arrive
+    flying: int = 0  # packets
+    window: float = inf  # the most that may be, once it has proved slower than other paths
+
     # Evidence against it
+    suspect: bool = False  # it lost a packet that congestion could explain, and has not answered since
     misses: int = 0  # losses since the last delivery
     recent_losses: tuple[int, ...] = ()  # the value of `packets` at each of the last few
     port_down: bool = False  # evicted because a port at one end is down

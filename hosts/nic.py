@@ -44,6 +44,7 @@ class Nic:
         self.rng = Random(f"{seed} {name}")
         self.memory = Memory(self.rng)
         self.base_rtt_s = base_rtt_s(fabric, real_time)
+        self.scheduler_s = REAL_TIME_RTT_S if real_time else 0.0
         self.jitter_s = REAL_TIME_JITTER_S if real_time else 0.0
         self.counters: Counter[str] = Counter()
         self.events: list[Event] = []
@@ -79,8 +80,13 @@ class Nic:
         self.free_at[plane] = now if up else inf
         self._send_at = self.deadline = -inf
 
-    def set_rate(self, plane: int, rate_bps: float) -> None:
-        self._byte_s[plane] = 8 / rate_bps
+    def set_rate(self, plane: int, rate_bps: float, now: float = inf) -> None:
+        """With `now`, what waits at the port leaves at the new rate too."""
+        byte_s = 8 / rate_bps
+        if now < self.free_at[plane] < inf:
+            self.free_at[plane] = now + (self.free_at[plane] - now) * byte_s / self._byte_s[plane]
+            self._send_at = self.deadline = -inf
+        self._byte_s[plane] = byte_s
 
     def send(self, plane: int, frame: bytes, now: float, priority: int = 0) -> float:
         """Queue a frame on a port. Returns when it will start to leave, if it waits its turn."""
@@ -98,6 +104,11 @@ class Nic:
             self._awake.add(sender)
             self._senders.append(sender)
             self._send_at = self.deadline = -inf
+
+    def offer_again(self, sender: Sender) -> None:
+        """As `wake`, but also for a sender that found its ports busy, and now has others."""
+        self.wake(sender)
+        self._send_at = self.deadline = -inf
 
     def run(self, now: float) -> None:
         timers = self._timers

@@ -50,6 +50,7 @@ class Nscc(CongestionController):
         self.received = 0
         self.adjusted_at = self.decreased_at = -inf
         self.calm_bytes = 0  # in a row, with near-zero delay
+        self.fast_increase = False  # once begun, it lasts until the delay rises
         self.saved_cwnd: float | None = None
 
         self.epoch_ends_at: float | None = None
@@ -89,16 +90,22 @@ class Nscc(CongestionController):
                 self.adjusted_at = now
 
     def _increase(self, size: int, delay_s: float) -> None:
-        self.calm_bytes = self.calm_bytes + size if delay_s < self.near_zero_s else 0
-        if self.calm_bytes > self.cwnd:
+        calm = delay_s < self.near_zero_s
+        self.calm_bytes = self.calm_bytes + size if calm else 0
+        self.fast_increase = calm and (self.fast_increase or self.calm_bytes > self.cwnd)
+        proportional = self.alpha * size * (self.target_s - delay_s)
+        if calm and self.cwnd < self.bdp / 2:
+            # As published, a window of a few packets takes many round trips to fill an empty path.
+            self._set(self.cwnd + max(size * max(self.fast_gain, 1), proportional / self.cwnd))
+        elif self.fast_increase:
             self._set(self.cwnd + size * self.fast_gain)
         elif delay_s < self.target_s:
-            self.increase += self.alpha * size * (self.target_s - delay_s)
+            self.increase += proportional
         else:
             self.increase += self.fair_step * size
 
     def _decrease(self, now: float) -> None:
-        self.calm_bytes = 0
+        self.calm_bytes, self.fast_increase = 0, False
         average_s = self.average_delay_s
         if average_s > self.target_s and now - self.decreased_at >= self.base_rtt_s:
             self.decreased_at = now

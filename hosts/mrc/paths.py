@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from math import ceil
+from math import ceil, inf
 
 from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.peer import Peer
@@ -67,11 +67,20 @@ class PathSet:
             ev.state = State.SKIP
             self.skipped[ev] = now + self.timing.base_rtt_s
 
+    def hold(self, ev: Ev, until: float) -> None:
+        """The path has all that it can carry, so skip it, even if its plane has no other."""
+        if ev.state is State.GOOD and not ev.spare:
+            self.good[ev.plane].remove(ev)
+            ev.state = State.SKIP
+        if ev.state is State.SKIP:
+            self.skipped[ev] = until
+
+    def release(self, ev: Ev) -> None:
+        if self.skipped.get(ev) == inf:
+            self._unskip(ev)
+
     def end_skips(self, now: float) -> None:
-        while self.skipped:
-            ev, until = next(iter(self.skipped.items()))
-            if until > now:
-                break
+        for ev in [ev for ev, until in self.skipped.items() if until <= now]:
             self._unskip(ev)
 
     def _unskip(self, ev: Ev) -> None:
@@ -154,6 +163,7 @@ class PathSet:
         del self.bad[ev]
         ev.port_down = False
         ev.misses = 0
+        ev.window = max(ev.window, 1)
         ev.recent_losses = ()
         ev.restored_at = now
         ev.packets_when_restored = ev.packets

@@ -44,10 +44,11 @@ class Responder:
         if ahead > self._psn_window:
             raise wire.Malformed("outside_psn_window")
         psn = self.cack + ahead
-        if packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP):
-            if packet.dscp == wire.DSCP_TRIMMED_LASTHOP and self.peer.settings.incast_penalty:
+        if packet.trimmed:
+            last_hop = packet.dscp != self.peer.dscps.trimmed
+            if last_hop and self.peer.settings.incast_penalty:
                 self.incast.on_last_hop_trim(plane)
-            self._send_trim_nack(packet, now)
+            self._send_trim_nack(packet, last_hop, now)
             return
         # <lab 4: duplicate>
         if ahead <= 0 or self.held >> ahead - 1 & 1:
@@ -149,7 +150,9 @@ class Responder:
             self._send_ack(packet, now)
 
     def on_probe(self, packet: Packet, now: float) -> None:
-        probe_id, _, _, _ = packet.header(wire.PETH)
+        """Even a trimmed probe has its id. It jumped a full queue, so its answer says "congested"."""
+        (probe_id,) = packet.header(wire.PROBE_ID)
+        packet.congested |= packet.trimmed
         if self.qp.error is None:
             self._send_sack(packet, probe_id, now, twice=True)
         if self._nak or (self.msn and not self.held):
@@ -180,7 +183,7 @@ class Responder:
             bth_psn, offset = 0, (trigger ^ 0x8000) - 0x8000  # the offset is signed
         else:
             bth_psn, offset = cack, max(trigger - cack, -0x8000)
-        penalty, self._penalty_due = divmod(self._penalty_due + self.incast.share(now), 1)
+        penalty, self._penalty_due = divmod(self._penalty_due + self.incast.share(now, packet.qpn), 1)
         seth = wire.SETH.pack(
             flags,
             offset,
@@ -208,8 +211,8 @@ class Responder:
             return 0
         return int.from_bytes(packet.frame[at : at + 2])
 
-    def _send_trim_nack(self, packet: Packet, now: float) -> None:
-        reason = wire.NACK_TRIMMED if packet.dscp == wire.DSCP_TRIMMED else wire.NACK_TRIMMED_LASTHOP
+    def _send_trim_nack(self, packet: Packet, last_hop: bool, now: float) -> None:
+        reason = wire.NACK_TRIMMED_LASTHOP if last_hop else wire.NACK_TRIMMED
         qpns = self.qp.remote.qpn & 0xFFFF, self.qp.local.qpn & 0xFFFF
         neth = wire.NETH.pack(reason, packet.entropy, *qpns, packet.psn, 2 << 4, self.echo(packet))
         self._answer(packet, wire.NACK, packet.psn, neth, now, udp_length=packet.udp_length)
@@ -232,6 +235,6 @@ class Responder:
         flags = 0 if opcode == wire.ACK else packet.flags & wire.RETRANSMISSION
         for route in self.peer.return_routes(packet, twice, now):
             frame = route.frame(
-                wire.DSCP_CONTROL, opcode, self.qp.remote.qpn, flags, psn, header, b"", udp_length
+                self.peer.dscps.control, opcode, self.qp.remote.qpn, flags, psn, header, b"", udp_length
             )
             self.nic.send(route.plane, frame, now, priority=1)

@@ -23,6 +23,15 @@ class Sent:
     resends: int = 0
     written_off: bool = False  # trimmed or lost, and not yet resent
     found_lost: bool = False  # by SACKs, which may do so only once
+    brings_sack: bool = False  # if it arrives
+    load: float = 1.0  # the packets on its path when it was sent, itself included
+    lag_s: float = 0.0  # how far it is known to have fallen behind later packets
+    first_copy: tuple[Ev, float] | None = None  # its path and time, once it has been resent
+
+    @property
+    def is_next_on_its_path(self) -> bool:
+        """Nothing sent after it on the same path has arrived."""
+        return self.sent_at > self.ev.delivered_sent_at
 
 
 class Scoreboard:
@@ -33,6 +42,7 @@ class Scoreboard:
         self.flying: dict[int, Sent] = {}  # in the order sent
         self.to_resend: dict[int, Sent] = {}
         self.delivered_sent_at = -inf  # when the newest packet known to have arrived was sent
+        self._delivered_due_at = -inf  # the same, with each path's detour added
         self._acked = 0  # bit i: the responder has cack + 1 + i
         self._bitmap = range(0)  # the PSNs that the newest SACK spoke of
         self._complete = True  # whether we know of every packet that the responder then had
@@ -53,12 +63,25 @@ class Scoreboard:
             bit = fresh.bit_length() - 1
             fresh ^= 1 << bit
             psn = first + bit
-            packets.append(self.flying.pop(psn) if psn in self.flying else self.to_resend.pop(psn))
+            packets.append(self._land(psn) if psn in self.flying else self.to_resend.pop(psn))
         return packets
 
     def note_newest_sack(self, base: int, ooo_count: int) -> None:
         self._bitmap = range(base, base + 64)
         self._complete = self._acked.bit_count() >= ooo_count
+
+    def launch(self, packet: Sent) -> None:
+        ev = packet.ev
+        self.flying[packet.psn] = packet
+        ev.packets += 1
+        ev.flying += 1
+        packet.load = ev.flying if ev.window >= 1 else ev.window
+        packet.lag_s = 0.0
+
+    def _land(self, psn: int) -> Sent:
+        packet = self.flying.pop(psn)
+        packet.ev.flying -= 1
+        return packet
 
     def delivered(self, ev: Ev, sent_at: float) -> None:
         """Something sent on this path at this time has arrived, whole and in its turn."""
@@ -67,31 +90,40 @@ class Scoreboard:
             ev.delivered_sent_at = sent_at
             if sent_at > self.delivered_sent_at:
                 self.delivered_sent_at = sent_at
+            if sent_at + ev.detour_s > self._delivered_due_at:
+                self._delivered_due_at = sent_at + ev.detour_s
+
+    def lag_s(self, ev: Ev, sent_at: float) -> float:
+        """How much later a packet that has arrived was due than one sent on this path at this time."""
+        return self._delivered_due_at - (sent_at + ev.detour_s)
 
     def write_off(self, packet: Sent) -> None:
         packet.written_off = True
-        self.to_resend[packet.psn] = self.flying.pop(packet.psn)
+        self.to_resend[packet.psn] = self._land(packet.psn)
 
-    def find_losses(self, now: float) -> list[tuple[Sent, bool]]:
-        """Lost packets, each with whether it is certain that the responder lacks it.
+    def overtaken(self) -> list[tuple[Sent, bool]]:
+        """Packets that later ones have passed, each with whether it is certain that the responder lacks it."""
+        too_young = self.delivered_sent_at - self.timing.base_rtt_s / 2  # its trim NACK may be coming
+        packets = []
+        for psn, packet in self.flying.items():
+            if packet.sent_at >= too_young:
+                break
+            packets.append((packet, self._complete or psn == self.cack + 1 or psn in self._bitmap))
+        return packets
 
-        Spraying reorders all the time, so a gap means nothing. What counts is when packets were sent.
+    def is_lost(self, packet: Sent, certain: bool, reorder_s: float, now: float) -> bool:
+        """Spraying reorders all the time, so a gap means nothing. What counts is when packets were sent.
+
         One path keeps its order, so a packet overtaken on its own path is gone. And queues are
         bounded, so a packet overtaken by one sent `reorder_s` later is gone too.
 
-        The specification allows each packet one such fast resend. Another must wait for its timeout.
+        The specification allows each packet one such fast resend. Another must wait for its timer.
         """
-        too_young = self.delivered_sent_at - self.timing.base_rtt_s / 2  # its trim NACK may be coming
-        overdue = self.delivered_sent_at - self.timing.reorder_s
-        lost = []
-        for psn, packet in self.flying.items():
-            sent_at = packet.sent_at
-            if sent_at >= too_young:
-                break
-            if sent_at < overdue or sent_at < packet.ev.delivered_sent_at:
-                if packet.found_lost and now - sent_at < self.timing.timeout_s:
-                    continue
-                certain = self._complete or psn == self.cack + 1 or psn in self._bitmap
-                if certain or sent_at < overdue:
-                    lost.append((packet, certain))
-        return lost
+        if packet.found_lost and now - packet.sent_at < self.timing.base_rtt_s + reorder_s:
+            return False
+        overdue = self.lag_s(packet.ev, packet.sent_at) > reorder_s
+        return overdue or (certain and packet.sent_at < packet.ev.delivered_sent_at)
+
+    def find_losses(self, now: float) -> list[tuple[Sent, bool]]:
+        """Lost packets, by the topology's reorder window."""
+        return [each for each in self.overtaken() if self.is_lost(*each, self.timing.reorder_s, now)]

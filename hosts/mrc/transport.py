@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 from mrclab.hosts import wire
 from mrclab.hosts.congestion import CongestionController, FixedWindow
-from mrclab.hosts.context import Context
+from mrclab.hosts.context import Context, Timer
 from mrclab.hosts.mrc.incast import IncastWatch
 from mrclab.hosts.mrc.paths import PathSet, state_name
-from mrclab.hosts.mrc.peer import Peer
+from mrclab.hosts.mrc.peer import Peer, endpoint_response
 from mrclab.hosts.mrc.requester import NOMINAL_OVERHEAD, Requester
 from mrclab.hosts.mrc.responder import Responder
 from mrclab.hosts.mrc.settings import Settings
@@ -24,6 +24,8 @@ from mrclab.model.plugins import is_plugin, load_class
 from mrclab.model.schema import below, one_of
 from mrclab.model.transport import TransportSpec
 
+PARTITION_BITS = 0x7FFF  # of a P_Key. The other says full or limited member, and a full one talks to both
+RELIABILITY_OPCODES = (wire.SACK, wire.NACK, wire.PROBE)  # their P_Key is a deployment's choice (7.5.5.3)
 CONTROLLERS: dict[str, type[CongestionController]] = {"nscc": Nscc, "fixed": FixedWindow}
 
 
@@ -56,16 +58,27 @@ class MrcQueuePair(QueuePair):
                 now, "metric", flow=self.flow, name=str(name), value=float(value)
             ),
             rate_bps=fabric.host_rate_bps(nic.name),
-            base_rtt_s=nic.base_rtt_s,
+            base_rtt_s=self.peer.timing.base_rtt_s,
             packet_bytes=fabric.topology.mtu + wire.METH.size + wire.RETH.size + NOMINAL_OVERHEAD,
             trimming=fabric.topology.trimming and self.peer.settings.trimming,
+            call_at=self._call_at,
         )
+
+    def _call_at(self, when_s: float, function: Timer) -> None:
+        """A plug-in's timer, which may open the window."""
+
+        def run(now: float) -> None:
+            if self.requester and not self.requester.stopped:
+                function(now)
+                self.nic.wake(self.requester)
+
+        self.nic.call_at(when_s, run)
 
     def apply_denials(self, now: float) -> None:
         if self.requester:
             for ev in self.requester.paths.evs:
                 self.requester.paths.set_denied(ev, ev.number in self.peer.denied, now)
-            self.nic.wake(self.requester)
+            self.nic.offer_again(self.requester)
 
     def stop(self) -> None:
         if self.requester:
@@ -94,22 +107,43 @@ class Mrc(Transport):
         self.qps: dict[int, MrcQueuePair] = {}
         self.peers: dict[bytes, Peer] = {}
         self._udp_port = self.settings.udp_port
+        self._dscps = nic.fabric.topology.dscp
         self._denied: list[tuple[str, ...]] = []
 
     @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         _configure(spec)
 
+    @classmethod
+    def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
+        settings, policy, cc = _configure(spec)
+        reasons = {}
+        if not any(map(is_plugin, spec.classes().values())):  # a user's class may read any
+            for key in spec.params.keys() - {*Settings.model_fields, *policy.defaults, *cc.defaults}:
+                reasons[key] = "neither its path policy nor its congestion controller takes it"
+        if not settings.eviction:
+            reasons |= dict.fromkeys(("probing", "probes_to_restore", "throttling"), "eviction is off")
+        elif not settings.probing:
+            reasons["probes_to_restore"] = "probing is off"
+        if not (settings.trimming and fabric.topology.trimming):
+            reasons |= dict.fromkeys(("incast_penalty", "pacing"), "nothing is trimmed")
+        return [
+            f"mrc ignores transport.params.{key}: {reasons[key]}." for key in spec.params if key in reasons
+        ]
+
     def first_psn(self) -> int:
         drawn = super().first_psn()
         return drawn if self.settings.first_psn is None else self.settings.first_psn
 
-    def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair:
-        address = self.nic.fabric.hosts[remote.host].address.packed
+    def _peer(self, host: str) -> Peer:
+        address = self.nic.fabric.hosts[host].address.packed
         if address not in self.peers:
-            self.peers[address] = Peer(self.nic, remote.host, self.settings, self._plane_changed)
+            self.peers[address] = Peer(self.nic, host, self.settings, self._plane_changed)
             self._apply_denials(self.peers[address])
-        peer = self.peers[address]
+        return self.peers[address]
+
+    def connect(self, local: Endpoint, remote: Endpoint, flow: str, now: float) -> QueuePair:
+        peer = self._peer(remote.host)
         if self.settings.port_status and not all(map(self.nic.is_up, self.nic.fabric.planes)):
             # Once the peer, too, has had time to connect.
             self.nic.call_at(now + self.nic.jitter_s, peer.announce_ports)
@@ -120,19 +154,25 @@ class Mrc(Transport):
         self.qps.pop(qpn).stop()
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
-        packet = wire.parse(frame, self.nic.address, self._udp_port)
+        packet = wire.parse(frame, self.nic.address, self._udp_port, self._dscps)
         if packet is None:
             return
         opcode = packet.opcode
         qp = self.qps.get(packet.qpn)
         if qp is None or packet.source != qp.peer.address:
-            self._receive_unconnected(packet, now)
+            self._receive_unconnected(packet, plane, now)
+        elif (
+            packet.p_key & PARTITION_BITS != wire.P_KEY & PARTITION_BITS and opcode not in RELIABILITY_OPCODES
+        ):
+            raise wire.Malformed("bad_p_key")
         elif wire.WRITE_FIRST <= opcode <= wire.WRITE_ONLY_IMM:
+            if not packet.trimmed:
+                self.incast.on_packet(packet.qpn)
             qp.responder.on_write(packet, plane, now)
-        elif packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP):
-            raise wire.Malformed("trimmed_control")  # it has no iCRC, so nothing in it can be trusted
         elif opcode == wire.PROBE:
             qp.responder.on_probe(packet, now)
+        elif packet.trimmed:
+            raise wire.Malformed("trimmed_control")  # it has no iCRC, so nothing in it can be trusted
         elif opcode not in (wire.SACK, wire.NACK, wire.ACK):
             qp.responder.refuse(packet, wire.NAK_INVALID_REQUEST, "unsupported_opcode", now)
         elif qp.requester is None or qp.error is not None:
@@ -144,20 +184,32 @@ class Mrc(Transport):
         else:
             qp.requester.on_ack(packet, now)
 
-    def _receive_unconnected(self, packet: wire.Packet, now: float) -> None:
-        peer = self.peers.get(packet.source)
-        if (
-            peer is None
-            or packet.qpn != wire.ENDPOINT_QPN
-            or packet.dscp in (wire.DSCP_TRIMMED, wire.DSCP_TRIMMED_LASTHOP)
-        ):
+    def _receive_unconnected(self, packet: wire.Packet, plane: int, now: float) -> None:
+        """Endpoint operations need no connection (7.3)."""
+        if packet.qpn != wire.ENDPOINT_QPN:
             raise wire.Malformed("unknown_qp")
-        if packet.opcode == wire.ENDPOINT_REQUEST:
-            peer.on_request(packet, now)
-        elif packet.opcode == wire.ENDPOINT_RESPONSE:
-            peer.on_response(packet)
-        else:
+        if packet.trimmed:
+            raise wire.Malformed("trimmed_control")
+        peer = self.peers.get(packet.source)
+        if packet.opcode == wire.ENDPOINT_RESPONSE and peer:
+            peer.on_response(packet, now)
+        elif packet.opcode != wire.ENDPOINT_REQUEST:
             raise wire.Malformed("bad_endpoint_request")
+        elif peer:
+            peer.on_request(packet, now, plane)
+        elif (host := self.nic.fabric.hosts_by_address.get(packet.source, self.nic.name)) != self.nic.name:
+            self._peer(host).on_request(packet, now, plane)
+        else:
+            self._answer_stranger(packet, plane, now)
+
+    def _answer_stranger(self, packet: wire.Packet, plane: int, now: float) -> None:
+        """No path to it is known, so the switches must route the answer."""
+        _, _, response = endpoint_response(packet)
+        route = wire.Route(plane, self.nic.address, packet.source, None, 0, self._udp_port, self._dscps)
+        frame = route.frame(
+            self._dscps.control, wire.ENDPOINT_RESPONSE, wire.ENDPOINT_QPN, 0, packet.psn & 0xFFFF, response
+        )
+        self.nic.send(plane, frame, now, priority=1)
 
     def port_changed(self, plane: int, up: bool, now: float) -> None:
         for peer in self.peers.values():

@@ -127,6 +127,7 @@ class Fabric:
         """Each link's share of a round trip. Planes that no override sets apart share one table."""
         bits = (self.frame_bytes + SACK_FRAME_BYTES) * 8
         self._host_hop_s = bits / self.topology.link_rate + 2 * self.topology.link_delay
+        self.neighbour_rtt_s = 2 * self._host_hop_s  # between two hosts under one leaf
         self._hop_s: list[dict[tuple[int, int], float]] = []
         self._table_of: dict[int, int] = {}
         for plane, names in self._names.items():
@@ -195,6 +196,10 @@ class Fabric:
             leaves.setdefault(host.leaf, []).append(host)
         return leaves
 
+    @cached_property
+    def hosts_by_address(self) -> dict[bytes, str]:
+        return {host.address.packed: name for name, host in self.hosts.items()}
+
     def leaf_of(self, host: str, plane: int) -> str:
         return self._names[plane][self._routes.leaves[self.hosts[host].leaf - 1]]
 
@@ -206,6 +211,17 @@ class Fabric:
     def paths(self, source: str, target: str) -> tuple[Path, ...]:
         """Every path between two hosts. A path's EV is its index, and is the same in both directions."""
         return self._leaf_paths(self.hosts[source].leaf, self.hosts[target].leaf)
+
+    def path_rate_bps(self, path: Path) -> float:
+        """Of its slowest link."""
+        return min(
+            [self.topology.link_rate, *(self.wires[a][b].rate_bps for a, b in pairwise(path.switches))]
+        )
+
+    def crossing_s(self, path: Path) -> float:
+        """The time that a full frame takes from its first switch to its last, with no queueing."""
+        wires = [self.wires[a][b] for a, b in pairwise(path.switches)]
+        return sum(8 * self.frame_bytes / wire.rate_bps + wire.delay_s for wire in wires)
 
     def path_address(self, path: Path, target: str) -> bytes:
         packed = self._packed_usids

@@ -141,7 +141,7 @@ def test_trims_never_use_up_the_retries():
     host = LoneRequester(1, retries=1, backoff_retries=0)
     for _ in range(5):
         host.nack(0, wire.NACK_TRIMMED)
-        host.wait()
+        host.link.run(until=lambda: not host.requester.board.to_resend)
     assert len(host.copies(0)) == 6 and host.qp.error is None
 
 
@@ -178,18 +178,19 @@ def test_sacks_resend_a_packet_once_and_then_its_timer_must():
     link.write(600 * MTU)
     assert link.run().verified()
     first, second, third = (t for t, frame in link.sent if is_packet(20)(frame))
-    assert second - first < link.qp.peer.timing.timeout_s / 2
-    assert 1 <= (third - second) / link.qp.peer.timing.timeout_s < 1.2
+    assert second - first < link.qp.peer.timing.answer_s / 2
+    assert 1 <= (third - second) / link.qp.peer.timing.answer_s < 1.2
 
 
 def test_timeouts_are_linear_then_double_then_fatal():
     link = TwoHosts(retries=2, backoff_retries=2)
     link.forward = cut(*range(8))
     link.post(b"x")
-    times = [0, *(event.t for event in link.run().logged("timeout"))]
-    waits = [round((later - t) / link.qp.peer.timing.timeout_s) for t, later in pairwise(times)]
-    assert waits == [1, 1, 2, 4, 8]
-    assert len(link.data()) == 5 and link.qp.error
+    timeouts = [event.t for event in link.run().logged("timeout")]
+    sends = [t for t, frame in link.sent if wire.is_data(frame)]
+    waits_s = [timeout - send for send, timeout in zip(sends, timeouts, strict=True)]
+    assert [round(wait_s / link.qp.peer.timing.timeout_s) for wait_s in waits_s] == [1, 1, 2, 4, 8]
+    assert link.qp.error
 
 
 def test_25_backoff_retries_never_give_up():
@@ -197,7 +198,7 @@ def test_25_backoff_retries_never_give_up():
     link.forward = cut(*range(8))
     link.post(b"x")
     link.run(0.1)
-    link.qp.requester._retries = 25  # minutes of silence later
+    link.qp.requester.watchdog.retries = 25  # minutes of silence later
     link.run(18)
     assert link.qp.stats.timeouts == 1 and link.qp.error is None
 

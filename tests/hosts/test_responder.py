@@ -176,13 +176,13 @@ def test_endpoint_requests_are_answered_with_their_id():
         assert reply.tc >> 2 == wire.DSCP_CONTROL
 
 
-def penalties(host, trimmed_evs, dscp=wire.DSCP_TRIMMED_LASTHOP, rtts=4):
+def penalties(host, trimmed_evs, dscp=wire.DSCP_TRIMMED_LASTHOP, rtts=4, packets=16):
     """Of the SACKs in the last of several round trips, each with trims on these EVs."""
     for _ in range(rtts):
         host.now += 1.01 * host.link.rtt
         psn = host.qp.responder.cack + 1
         host.give(*(trimmed(host.packet(psn, ev=ev), dscp) for ev in trimmed_evs))
-        sacks = host.give(*(host.packet(psn + i, AR) for i in range(3)))
+        sacks = host.give(*(host.packet(psn + i, AR) for i in range(packets)))
     return [sack.rcv_cwnd_pen for sack in sacks]
 
 
@@ -190,8 +190,12 @@ def test_an_incast_brings_a_penalty_that_fades():
     host = LoneResponder()
     during = penalties(host, [0, 2, 4, 6])
     host.now += 100 * host.link.rtt
-    assert 0 < sum(during) < 3 * 64
+    assert 0 < sum(during) < len(during) / 2
     assert not any(penalties(host, [], rtts=1))
+
+
+def test_no_penalty_while_the_ports_have_room():
+    assert not any(penalties(LoneResponder(), [0, 2, 4, 6], packets=6))
 
 
 def test_no_penalty_for_one_slow_port_for_fabric_trims_or_when_switched_off():

@@ -1,6 +1,7 @@
 """Spraying, SACKs, trims, eviction and probing, between two hosts in memory."""
 
 from collections import Counter
+from math import ceil
 from random import Random
 
 import pytest
@@ -121,7 +122,7 @@ def test_the_congestion_window_bounds_what_is_in_flight():
     link.backward = cut(*range(8))
     link.write(1000 * MTU)
     link.run(0.15)
-    assert len(link.data()) == int(1.5 * 40e6 / 8 * link.rtt / 4180)
+    assert len(link.data()) == ceil(1.5 * 40e6 / 8 * link.rtt / 4180)
 
 
 @settings(max_examples=40)

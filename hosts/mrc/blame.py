@@ -1,0 +1,61 @@
+"""Whether a loss is its path's fault.
+
+In a quiet fabric it is. But behind a long queue a packet may be only late, and in a flood even its
+trimmed header may be dropped. Then the path is a suspect: it carries no data until a probe clears it.
+"""
+
+from math import inf
+
+from mrclab.hosts.ev import Ev, State
+from mrclab.hosts.mrc.paths import PathSet
+from mrclab.hosts.mrc.roundtrip import RoundTrip
+from mrclab.hosts.mrc.scoreboard import Sent
+
+STRIKES = 3  # probes that a suspect must lose, while other paths answer
+
+
+class Blame:
+    def __init__(self, paths: PathSet, round_trip: RoundTrip, gives_benefit_of_doubt: bool) -> None:
+        self._paths = paths
+        self._round_trip = round_trip
+        self._gives_benefit_of_doubt = gives_benefit_of_doubt
+        self.suspects: dict[Ev, int] = {}  # with the probes that each has lost
+        self._asked_at: dict[Ev, float] = {}
+        self.queues_until = self.flood_until = -inf
+
+    def note_long_queue(self, now: float) -> None:
+        self.queues_until = now + 2 * self._round_trip.answer_s
+
+    def note_flood(self, now: float) -> None:
+        self.flood_until = now + 2 * self._round_trip.timeout_s
+
+    def on_loss(self, sent: Sent, certain: bool, now: float) -> None:
+        ev = sent.ev
+        silent = ev.delivered_sent_at < sent.sent_at
+        maybe_late = now < self.queues_until or ev.path.rtt_s > self._paths.timing.longest_rtt_s
+        if not self._gives_benefit_of_doubt or not (now < self.flood_until or (silent and maybe_late)):
+            self._paths.on_loss(ev, sent.sent_at, certain, now)
+        elif silent and ev.state in (State.GOOD, State.SKIP) and not ev.suspect:
+            ev.suspect = True
+            self.suspects[ev] = 0
+            self._paths.hold(ev, inf)
+
+    def clear(self, ev: Ev) -> None:
+        """The path has answered, or is out of use for another reason."""
+        ev.suspect = False
+        del self.suspects[ev]
+        self._asked_at.pop(ev, None)
+        self._paths.release(ev)
+
+    def due_probes(self, delivered_sent_at: float, now: float) -> list[Ev]:
+        """Call once per probe interval, with when the newest packet or probe that has arrived was sent."""
+        for ev in list(self.suspects):
+            asked_at = self._asked_at.get(ev, inf)
+            self.suspects[ev] += delivered_sent_at >= asked_at
+            self._asked_at[ev] = now
+            if ev.state not in (State.GOOD, State.SKIP):
+                self.clear(ev)
+            elif self.suspects[ev] == STRIKES:
+                self.clear(ev)
+                self._paths.on_loss(ev, asked_at, True, now)
+        return list(self.suspects)
