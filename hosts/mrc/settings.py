@@ -68,7 +68,7 @@ class Timing:
         base_rtt_s = max(rtt_s, least_s) + nic.scheduler_s
 
         # Congestion control keeps a queue to about a round trip, however deep its buffer.
-        byte_s = 8 / fabric.topology.link_rate
+        byte_s = 8 / fabric.path_rate_bps(paths[rtts_s.index(shortest_s)])
         usual_bytes = max(max(shortest_s, least_s) / byte_s, MIN_QUEUE_FRAMES * fabric.frame_bytes)
         queue_s = (min(fabric.queue_limit, usual_bytes) + fabric.frame_bytes) * byte_s
         full_queue_s = (fabric.queue_limit + fabric.frame_bytes) * byte_s
