@@ -65,7 +65,7 @@ class PathSet:
         if ev.state is State.GOOD and not ev.spare and len(good) > 1:
             good.remove(ev)
             ev.state = State.SKIP
-            self.skipped[ev] = now + self.timing.base_rtt_s
+            self.skipped[ev] = now + min(self.timing.base_rtt_s, self.timing.queue_s / 2)
 
     def hold(self, ev: Ev, until: float) -> None:
         """The path has all that it can carry, so skip it, even if its plane has no other."""

@@ -84,6 +84,19 @@ def test_a_window_of_no_delay_starts_the_fast_increase():
     assert change(cc, ack(TARGET / 2, size=MTU), ack(0, size=MTU)) == 0
 
 
+def test_the_fast_increase_lasts_though_the_window_outgrows_the_calm_bytes():
+    cc = nscc()
+    change(cc, *[ack(0)] * 4)
+    cc.cwnd = cc.calm_bytes + 10 * MTU
+    assert change(cc, ack(0, size=MTU)) == approx(MTU / 4)
+
+
+def test_a_small_window_on_an_empty_path_doubles_each_round_trip():
+    cc = nscc()
+    cc.cwnd = 4 * MTU
+    assert change(cc, *[ack(0, size=MTU)] * 4) == approx(4 * MTU)
+
+
 def test_a_sack_with_no_rtt_sample_changes_nothing():
     assert change(nscc(), ack(None, marked=True), now=RTT) == 0
 

@@ -1,4 +1,4 @@
-"""The P4 that a release's `init` and `lab start` wrote. It has the default DSCPs built in."""
+"""The programs that a release's `init` and `lab start` wrote. Its P4 has the default DSCPs built in."""
 
 import json
 import shutil
@@ -28,11 +28,13 @@ def test_other_dscps_are_refused_with_the_fix():
         mrclab.run(INCAST, engine="sim", p4=RELEASE / "p4/mrc.p4", set={"topology.dscp.control": 48})
 
 
-@pytest.mark.parametrize("number", [2, 5])
-def test_a_solved_lab_still_gets_full_marks(tmp_path, number):
+@pytest.mark.parametrize(
+    ("number", "saved", "place"), [(2, "p4", "p4"), (4, "lab4", ""), (5, "p4", "p4"), (6, "lab6", "")]
+)
+def test_a_solved_lab_still_gets_full_marks(tmp_path, number, saved, place):
     assert command("lab", "start", number, tmp_path, "--student", "s1").status == 0
     solve(number, tmp_path)
-    shutil.copytree(RELEASE / "p4", tmp_path / "p4", dirs_exist_ok=True)
+    shutil.copytree(RELEASE / saved, tmp_path / place, dirs_exist_ok=True)
     done = command("lab", "check", number, cwd=tmp_path)
     assert done.status == 0 and "WRONG" not in done.text, done.text
 

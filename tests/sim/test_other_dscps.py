@@ -10,8 +10,15 @@ from mrclab.capture.reader import read_capture
 from mrclab.compiler.sources import shipped_source
 
 
-@pytest.mark.parametrize("transport", ["roce", "metaroce"])
-def test_an_incast_with_a_fault_gives_the_same_figures(tmp_path, transport):
+@pytest.mark.parametrize(
+    ("transport", "classes"),
+    [
+        ("mrc", {"trimmable", "resent", "trimmed_last_hop", "control"}),
+        ("roce", {"no_trim", "control"}),
+        ("metaroce", {"no_trim", "control"}),
+    ],
+)
+def test_an_incast_with_a_fault_gives_the_same_figures(tmp_path, transport, classes):
     experiment = {
         "topology": {"planes": 1, "queue_limit": "32KiB"},
         "transport": transport,
@@ -25,7 +32,7 @@ def test_an_incast_with_a_fault_gives_the_same_figures(tmp_path, transport):
     for key in ("flows", "faults", "switch_counters", "host_counters"):
         assert other.plain()[key] == usual.plain()[key]
     seen = {dscp_of(record.frame) for record in read_capture(tmp_path / "capture/h1-p1l1.pcap")}
-    assert seen == {OTHER_DSCPS["no_trim"], OTHER_DSCPS["control"]}
+    assert seen - {OTHER_DSCPS["trimmed"]} == {OTHER_DSCPS[name] for name in classes}
 
 
 def test_health_and_trace_probes_are_in_the_control_class(tmp_path):

@@ -1,0 +1,228 @@
+"""A queue pair's EVs: spraying over the good ones, evicting the bad, and probing them back."""
+
+from collections import deque
+from collections.abc import Iterable
+from math import ceil
+
+from mrclab.hosts.ev import Ev, State
+from mrclab.hosts.mrc.peer import Peer
+from mrclab.hosts.policies import POLICIES, PathPolicy
+from mrclab.hosts.transport import QueuePair
+from mrclab.model.errors import InputError
+
+LOSSY_LOSSES, LOSSY_PACKETS = 4, 32  # this many losses in this many packets is no accident
+RELAPSE_PROBES = 50  # a path that fails again within this many probe intervals is flapping
+MAX_PROBATION = 16  # ...and must then pass up to this many times the usual number of probes
+
+
+class PathSet:
+    def __init__(self, qp: QueuePair, peer: Peer, policy: PathPolicy) -> None:
+        self.qp = qp
+        self.nic = nic = qp.nic
+        self.settings = settings = peer.settings
+        self.timing = peer.timing
+        self.policy = policy
+        self._policy_is_plugin = type(policy) not in POLICIES.values()
+        paths = peer.paths
+        self.evs = [Ev(number, path.plane, path) for number, path in enumerate(paths)]
+
+        # Each EV is in one place: its plane's `good` or `spares`, `skipped`, `bad`, or none if denied.
+        planes = list(nic.fabric.planes)
+        self.good: dict[int, list[Ev]] = {plane: [] for plane in planes}
+        self.spares: dict[int, deque[Ev]] = {plane: deque() for plane in planes}
+        self.skipped: dict[Ev, float] = {}  # to when
+        self.bad: dict[Ev, None] = {}
+        self.active = dict.fromkeys(planes, 0)  # good and skipped
+        self.per_plane = min(ceil(settings.evs / len(planes)), len(paths) // len(planes))
+        for ev in nic.rng.sample(self.evs, len(self.evs)):
+            self._put_in_service(ev)
+        nic.rng.shuffle(planes)
+        self._planes = deque(planes)
+        self._plane_is_up = dict.fromkeys(planes, True)
+
+    # Spraying
+
+    def choose(self, now: float, avoid: Ev | None = None) -> Ev | None:
+        """The next plane whose port has room, then the policy's EV in it. None if all are busy."""
+        planes, free_at, horizon = self._planes, self.nic.free_at, now + self.nic.lead_s
+        for _ in self.nic.fabric.planes:
+            plane = planes[0]
+            planes.rotate(-1)
+            if free_at[plane] <= horizon and (evs := self.good[plane]):
+                if avoid is not None and avoid.plane == plane and len(evs) > 1:
+                    evs = [ev for ev in evs if ev is not avoid]
+                ev = self.policy.choose(evs, now)
+                if self._policy_is_plugin and ev not in evs:
+                    raise InputError(
+                        f"{type(self.policy).__name__}.choose must return one of the EVs offered."
+                    )
+                return ev
+        return None
+
+    def skip(self, ev: Ev, now: float) -> None:
+        """The path is congested, so rest it for a round trip, if its plane has another."""
+        good = self.good[ev.plane]
+        if ev.state is State.GOOD and not ev.spare and len(good) > 1:
+            good.remove(ev)
+            ev.state = State.SKIP
+            self.skipped[ev] = now + self.timing.base_rtt_s
+
+    def end_skips(self, now: float) -> None:
+        while self.skipped:
+            ev, until = next(iter(self.skipped.items()))
+            if until > now:
+                break
+            self._unskip(ev)
+
+    def _unskip(self, ev: Ev) -> None:
+        del self.skipped[ev]
+        ev.state = State.GOOD
+        self.good[ev.plane].append(ev)
+
+    # Eviction
+
+    def on_loss(self, ev: Ev, sent_at: float, certain: bool, now: float) -> None:
+        """A packet vanished with no trim NACK. Congestion does not do that, so suspect the path."""
+        if sent_at < ev.restored_at:
+            return
+        silent = ev.delivered_sent_at < sent_at  # nothing sent after it has arrived either
+        ev.misses += silent
+        if not certain and ev.misses < 2:
+            return  # it may be only its SACK that was lost
+        self._note_loss(ev)
+        if silent or self._is_lossy(ev) or self._can_spare(ev):
+            self.evict(ev, "silent" if silent else "loss", now)
+
+    def _note_loss(self, ev: Ev) -> None:
+        ev.recent_losses = (*ev.recent_losses[1 - LOSSY_LOSSES :], ev.packets)
+
+    def _is_lossy(self, ev: Ev) -> bool:
+        recent = ev.recent_losses
+        return len(recent) == LOSSY_LOSSES and ev.packets - recent[0] <= LOSSY_PACKETS
+
+    def _can_spare(self, ev: Ev) -> bool:
+        """When every path loses a little, evicting them all would help nobody. So half of a plane's stay."""
+        return bool(self.spares[ev.plane]) or 2 * (self.active[ev.plane] - 1) >= self.per_plane
+
+    def evict(self, ev: Ev, reason: str, now: float) -> None:
+        if not self.settings.eviction or ev.state in (State.ASSUMED_BAD, State.DENIED):
+            return
+        if sum(self.active.values()) == 1 and not ev.spare and not self.spares[ev.plane]:
+            return  # the last path stays, or nothing could be retried
+        # A link that keeps failing has to stay up for longer each time before it is trusted.
+        soon = now - ev.restored_at < RELAPSE_PROBES * self.timing.answer_s
+        relapse = soon and (reason == "silent" or ev.packets - ev.packets_when_restored <= 2 * LOSSY_PACKETS)
+        usual = self.settings.probes_to_restore
+        ev.probes_needed = min(2 * ev.probes_needed, MAX_PROBATION * usual) if relapse else usual
+        self._assume_bad(ev, reason, now)
+
+    def _assume_bad(self, ev: Ev, reason: str, now: float) -> None:
+        self._take_out_of_service(ev, now)
+        self.bad[ev] = None
+        ev.good_probes = 0
+        ev.probe_unanswered = False
+        self.qp.stats.evictions += 1
+        self._set_state(ev, State.ASSUMED_BAD, reason, now)
+
+    # Probing
+
+    def due_probes(self) -> Iterable[Ev]:
+        """Call once per probe interval, and probe each EV that it gives."""
+        if not self.settings.probing:
+            return []
+        for ev in self.bad:
+            if ev.probe_unanswered:
+                ev.good_probes = 0
+            ev.probe_unanswered = True
+        return list(self.bad)
+
+    def on_probe_reply(self, ev: Ev, stalled: bool, now: float) -> None:
+        """A queue pair that has `stalled` has nothing to lose, and takes the first path that answers."""
+        if ev.state is State.ASSUMED_BAD and ev.probe_unanswered:
+            ev.probe_unanswered = False
+            ev.good_probes += 1
+            if ev.good_probes >= ev.probes_needed or stalled:
+                self._restore(ev, "probes", now)
+
+    def _restore(self, ev: Ev, reason: str, now: float) -> None:
+        del self.bad[ev]
+        ev.port_down = False
+        ev.misses = 0
+        ev.recent_losses = ()
+        ev.restored_at = now
+        ev.packets_when_restored = ev.packets
+        self.qp.stats.restorations += 1
+        self._put_in_service(ev)
+        self._set_state(ev, State.GOOD, reason, now)
+
+    # What the host is told, rather than finds out
+
+    def set_plane(self, plane: int, up: bool, now: float) -> None:
+        """A port at either end went down, or both are up again."""
+        self._plane_is_up[plane] = up
+        for ev in sorted((ev for ev in self.evs if ev.plane == plane), key=lambda ev: not ev.spare):
+            if up and ev.port_down and ev.state is State.ASSUMED_BAD:
+                self._restore(ev, "port up", now)
+            elif not up and self.settings.eviction and ev.state in (State.GOOD, State.SKIP):
+                ev.port_down = True
+                ev.probes_needed = self.settings.probes_to_restore
+                self._assume_bad(ev, "port down", now)
+
+    def set_denied(self, ev: Ev, denied: bool, now: float) -> None:
+        if denied and ev.state is not State.DENIED:
+            self._take_out_of_service(ev, now)
+            self._set_state(ev, State.DENIED, "operator", now)
+        elif not denied and ev.state is State.DENIED:
+            ev.port_down = False
+            self._put_in_service(ev)
+            self._set_state(ev, State.GOOD, "operator", now)
+            if not self._plane_is_up[ev.plane]:
+                self.set_plane(ev.plane, False, now)
+
+    # Bookkeeping
+
+    def _put_in_service(self, ev: Ev) -> None:
+        ev.spare = self.active[ev.plane] >= self.per_plane
+        if ev.spare:
+            self.spares[ev.plane].append(ev)
+        else:
+            self.good[ev.plane].append(ev)
+            self.active[ev.plane] += 1
+
+    def _take_out_of_service(self, ev: Ev, now: float) -> None:
+        plane = ev.plane
+        if ev.state is State.ASSUMED_BAD:
+            del self.bad[ev]
+            return
+        if ev.spare:
+            self.spares[plane].remove(ev)
+            ev.spare = False
+            return
+        if ev.state is State.SKIP:
+            self._unskip(ev)
+        self.good[plane].remove(ev)
+        self.active[plane] -= 1
+        # The replacement comes from the same plane, so that the planes stay equally loaded.
+        if self.spares[plane]:
+            self._put_in_service(spare := self.spares[plane].popleft())
+            self._set_state(spare, State.GOOD, "replacement", now)
+        elif not self.good[plane]:
+            for other in [other for other in self.skipped if other.plane == plane]:
+                self._unskip(other)
+
+    def _set_state(self, ev: Ev, state: State, reason: str, now: float) -> None:
+        ev.state = state
+        self.nic.log(now, "path", flow=self.qp.flow, ev=ev.number, state=state_name(ev), reason=reason)
+
+
+def state_name(ev: Ev) -> str:
+    return "spare" if ev.spare else ev.state.value
+
+
+from mrclab.hosts.mrc.transport import Mrc
+
+
+class MyMrc(Mrc):
+    """MRC with the class above. An experiment asks for it with `transport: paths.py:MyMrc`."""
+
+    paths_class = PathSet

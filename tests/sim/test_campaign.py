@@ -1,0 +1,19 @@
+"""The first cases of `make campaign`, each kept small."""
+
+from statistics import median
+
+import pytest
+from campaign import LEAST_MEDIAN, try_case
+
+SMALL_PACKETS = 3000
+
+
+def test_mrc_places_every_byte_never_stalls_and_stays_near_the_bound():
+    outcomes = [try_case(seed, most_packets=SMALL_PACKETS) for seed in range(60)]
+    assert [outcome for outcome in outcomes if outcome.problem or outcome.efficiency < 0.5] == []
+    assert median(outcome.efficiency for outcome in outcomes) >= LEAST_MEDIAN
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_case_repeats_exactly(seed):
+    assert try_case(seed, most_packets=SMALL_PACKETS // 3) == try_case(seed, most_packets=SMALL_PACKETS // 3)
