@@ -32,6 +32,7 @@ class Ev:
 
     # Evidence against it
     suspect: bool = False  # it lost a packet that congestion could explain, and has not answered since
+    excused_at: float = -inf  # the value of `packets` when a stray loss was last put down to congestion
     misses: int = 0  # losses since the last delivery
     recent_losses: tuple[int, ...] = ()  # the value of `packets` at each of the last few
     port_down: bool = False  # evicted because a port at one end is down

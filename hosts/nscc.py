@@ -22,6 +22,8 @@ MAX_DECREASE = 0.5
 DELAY_WEIGHT = 0.0125
 ADJUST_PACKETS = 8
 QUICK_ADAPT_GATE = 8  # it fires only when less than this fraction of the largest window got through
+# As published it may drop to one packet, and a sender whose whole burst was trimmed ends long after the rest.
+QUICK_ADAPT_FLOOR = 40  # it leaves at least this fraction of the largest window
 
 
 class Nscc(CongestionController):
@@ -117,7 +119,7 @@ class Nscc(CongestionController):
         if not handled and (self.epoch_ends_at is None or now >= self.epoch_ends_at):
             heavy = self.trimmed or delay_s > self.quick_adapt_delay_s
             if self.epoch_ends_at is not None and heavy and self.achieved < self.max_wnd / QUICK_ADAPT_GATE:
-                self._set(self.achieved)
+                self._set(max(self.achieved, self.max_wnd / QUICK_ADAPT_FLOOR))
                 self.to_ignore, self.ignored, self.trimmed = inflight, 0, False
                 handled = True
             self.achieved = 0

@@ -12,6 +12,7 @@ from mrclab.hosts.mrc.roundtrip import RoundTrip
 from mrclab.hosts.mrc.scoreboard import Sent
 
 STRIKES = 3  # probes that a suspect must lose, while other paths answer
+EXCUSE_EVERY_PACKETS = 32  # under long queues, a path that still delivers may lose one in so many
 
 
 class Blame:
@@ -31,11 +32,19 @@ class Blame:
 
     def on_loss(self, sent: Sent, certain: bool, now: float) -> None:
         ev = sent.ev
-        silent = ev.delivered_sent_at < sent.sent_at
-        maybe_late = now < self.queues_until or ev.path.rtt_s > self._paths.timing.longest_rtt_s
-        if not self._gives_benefit_of_doubt or not (now < self.flood_until or (silent and maybe_late)):
+        flood, queues = now < self.flood_until, now < self.queues_until
+        slow = ev.path.rtt_s > self._paths.timing.longest_rtt_s
+        if not self._gives_benefit_of_doubt:
             self._paths.on_loss(ev, sent.sent_at, certain, now)
-        elif silent and ev.state in (State.GOOD, State.SKIP) and not ev.suspect:
+        elif sent.is_next_on_its_path and (flood or queues or slow):
+            self._suspect(ev)
+        elif queues and ev.packets - ev.excused_at > EXCUSE_EVERY_PACKETS:
+            ev.excused_at = ev.packets
+        elif not flood:
+            self._paths.on_loss(ev, sent.sent_at, certain, now)
+
+    def _suspect(self, ev: Ev) -> None:
+        if ev.state in (State.GOOD, State.SKIP) and not ev.suspect:
             ev.suspect = True
             self.suspects[ev] = 0
             self._paths.hold(ev, inf)

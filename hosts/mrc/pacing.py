@@ -10,11 +10,13 @@ LEAST_WINDOW_PACKETS = 1 / 1024
 
 # The backoff's level
 GAP_PER_LEVEL = 0.4  # packet times, for each unit of the level squared
-FIRST_TRIM, LATER_TRIM = 0.25, 1  # of one packet. A burst may be trimmed once however few share the port
-KEPT_IF_QUEUED, KEPT_IF_PROMPT = 0.8, 0.7  # for each packet delivered
-FLOOD_GAPS = 12  # a port sends 34 headers in a packet's time, and about 3 tries for each packet keep it full
+FIRST_TRIM, LATER_TRIM = 0.25, 1.4  # of one packet. A burst may be trimmed once however few share the port
+KEPT_IF_QUEUED, KEPT_IF_PROMPT = 0.85, 0.7  # for each packet delivered
+FLOOD_GAPS = 10  # a port sends 34 headers in a packet's time, and about 3 tries for each packet keep it full
 TIMEOUT_GROWTH, TIMEOUT_LEVELS, TIMEOUT_MOST = 1.3, 6, 60
+JITTER = 0.25  # of the gap, either way
 FEW_PACKETS = 8
+COURTESY = 0.35  # with fewer left, the gap grows as this power of how many times fewer
 
 
 class Pacer:
@@ -43,13 +45,15 @@ class Pacer:
         self._sent_at = now
         self._packets_left = packets_left
 
-    def on_trim(self, again: bool, header_wait_s: float) -> None:
+    def on_trim(self, again: bool, header_wait_s: float, packets_flying: int) -> None:
         """`header_wait_s` is how long the header queued, for each packet that we had in flight.
 
         Only other headers can have held it up, so that tells how many senders there are.
         """
         flood_level = sqrt(max(FLOOD_GAPS * header_wait_s, 0) / self._unit_s)
-        self._rise_to(max(self.level + (LATER_TRIM if again else FIRST_TRIM), flood_level))
+        # Packets that are trimmed together are less news than as many trims of one.
+        step = (LATER_TRIM if again else FIRST_TRIM) / sqrt(packets_flying + 1)
+        self._rise_to(max(self.level + step, flood_level))
 
     def on_timeout(self) -> None:
         """A flood of headers overflows even their queue, so silence can mean the same as trims."""
@@ -58,7 +62,7 @@ class Pacer:
     def _rise_to(self, level: float) -> None:
         if self._backs_off:
             self.level, self._clear = level, False
-            self._luck = self._rng.uniform(0.5, 1.5)
+            self._luck = self._rng.uniform(1 - JITTER, 1 + JITTER)
 
     def on_delivery(self, packets: int, prompt: bool) -> None:
         self.level *= (KEPT_IF_PROMPT if prompt else KEPT_IF_QUEUED) ** packets
@@ -71,7 +75,7 @@ class Pacer:
         if self._clear:
             return 0.0
         # A sender that is nearly done leaves more to those that are not, so that all end together.
-        courtesy = sqrt(FEW_PACKETS / min(self._packets_left, FEW_PACKETS))
+        courtesy = (FEW_PACKETS / min(self._packets_left, FEW_PACKETS)) ** COURTESY
         return self.level**2 * self._unit_s * self._luck * courtesy
 
     def next_at(self) -> float:

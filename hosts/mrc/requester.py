@@ -367,7 +367,9 @@ class Requester:
         wait_s = now - sent.sent_at - sent.ev.path.rtt_s - self.nic.scheduler_s - self.timing.queue_s / 2
         if wait_s > 0:
             self.blame.note_flood(now)
-        self.pacer.on_trim(sent.resends > 0, wait_s / (len(board.flying) + len(board.to_resend)))
+        self.pacer.on_trim(
+            sent.resends > 0, wait_s / (len(board.flying) + len(board.to_resend)), len(board.flying)
+        )
         if not last_hop:
             self.paths.skip(sent.ev, now)
         self.cc.on_trim(sent.size, last_hop, self.inflight, sent.ev, now)

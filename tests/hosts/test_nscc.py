@@ -116,6 +116,12 @@ def test_quick_adapt_drops_to_what_got_through_if_that_was_little(packets, cwnd)
     assert cc.cwnd == cwnd
 
 
+def test_quick_adapt_leaves_a_fortieth_of_the_largest_window():
+    cc = nscc()
+    cc.on_trim(MTU, True, START, None, RTT + TARGET)
+    assert cc.cwnd == approx(1.5 * BDP / 40)
+
+
 def test_after_quick_adapt_trims_of_the_old_window_are_ignored():
     cc = nscc()
     change(cc, ack(None, size=3 * MTU))
