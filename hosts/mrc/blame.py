@@ -32,7 +32,8 @@ class Blame:
 
     def on_loss(self, sent: Sent, certain: bool, now: float) -> None:
         ev = sent.ev
-        flood, queues = now < self.flood_until, now < self.queues_until
+        # The loss may come to light long after the congestion that caused it.
+        flood, queues = sent.sent_at < self.flood_until, sent.sent_at < self.queues_until
         slow = ev.path.rtt_s > self._paths.timing.longest_rtt_s
         if not self._gives_benefit_of_doubt:
             self._paths.on_loss(ev, sent.sent_at, certain, now)

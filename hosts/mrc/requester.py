@@ -27,6 +27,7 @@ NAK_CAUSES = {
     wire.NAK_REMOTE_OPERATION: "no receive was posted for the immediate value",
 }
 PATIENCE_WITH_STRAGGLERS = 3  # reorder windows
+LONG_QUEUE = 0.75  # of the wait at a busy port
 _DELIVERED = Feedback(Outcome.DELIVERED)
 
 
@@ -46,13 +47,14 @@ class Requester:
         self.pacer = Pacer(cc, self.round_trip, self.nic.rng, self.settings.pacing and cc.context.trimming)
         # A path set of the user's may have no way to hold a path back.
         self._may_hold = self.settings.eviction and hasattr(paths, "hold")
-        self.blame = Blame(paths, self.round_trip, self._may_hold and cc.context.trimming)
+        self.blame = Blame(paths, self.round_trip, self._may_hold)
         self.throttle: Throttle | None = None
         self.watchdog = Watchdog(self)
         self.stopped = False
 
         self._psn_window = self.settings.psn_window
         self._packet_bytes = cc.context.packet_bytes
+        self._frame_s = 8 * self.nic.fabric.frame_bytes / self.nic.fabric.topology.link_rate
         self._sack_bytes = peer.sack_every * self._packet_bytes
         self._wants_feedback = type(self.policy).feedback is not PathPolicy.feedback
         dscps = peer.dscps
@@ -276,14 +278,17 @@ class Requester:
             return ev.path.rtt_s
         return self.timing.shortest_rtt_s + ev.detour_s
 
-    def _measure(self, ev: Ev, sent_at: float, now: float) -> float:
+    def _measure(self, ev: Ev, sent_at: float, now: float, is_probe: bool = False) -> float:
         """What was sent on this path at this time has just been answered. Returns its lag."""
         round_trip, lag_s = self.round_trip, self.board.lag_s(ev, sent_at)
         self.board.delivered(ev, sent_at)
         self._note_alive(ev)
         if lag_s <= round_trip.tolerance_s:  # a slow path sets no timer
             round_trip.sample(now - sent_at, now)
-            if now - sent_at - ev.path.rtt_s - self.nic.scheduler_s > 0.75 * self.timing.queue_s:
+            unloaded_s = ev.path.rtt_s + self.nic.scheduler_s
+            if is_probe:  # it is too small to spend a frame's time on each link
+                unloaded_s -= (len(ev.path.switches) + 1) * self._frame_s
+            if now - sent_at - unloaded_s > LONG_QUEUE * self.timing.queue_s:
                 self.blame.note_long_queue(now)
         return lag_s
 
@@ -333,7 +338,7 @@ class Requester:
                 self._note_alive(ev)
                 self.blame.note_long_queue(now)
             else:
-                self._measure(ev, sent_at, now)
+                self._measure(ev, sent_at, now, is_probe=True)
                 if now > self.blame.queues_until:
                     self.pacer.on_delivery(1, prompt=True)
             if sack.flags & 0x60 != wire.SACK_BAD_PATH:
