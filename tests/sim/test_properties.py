@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from mrclab import Lab
+from mrclab.hosts.mrc.watchdog import PATIENCE_S
 from mrclab.model.fabric import load_fabric
 
 
@@ -107,6 +108,6 @@ def test_with_no_path_left_a_write_fails_within_its_timeout(seed):
             link = {"link": [host, leaf] if host == leaving else [leaf, host], "one_way": rng.random() < 0.5}
             lab.fault(do="down", **rng.choice([link, {"switch": leaf}, {"plane": plane}]))
         timing = lab.engine.hosts[source].agent.qps[flow.local.qpn].peer.timing
-        # Seven waits, then four that double, each rounded up to a round trip.
-        assert lab.wait(39 * timing.timeout_s + 11 * timing.base_rtt_s)
+        # Seven waits, then four that double, and more of those until it has been patient. Resends may be paced.
+        assert lab.wait(100 * timing.timeout_s + 3 * PATIENCE_S)
         assert f"no path to {target} is left" in flow.result.error and not flow.result.verified
