@@ -10,6 +10,7 @@ MOST = 0.45
 BUSY = 0.75  # of the packets that the ports can take
 BEHIND = 0.75  # of the packets that the average sender delivered
 FEW_PACKETS = 2  # in a round trip
+MOST_NEIGHBOUR_RTTS = 4  # as long as a round trip through four tiers
 
 
 class IncastWatch:
@@ -21,7 +22,8 @@ class IncastWatch:
     """
 
     def __init__(self, nic: Nic) -> None:
-        self._rtt_s = nic.base_rtt_s
+        # The fabric's longest round trip may be that of one slow link, far away.
+        self._rtt_s = min(nic.base_rtt_s, MOST_NEIGHBOUR_RTTS * nic.fabric.neighbour_rtt_s + nic.scheduler_s)
         self._least_planes = len(nic.fabric.planes) // 2 + 1
         self._busy_packets_per_s = BUSY * nic.fabric.host_rate_bps(nic.name) / 8 / nic.fabric.frame_bytes
         self._trimmed_planes: set[int] = set()
