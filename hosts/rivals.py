@@ -57,8 +57,13 @@ def in_force(settings: Spec) -> dict[str, Any]:
     }
 
 
-def passed_over(settings_class: type[Spec], spec: TransportSpec, fabric: Fabric) -> list[str]:
-    """A sentence for each setting that means nothing to a transport with no trimming or source routes."""
+def passed_over(
+    settings_class: type[Spec], spec: TransportSpec, fabric: Fabric, about_marks: str
+) -> list[str]:
+    """A sentence for each setting that means nothing to a transport with no trimming or source routes.
+
+    `about_marks` is its parameter that says how to answer ECN marks.
+    """
     if is_plugin(spec.name):
         return []  # a subclass may read any of them
     topology, ours = fabric.topology, _keys(settings_class)
@@ -66,6 +71,8 @@ def passed_over(settings_class: type[Spec], spec: TransportSpec, fabric: Fabric)
     for key in spec.params:
         if key not in ours:
             reasons[f"transport.params.{key}"] = "it is not one of its parameters"
+    if not topology.ecn and spec.params.get(about_marks):
+        reasons[f"transport.params.{about_marks}"] = "topology.ecn is off, so nothing is marked"
     if not topology.trimming:
         reasons["topology.trimming"] = "its packets are never trimmed"
     for key in ("max_paths", "detour"):

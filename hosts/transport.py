@@ -179,4 +179,8 @@ class Transport(ABC):
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
         """An operator forbids, or allows again, every path that visits these nodes one after another."""
-        raise InputError(f"{self.spec.name} does not choose its paths, so none can be denied. Use mrc.")
+        raise InputError(cannot_deny(self.spec))
+
+
+def cannot_deny(spec: TransportSpec) -> str:
+    return f"{spec.name} does not choose its paths, so none can be denied. Use mrc."

@@ -72,7 +72,7 @@ class MetaRoce(Transport):
 
     @classmethod
     def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
-        return passed_over(Settings, spec, fabric)
+        return passed_over(Settings, spec, fabric, about_marks="beta")
 
     def tuning_for(self, peer: str) -> Tuning:
         rtt_s = usual_rtt_s(self.nic, peer)

@@ -42,7 +42,7 @@ class Roce(Transport):
 
     @classmethod
     def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
-        sentences = passed_over(Settings, spec, fabric)
+        sentences = passed_over(Settings, spec, fabric, about_marks="dcqcn")
         if not read_settings(spec, fabric).dcqcn:
             sentences += [
                 f"roce ignores topology.{key}: with dcqcn off, marks slow nothing down."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from math import isclose
 
 from mrclab.model.bound import Bound, Demand
 from mrclab.model.capacity import Capacity, Span
@@ -27,9 +28,11 @@ def add_bounds(
             continue
         entry.bound_bps = bound_bps = Bound(capacity, ways, demand).goodput_bps()
         is_brief = finished and 8 * entry.bytes < bound_bps * ways.fabric.base_rtt_s and bool(demand.sizes)
+        # A flow that was too quick for its links has been given their rate, so it meets the bound exactly.
+        is_at_bound = entry.goodput_bps >= bound_bps or isclose(entry.goodput_bps, bound_bps)
         if not bound_bps:
             entry.no_bound_reason = "no path was open to it at any time"
-        elif not ways.has_delays and (is_brief or entry.goodput_bps > bound_bps):
+        elif not ways.has_delays and (is_brief or is_at_bound):
             # Its time is then the scheduler's, or it fits in the burst that a shaper lets through at once.
             entry.no_bound_reason = "it is too short for Mininet to time"
             entry.seconds = max(entry.seconds, 8 * entry.bytes / bound_bps)

@@ -1,6 +1,6 @@
 """An experiment's `expect`: limits on the values in result.json."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from math import inf
 from typing import Any, Self
 
@@ -9,17 +9,27 @@ from pydantic import BaseModel, model_validator
 from mrclab.model.document import PlacedError
 from mrclab.model.errors import InputError, suggest
 from mrclab.model.schema import Spec
-from mrclab.model.units import Quantity, format_rate, format_time, parse_rate, parse_size, parse_time, unit_of
-
-SHARES = (
-    "efficiency",
-    "fairness",
-    "goodput_kept",
-    "goodput_regained",
-    "loss",
-    "plane_imbalance",
-    "resent_share",
+from mrclab.model.units import (
+    Quantity,
+    format_rate,
+    format_time,
+    parse_quantity,
+    parse_rate,
+    parse_size,
+    parse_time,
+    unit_of,
 )
+
+# Each with the largest limit that makes sense as a bare number.
+SHARES = {
+    "efficiency": 1,
+    "fairness": 1,
+    "goodput_kept": 2,
+    "goodput_regained": 2,
+    "loss": 1,
+    "plane_imbalance": inf,
+    "resent_share": inf,
+}
 FLAGS = ("completed", "valid", "verified")
 EXAMPLES = {
     "rate": "30Mbps",
@@ -100,17 +110,29 @@ def _is_flag(value: Any) -> bool:
     return str(value).lower() in ("true", "false", "yes", "no")
 
 
-def check_units(key: str, limit: Any) -> None:
+def _lacks_percent_sign(name: str, value: Any) -> bool:
+    return name in SHARES and not unit_of(value) and parse_quantity(value) > SHARES[name]
+
+
+def check_units(key: str, limit: Any, result_keys: Collection[str]) -> None:
     """Of a limit as it was written, once it is known to be one."""
     if (kind := kind_of(key)) is None or isinstance(limit, Limit):
         return
+    first, name = key.partition(".")[0], key.rpartition(".")[2]
     for word, value in limit.items() if isinstance(limit, dict) else [(None, limit)]:
-        if value is not None and not _fits(kind, value):
+        place = (key, word) if word else (key,)
+        if value is None:
+            continue
+        if not _fits(kind, value):
+            # Whatever name tells of no unit is taken for a count, and so is a misspelt one.
+            if kind == "count" and name not in result_keys and not first.endswith("_counters"):
+                raise PlacedError((key,), f"a result has no '{name}'. {suggest(name, result_keys)}")
             what = "true or false" if kind == "flag" else f"a {kind}"
             raise PlacedError(
-                (key, word) if word else (key,),
-                f"this key is {what}, and '{value}' is not. Write it like {EXAMPLES[kind]}.",
+                place, f"this key is {what}, and '{value}' is not. Write it like {EXAMPLES[kind]}."
             )
+        if kind == "share" and _lacks_percent_sign(name, value):
+            raise PlacedError(place, f"this key is a share, in which 1 is the whole. Did you mean {value}%?")
 
 
 class Check(BaseModel):

@@ -16,6 +16,7 @@ from mrclab.model.faults import LINK_SETS, FaultSpec
 from mrclab.model.matrix import parse_matrix
 from mrclab.model.plugins import anchored, is_plugin
 from mrclab.model.program import COMPILERS
+from mrclab.model.result import result_keys
 from mrclab.model.schema import Hops, Spec, Whole, Word, below, find_file, one_of, placed_in
 from mrclab.model.topology import Topology, topology_document
 from mrclab.model.traffic import MAX_FLOWS, Traffic
@@ -80,7 +81,7 @@ class Experiment(Spec):
     def _in_the_right_units(cls, written: Any, parse: ValidatorFunctionWrapHandler) -> Any:
         limits = parse(written)
         for key, limit in written.items():
-            check_units(str(key), limit)
+            check_units(str(key), limit, result_keys())
         return limits
 
     @field_validator("sweep")

@@ -194,3 +194,9 @@ class Result(Record):
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
             raise InputError(f"{path}: not a result of format {FORMAT}: {place}: {first['msg']}.") from None
+
+
+def result_keys() -> list[str]:
+    """The name of every figure, at any depth."""
+    fields = (each for record in Record.__subclasses__() for each in record.model_fields.items())
+    return sorted({field.alias or name for name, field in fields})

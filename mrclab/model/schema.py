@@ -137,6 +137,8 @@ def _explain(error: Any) -> PlacedError:
         expected = "expected 'key: value' pairs"
     elif error["type"] in ("tuple_type", "list_type"):
         expected = "expected a list, each item on a line that starts with '- '"
+    elif error["type"] in ("int_parsing", "int_from_float", "int_type"):
+        expected = "expected a whole number, in decimal digits"
     got = "nothing" if error["input"] is None else repr(error["input"])[:60]
     return PlacedError(key, f"{expected}, but found {got}.")
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import yaml
 
+from mrclab.hosts.transport import Transport, cannot_deny
 from mrclab.hosts.transports import transport_class
-from mrclab.model.document import Document
+from mrclab.model.document import Document, PlacedError
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.expect import check_all
 from mrclab.model.experiment import Experiment, ExperimentSource, Overrides, experiment_document
@@ -55,7 +56,11 @@ class Plan:
             experiment = Experiment.check(document.data)
             fabric = experiment.build_fabric()
             with below("transport"):
-                transport_class(experiment.transport).check(experiment.transport, fabric)
+                transport = transport_class(experiment.transport)
+                transport.check(experiment.transport, fabric)
+            for index, fault in enumerate(experiment.faults):
+                if fault.do == "deny" and transport.deny is Transport.deny:
+                    raise PlacedError(("faults", index, "do"), cannot_deny(experiment.transport))
             if experiment.entries is not None:
                 with below("entries"):
                     UserEntries(experiment.entries)

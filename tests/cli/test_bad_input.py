@@ -29,7 +29,7 @@ def plan(source, overrides=()):
     ("old", "new", "place", "words"),
     [
         ("planes", "plains", "2:3", "Did you mean 'planes'?"),
-        ("planes: 2", "planes: many", "2:3", "valid integer"),
+        ("planes: 2", "planes: many", "2:3", "whole number"),
         ("planes: 2", "planes: 99", "2:3", "less than or equal to 15"),
         ("10Mbps", "10Mpbs", "3:3", "like 10Mbps"),
         ("10Mbps", "10", "3:3", "has no unit"),

@@ -29,6 +29,19 @@ def test_each_is_named(name, transport, topology, key):
     assert key in sentence
 
 
+@pytest.mark.parametrize(("name", "key", "value"), [("roce", "dcqcn", True), ("metaroce", "beta", 0.25)])
+def test_an_answer_to_marks_needs_marks(name, key, value):
+    transport = {"name": name, "params": {key: value}}
+    (sentence,) = Lab({"ecn": False}, engine="sim", transport=transport).warnings
+    assert f"params.{key}" in sentence and not Lab(engine="sim", transport=transport).warnings
+
+
+@pytest.mark.parametrize("command", [["run", "--dry-run", "--set", "transport=roce"], ["versus"]])
+def test_a_denial_that_a_rival_cannot_obey_is_refused_before_anything_runs(tmp_path, command):
+    done = mrclab(*command, *SMALL_RUN, "--set", "faults=[{do: deny, switch: p1s1}]", cwd=tmp_path)
+    assert done.status == 2 and "none can be denied" in done.text and not list(tmp_path.iterdir())
+
+
 def test_what_has_an_effect_gets_none():
     roce = {"name": "roce", "convergence": "1s", "params": {"qps": 2, "first_psn": 1}}
     assert not Lab({"ecn_min": 100}, engine="sim", transport=roce).warnings

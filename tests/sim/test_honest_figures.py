@@ -4,7 +4,7 @@ import pytest
 from commandline import mrclab as command
 
 from mrclab import InputError, Lab, run
-from mrclab.model.figures import flow_result
+from mrclab.model.figures import flow_result, summarize
 from mrclab.model.progress import levelled
 from mrclab.report.record import Record
 from mrclab.report.traffic import goodput_by_plane
@@ -103,6 +103,34 @@ def test_a_limit_must_be_in_its_keys_unit(key, wrong, right):
         with pytest.raises(InputError, match=f"'{wrong}' is not. Write it like"):
             simulate(WRITE, expect={key: limit})
     assert simulate({**WRITE, "size": 1}, expect={key: {"max": right}}).checks
+
+
+@pytest.mark.parametrize(
+    ("key", "limit", "advice"),
+    [
+        ("flows.*.goodput", "30Mbps", "Did you mean 'goodput_bps'"),
+        ("faults.*.avoided_after", "1s", "Did you mean 'avoided_after_s'"),
+        ("traffic.*.efficiency", 75, "Did you mean 75%"),
+        ("faults.*.goodput_kept", "90", "Did you mean 90%"),
+    ],
+)
+def test_a_misspelt_key_or_a_missing_percent_sign_is_named(key, limit, advice):
+    with pytest.raises(InputError, match=advice):
+        simulate(WRITE, expect={key: {"max": limit}})
+
+
+def test_a_write_that_was_given_its_links_rate_has_no_efficiency():
+    with Lab("default", engine="sim") as lab:
+        lab.write("h1", "h3", "1MiB").wait()
+        lab.finish()
+        events = list(lab.session.log.read())
+    for event in events:
+        if event.kind == "run":
+            event.data["engine"] = "mininet"
+        elif event.kind == "flow_end":
+            event.data.update(end_s=event.data["start_s"] + 1e-4, bytes_per_plane=[2**18] * 4)
+    (entry,) = summarize(events).traffic
+    assert entry.goodput_bps == pytest.approx(40e6) and entry.efficiency is None
 
 
 def test_idle_planes_are_told_unless_size_or_a_fault_explains_them():
