@@ -29,6 +29,7 @@ class Ev:
     detour_s: float = 0.0  # how much longer than on the quickest path a packet takes to arrive
     flying: int = 0  # packets
     window: float = inf  # the most that may be, once it has proved slower than other paths
+    lag_s: float = 0.0  # how far its latest packet to be measured fell behind those on other paths
 
     # Evidence against it
     suspect: bool = False  # it lost a packet that congestion could explain, and has not answered since

@@ -178,6 +178,9 @@ class Requester:
         packet.brings_sack = not self._unreported
         self.watchdog.on_send(packet)
         qp.stats.packets += 1
+        if self.throttle and not packet.resends and not qp.send_queue.unsent:
+            for sent in list(filter(self.throttle.would_hold_up_the_end, board.flying.values())):
+                self.write_off(sent, now)
         if not qp.sampling:
             qp.start_sampling(now)
         return Turn.SENT
@@ -234,7 +237,7 @@ class Requester:
             if is_trigger and measured is None and not packet.flags & wire.RETRANSMISSION:
                 first_ev, first_sent_at = sent.first_copy or (ev, sent.sent_at)
                 if sack.entropy >> 16 == first_ev.number:  # given up too soon
-                    self._measure(first_ev, first_sent_at, now)
+                    first_ev.lag_s = self._measure(first_ev, first_sent_at, now)
             if not sent.written_off:
                 if sent.lag_s > 0 or ev.window != inf:
                     self._on_straggler(sent, now)

@@ -12,6 +12,7 @@ from mrclab.hosts.mrc.roundtrip import RoundTrip
 from mrclab.hosts.mrc.scoreboard import Sent
 
 LEAST_WINDOW = 1 / 64  # packets: enough to notice that the path has recovered
+FEW_PACKETS = 4
 
 
 class Throttle:
@@ -30,12 +31,14 @@ class Throttle:
         window = sent.load * (rtt_s + round_trip.tolerance_s) / (rtt_s + sent.lag_s)
         if window < 1:  # a lone packet is late on any slower link, which may still be worth using
             window = min(sent.load * (rtt_s + far_behind_s) / (rtt_s + sent.lag_s), 1)
+        ev.lag_s = max(ev.lag_s, sent.lag_s)
         if window < ev.window:
             ev.window = max(window, LEAST_WINDOW)
             self.settle(ev, now)
 
     def on_delivery(self, sent: Sent, now: float) -> None:
         ev, round_trip = sent.ev, self._round_trip
+        ev.lag_s = sent.lag_s
         if sent.lag_s < round_trip.tolerance_s / 4:
             ev.window = ev.window + 1 if ev.window >= 1 else min(4 * ev.window, 1)
         elif ev.window < 1:
@@ -46,6 +49,11 @@ class Throttle:
         if ev.window > 4 * (sent.load + 1):
             ev.window = inf
         self.settle(ev, now)
+
+    def would_hold_up_the_end(self, sent: Sent) -> bool:
+        """Whether a second copy, sent now by a quick path, is worth the little that it wastes."""
+        ev = sent.ev
+        return not sent.resends and ev.window < FEW_PACKETS and ev.lag_s > self._round_trip.smoothed_s / 2
 
     def settle(self, ev: Ev, now: float) -> None:
         """Skip the path, or stop skipping it, as its window now requires."""

@@ -80,6 +80,14 @@ def test_a_slowed_port_costs_no_more_than_a_dead_one_and_is_not_evicted(port, ra
     assert slowed.evictions == 0
 
 
+@pytest.mark.parametrize("rate", ["1G", "100M"])
+@pytest.mark.parametrize(("port", "rtts"), [("h1 p1l1", 0.2), ("h2 p1l2", 3)])
+def test_a_nearly_dead_port_costs_only_the_time_to_find_that_out(port, rtts, rate):
+    """A dead port is announced at once. Only its own host knows at once that one has slowed."""
+    slowed = write({"link": port, "do": "slow", "rate": rate, "at": "50us"})
+    assert slowed.seconds < write({"link": port, "do": "down", "at": "50us"}).seconds + rtts * 9.4e-6
+
+
 def test_a_slow_fabric_is_not_called_dead():
     flow = write({"link": "uplinks", "do": "slow", "rate": "100M"}, size="1MiB", planes=1, spines=2)
     assert flow.goodput_bps > 0.7 * 2 * 100e6
