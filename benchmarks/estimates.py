@@ -55,6 +55,8 @@ CASES = {
     "wide/metaroce": case("8x100g-32", "metaroce", pattern="alltoall", size="2MiB"),
     "wide/idle": write("8x100g-1024", "mrc", "4KiB"),
     "wide/incast": case("8x100g-128", "mrc", pattern="incast", to="h1", size="1MiB"),
+    "wide/incast-roce": case("8x100g-32", roce(8), pattern="incast", to="h1", size="2MiB"),
+    "wide/incast-metaroce": case("8x100g-32", "metaroce", pattern="incast", to="h1", size="1MiB"),
     "many/connections": case(FAST, "mrc", pattern="permutation", size="4KiB", connections=2500),
     "many/qps": case("8x100g", roce(256), pattern="permutation", size="4KiB", connections=25),
     "many/steps": case("8x100g", "mrc", pattern="allreduce", hosts=RING, size="1KiB", steps=1000),

@@ -12,6 +12,7 @@ from math import ceil, inf, log2, sqrt
 from statistics import fmean, median
 from typing import NamedTuple
 
+from mrclab.hosts.metaroce.packets import MAX_FLOWS
 from mrclab.hosts.metaroce.transport import MetaRoce
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.nic import base_rtt_s
@@ -35,30 +36,33 @@ class Price(NamedTuple):
 YARDSTICK_S = 0.004
 PRICES = {
     "process": Price(0.6, 49e6),
-    "report": Price(1.7, 49e6),
-    "link": Price(170e-6, 4500),
+    "report": Price(1.4, 49e6),
+    "link": Price(110e-6, 4500),
     "connection": Price(500e-6, 10e3),
     "MRC connection": Price(300e-6, 24e3),  # on top of that
-    "MRC path": Price(3.4e-6, 390),  # of one connection
+    "MRC path": Price(4.5e-6, 390),  # of one connection
     "RoCE QP": Price(33e-6, 5300),
     "MetaRoCE flow": Price(13e-6, 800),
-    "MRC packet": Price(32e-6, 0),
+    "MRC packet": Price(42e-6, 0),
+    "trimmed packet": Price(210e-6, 0),  # with its NACK, their hops, and the wait before it goes again
     "RoCE packet": Price(15e-6, 0),
     "MetaRoCE packet": Price(60e-6, 0),
     "hop": Price(4.5e-6, 0),  # one packet through one switch
     "byte in flight": Price(0.45e-9, 1.05),
-    "place in line": Price(0.35e-9, 0),  # as a packet leaves a link, each one behind it moves up
+    "scanned flow": Price(
+        0.15e-6, 0
+    ),  # each packet of MetaRoCE's first window looks through its port's flows
     "tensor byte": Price(0, 0.85),
     "summed byte": Price(3.5e-9, 0),
-    "outage": Price(900e-6, 8400),  # of one link, in a flap or a storm
+    "outage": Price(650e-6, 8400),  # of one link, in a flap or a storm
     "rerouted entry": Price(6e-6, 0),
     "logged event": Price(160e-6, 600),
     "link sample": Price(6e-6, 100),
-    "Mininet": Price(1.8, 100e6),
-    "Mininet host": Price(0.1, 11e6),
-    "Mininet link": Price(0.02, 0),
-    "embedded switch": Price(0.02, 1e6),
-    "bmv2 switch": Price(0.08, 18e6),
+    "Mininet": Price(0.9, 45e6),
+    "Mininet host": Price(0.06, 11e6),
+    "Mininet link": Price(0.012, 0),
+    "embedded switch": Price(0.01, 1e6),
+    "bmv2 switch": Price(0.035, 21e6),
 }
 
 SAMPLED_PAIRS = 16  # of each entry, whose paths stand for the rest
@@ -96,8 +100,8 @@ def estimate(experiment: Experiment, demands: Sequence[Demand], lab: Lab, report
     if lab.engine_name == "sim":
         return Cost(dict(tally.counts))
     # Packets move while real time passes, and wait in the kernel.
-    moving = ("MRC packet", "RoCE packet", "MetaRoCE packet", "hop", "byte in flight", "place in line")
-    return Cost({item: count for item, count in tally.counts.items() if item not in moving}, end_s)
+    moving = (" packet", "hop", "byte in flight", "scanned flow")
+    return Cost({item: count for item, count in tally.counts.items() if not item.endswith(moving)}, end_s)
 
 
 class _Tally:
@@ -140,20 +144,25 @@ class _Tally:
         elif issubclass(self._transport, MetaRoce):
             name = "MetaRoCE"
             window_packets = self._host_bdp_bytes / fabric.frame_bytes
-            counts["MetaRoCE flow"] += connections * min(demand.packets_each, window_packets / 2)
+            first_packets = min(demand.packets_each, window_packets)
+            flows = min(demand.packets_each, window_packets / 2, MAX_FLOWS)
+            counts["MetaRoCE flow"] += connections * flows
+            counts["scanned flow"] += connections * first_packets * flows / len(fabric.planes)
         else:
             name, most_packets = "MRC", connections * MrcSettings().psn_window
             counts["MRC connection"] += connections
             counts["MRC path"] += connections * fmean(map(len, sampled))
 
         flying_bytes, overflowing_bytes = self._first_windows(demand, planes_used, window_bdps, most_packets)
-        packets += overflowing_bytes / fabric.frame_bytes
+        overflowing = overflowing_bytes / fabric.frame_bytes
+        if name == "MRC" and overflowing:
+            counts["trimmed packet"] += overflowing + packets * _trims_per_packet(demand)
+        else:
+            packets += overflowing
         counts["connection"] += connections
         counts[f"{name} packet"] += packets
         counts["hop"] += packets * fmean(len(paths[0].switches) for paths in sampled)
         counts["byte in flight"] += flying_bytes
-        ports = len({pair.source for pair in demand.pairs}) * len(fabric.planes) * planes_used
-        counts["place in line"] += packets * flying_bytes / fabric.frame_bytes / ports
         busy_s = demand.busy_s if demand.entry.duration else demand.busy_s / planes_used
         self.end_s = max(self.end_s, demand.end_s - demand.busy_s + busy_s)
         samples = connections * (1 + busy_s / (SAMPLE_RTTS * self._rtt_s))
@@ -189,6 +198,11 @@ class _Tally:
                     planes = min(links, len(fabric.planes))
                     entries = planes * ENTRIES_PER_LINK * len(fabric.links) / len(fabric.planes)
                     self.counts["rerouted entry"] += 2 * periods * entries
+
+
+def _trims_per_packet(demand: Demand) -> float:
+    """In a steady incast. As measured: none from 3 senders, and a quarter more each time that they double."""
+    return max(log2(demand.sharing / 3) / 4, 0)
 
 
 @cache

@@ -72,6 +72,15 @@ def test_memory_is_foreseen_within_a_factor_of_two(experiment):
     assert 0.5 < memory_bytes(experiment) / peak_bytes < 2
 
 
+@pytest.mark.parametrize(("leaves", "size"), [(2, "512KiB"), (6, "128KiB")])
+def test_the_trims_of_an_incast_are_foreseen(leaves, size):
+    topology = FAST | {"planes": 1, "leaves": leaves, "hosts_per_leaf": 8, "spines": 4}
+    experiment = SMALL | {"topology": topology, "traffic": [{"pattern": "incast", "to": "h1", "size": size}]}
+    plan = Plan.from_document(experiment_document(experiment))
+    foreseen = plan.cost(plan.lab(None, None, None, None, False)).counts["trimmed packet"]
+    assert 0.5 < foreseen / mrclab.run(experiment).switch_counters["trimmed"] < 2
+
+
 @pytest.mark.parametrize("name", ["run", "versus", "sweep"])
 def test_what_cannot_fit_is_refused_before_anything_is_written(tmp_path, name):
     done = capped(tmp_path, TENSORS | SEEDS, name)

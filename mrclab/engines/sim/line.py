@@ -1,5 +1,6 @@
 """One direction of a link: two strict-priority queues, a transmitter and a delay."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 
@@ -7,6 +8,10 @@ from mrclab.engines.sim.agenda import Agenda
 from mrclab.model.fabric import Wire
 
 Filter = Callable[[bytes, float], bool]  # sees each frame sent in; False loses it
+Queue = list[tuple[float, bytes]] | deque[tuple[float, bytes]]  # each frame, with the time at which it joined
+
+# A list is far smaller than a deque, but each frame that leaves it moves all those behind it.
+LONG_LINE_BYTES = 2**24
 
 
 @cache  # so that thousands of lines share one number, which stays in the CPU's cache
@@ -37,8 +42,9 @@ class Line:
         self.arrive = self._arrive  # bound once
         self.deliver: Callable[[bytes, int, float], None]
         self.filters: tuple[Filter, ...] = ()
-        self.high: list[tuple[float, bytes]] = []
-        self.low: list[tuple[float, bytes]] = []
+        is_long = buffer + wire.delay_s / self.byte_s > LONG_LINE_BYTES
+        self.high: Queue = deque() if is_long else []
+        self.low: Queue = deque() if is_long else []
         self.frame: bytes | None = None  # the one on the agenda
         self.free_at = 0.0  # when its last bit left
         self.drained_at = 0.0  # when everything accepted so far will have left
@@ -52,7 +58,7 @@ class Line:
 
     def flush(self, now: float) -> None:
         """Lose what is waiting, and the count of overflows, as a switch does with its power."""
-        self.accepted_bytes -= sum(len(frame) for _, frame in self.high + self.low)
+        self.accepted_bytes -= sum(len(frame) for _, frame in (*self.high, *self.low))
         self.high.clear()
         self.low.clear()
         self.drained_at = self.high_drained_at = max(self.free_at, now)
@@ -99,7 +105,8 @@ class Line:
         if high and (not queue or high[0][0] <= free_at or high[0][0] <= queue[0][0]):
             queue = high
         if queue:
-            joined_at, frame = queue.pop(0)
+            joined_at, frame = queue[0]
+            del queue[0]
             self.frame = frame
             if joined_at > free_at:
                 free_at = joined_at
