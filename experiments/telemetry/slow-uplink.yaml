@@ -5,7 +5,9 @@ topology: {planes: 2, spines: 2, hosts_per_leaf: 1, link_rate: 10Mbps, ecn: fals
 transport:
   name: telemetry.py:TelemetryMrc
   policy: telemetry.py:LeastBacklog
-  params: {sack_every: 1}  # a SACK echoes one packet's reading
+  params:
+    sack_every: 1  # a SACK echoes one packet's reading
+    throttling: false  # or MRC would hold back the slow path itself, whatever the policy
 traffic:
   - {pattern: write, from: h1, to: h2, duration: 5s}
 faults:

@@ -1,7 +1,9 @@
 description: An uplink is dead for 300 us in the middle of a write, over your paths.py. No switch is told.
 engine: sim
 topology: {planes: 2, leaves: 2, spines: 4, link_rate: 100Gbps}
-transport: paths.py:MyMrc
+transport:
+  name: paths.py:MyMrc
+  params: {throttling: false}  # or MRC would take the dead path for a slow one, and hold it back itself
 traffic:
   - {pattern: write, from: h1, to: h3, duration: 600us}
 faults:

@@ -92,7 +92,7 @@ def _expect_even(evs: Sequence[Ev], chosen: Sequence[Ev], when: str, hint: str) 
 def _run(work: Work, file: str, policy: str) -> Result:
     """The lab's own copy of the experiment, whatever the student has done to theirs."""
     experiment = yaml.safe_load((LESSON.folder / file).read_text(encoding="utf-8"))
-    transport = {"policy": work.plugin(f"policies.py:{policy}")}
+    transport = {**experiment["transport"], "policy": work.plugin(f"policies.py:{policy}")}
     return work.run({**experiment, "transport": transport, "timeout": "5ms"})
 
 
