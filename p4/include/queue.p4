@@ -20,6 +20,7 @@ const bit<3> PRIORITY_HIGH = 1;
 
 control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backlog) {
     register<time_t>(PORTS) drained_at;
+    register<time_t>(PORTS) last_byte_time;
 
     counter(PORTS, CounterType.packets_and_bytes) forwarded;
     counter(PORTS, CounterType.packets_and_bytes) marked;
@@ -79,7 +80,11 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
         time_t now = (time_t) std.ingress_global_timestamp << TIME_FRACTION_BITS;
         time_t start;
         drained_at.read(start, port);
-        if (start < now) {
+        time_t byte_time_was;
+        last_byte_time.read(byte_time_was, port);
+        last_byte_time.write(port, byte_time);
+        // A port that has sped up is rid of its backlog far sooner than the account says.
+        if (start < now || byte_time < byte_time_was) {
             start = now;
         }
         backlog = start - now;
