@@ -97,9 +97,11 @@ class Bound:
 
     def _finisher(self, group: Group) -> Callable[[float, float], float]:
         """From a start and a number of bytes to the soonest that their senders can know them delivered."""
-        supply = self._cuts.supply(group)
+        supplies = self._cuts.supplies(group)
         whole_s, rest_s = map(min, zip(*(self._trips_s(self._leaves[pair]) for pair in group), strict=True))
-        return lambda start_s, size: max(supply.soonest_s(start_s, size) + rest_s, start_s + whole_s)
+        return lambda start_s, size: max(
+            start_s + whole_s, *(each.soonest_s(start_s, size) + rest_s for each in supplies)
+        )
 
     # Transfers of a given size
 
@@ -185,7 +187,8 @@ class Bound:
         @cache
         def most(group: Group) -> float:
             flows = [flow for pair in group for flow in self._flows[pair]]
-            carried = self._cuts.supply(group).most_bytes(min(flow.start_s for flow in flows), self._end_s)
+            start_s = min(flow.start_s for flow in flows)
+            carried = min(each.most_bytes(start_s, self._end_s) for each in self._cuts.supplies(group))
             apart = sum(most((pair,)) for pair in group) if len(group) > 1 else inf
             return min(carried, apart, sum(sizes.get(flow.name, inf) for flow in flows))
 

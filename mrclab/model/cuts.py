@@ -105,6 +105,7 @@ class Cuts:
         self._alike: dict[tuple[object, ...], str] = {}
         self._stand_in = cache(self._first_alike)
         self._supply = cache(self._over_planes)
+        self._last_hops = cache(self._over_last_hops)
         self._plane = cache(self._in_plane)
         self._sum = cache(_together)
         self._changes = cache(self._changes_of)
@@ -112,10 +113,33 @@ class Cuts:
 
     def supply(self, pairs: Iterable[Pair]) -> Supply:
         leaf, pairs = self._ways.leaf, list(pairs)
+        return self._supply(*self._ends(pairs), frozenset((leaf[a], leaf[b]) for a, b in pairs))
+
+    def supplies(self, pairs: Sequence[Pair]) -> list[Supply]:
+        """Also that of the receivers' links alone: whatever waits in the fabric must still cross those."""
+        return [self.supply(pairs), *self._last_hops(self._ends(pairs)[1])]
+
+    def _ends(self, pairs: Sequence[Pair]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         sources, targets = (
             tuple(sorted(map(self._stand_in, set(ends)))) for ends in zip(*pairs, strict=True)
         )
-        return self._supply(sources, targets, frozenset((leaf[a], leaf[b]) for a, b in pairs))
+        return sources, targets
+
+    def _over_last_hops(self, targets: tuple[str, ...]) -> list[Supply]:
+        """None if no fault hits them."""
+        fabric, history, middle = self._fabric, self._capacity.history, 2
+        by_plane = [
+            [
+                Bundle((middle, SINK), n, history(fabric.wires[fabric.leaf_of(host, plane)][host]))
+                for host, n in Counter(targets).items()
+            ]
+            for plane in fabric.planes
+        ]
+        if not any(bundle.history.outages for bundles in by_plane for bundle in bundles):
+            return []
+        # The fabric's queues can empty into a last hop faster than the senders fill them.
+        offered = Bundle((SOURCE, middle), len(targets) + 1, History(fabric.topology.link_rate, ()))
+        return [self._sum(tuple(self._plane((offered, *bundles), (), ()) for bundles in by_plane))]
 
     def _first_alike(self, host: str) -> str:
         """Hosts on one leaf that the same faults hit can stand in for each other."""
