@@ -22,6 +22,9 @@ class Blame:
         self._gives_benefit_of_doubt = gives_benefit_of_doubt
         self.suspects: dict[Ev, int] = {}  # with the probes that each has lost
         self._asked_at: dict[Ev, float] = {}
+        self._silent_in_plane: dict[
+            int, tuple[Ev, float]
+        ] = {}  # the latest, and when its lost packet was sent
         self.queues_until = self.flood_until = -inf
 
     def note_long_queue(self, now: float) -> None:
@@ -43,6 +46,24 @@ class Blame:
             ev.excused_at = ev.packets
         elif not flood:
             self._paths.on_loss(ev, sent.sent_at, certain, now)
+        if self._gives_benefit_of_doubt and sent.is_next_on_its_path:
+            self._check_plane(sent)
+
+    def _check_plane(self, lost: Sent) -> None:
+        """A sender with a small window would lose a packet on each path of a dead plane in turn.
+
+        So once two are silent, and no other in the plane has delivered since, all are suspects.
+        """
+        ev, earlier = lost.ev, self._silent_in_plane.get(lost.ev.plane)
+        if earlier and earlier[0] is not ev:
+            in_use = [
+                *self._paths.good[ev.plane],
+                *(each for each in self._paths.skipped if each.plane == ev.plane),
+            ]
+            if all(each.delivered_sent_at < earlier[1] for each in in_use):
+                for each in in_use:
+                    self._suspect(each)
+        self._silent_in_plane[ev.plane] = ev, lost.sent_at
 
     def _suspect(self, ev: Ev) -> None:
         if ev.state in (State.GOOD, State.SKIP) and not ev.suspect:

@@ -13,6 +13,7 @@ GAP_PER_LEVEL = 0.4  # packet times, for each unit of the level squared
 FIRST_TRIM, LATER_TRIM = 0.25, 1.4  # of one packet. A burst may be trimmed once however few share the port
 KEPT_IF_QUEUED, KEPT_IF_PROMPT = 0.85, 0.7  # for each packet delivered
 FLOOD_GAPS = 10  # a port sends 34 headers in a packet's time, and about 3 tries for each packet keep it full
+MOST_FLOOD_LEVEL = 20  # a very slow link holds up a header too
 TIMEOUT_GROWTH, TIMEOUT_LEVELS, TIMEOUT_MOST = 1.3, 6, 60
 JITTER = 0.25  # of the gap, either way
 FEW_PACKETS = 8
@@ -48,9 +49,9 @@ class Pacer:
     def on_trim(self, again: bool, header_wait_s: float, packets_flying: int) -> None:
         """`header_wait_s` is how long the header queued, for each packet that we had in flight.
 
-        Only other headers can have held it up, so that tells how many senders there are.
+        It goes before all data, so that tells how many senders there are.
         """
-        flood_level = sqrt(max(FLOOD_GAPS * header_wait_s, 0) / self._unit_s)
+        flood_level = min(sqrt(max(FLOOD_GAPS * header_wait_s, 0) / self._unit_s), MOST_FLOOD_LEVEL)
         # Packets that are trimmed together are less news than as many trims of one.
         step = (LATER_TRIM if again else FIRST_TRIM) / sqrt(packets_flying + 1)
         self._rise_to(max(self.level + step, flood_level))

@@ -220,6 +220,8 @@ class Requester:
         delay_s = None
         acked = board.acknowledge(cack, cack + sack.sack_offset, sack.bitmap, trigger)
         for sent in acked:
+            if sent.sent_at > now:  # its port's rate changed, and it left sooner than we reckoned
+                sent.sent_at = now - sent.ev.path.rtt_s
             ev, feedback = sent.ev, _DELIVERED
             is_trigger = sent.psn == trigger and not is_probe_reply
             if sent.written_off:
@@ -341,7 +343,7 @@ class Requester:
                 self._note_alive(ev)
                 self.blame.note_long_queue(now)
             else:
-                self._measure(ev, sent_at, now, is_probe=True)
+                self._measure(ev, min(sent_at, now), now, is_probe=True)
                 if now > self.blame.queues_until:
                     self.pacer.on_delivery(1, prompt=True)
             if sack.flags & 0x60 != wire.SACK_BAD_PATH:

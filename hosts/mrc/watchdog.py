@@ -102,7 +102,11 @@ class Watchdog:
         """How long to wait before asking for news. While backing off, a probe is a try like any other."""
         if backoff_s := self._requester.pacer.backoff_s:
             return max(self._round_trip.quiet_s, backoff_s / 2, self._asked_at - self._heard_at)
-        return max(self._round_trip.quiet_s, stalled_s / 4)
+        quiet_s, oldest = self._round_trip.quiet_s, next(iter(self._board.flying.values()), None)
+        if oldest and oldest.sent_at < self._board.delivered_sent_at:
+            # It has been overtaken, so the queue that the measured round trip speaks of may be gone.
+            quiet_s = min(quiet_s, max(self._timing.answer_s, quiet_s / 4))
+        return max(quiet_s, stalled_s / 4)
 
     def _waiting_since(self) -> float:
         """Since when an answer has been owed. None is, while the next packets only wait for their turn."""
@@ -147,7 +151,7 @@ class Watchdog:
         for ev in waited_for:
             self._probe(ev, now)
         other = self._paths.choose(now, next(iter(waited_for), None))
-        if other and other not in waited_for and (self._asked_at > self._progress_at or not waited_for):
+        if other and other not in waited_for:
             self._probe(other, now)
         self._asked_at = now
 

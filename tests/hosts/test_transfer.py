@@ -39,7 +39,8 @@ def test_reordering_is_not_loss():
     link.write(400 * MTU)
     assert link.run().verified()
     assert link.peer_qp.stats.out_of_order > 100
-    assert link.qp.stats.retransmits == link.qp.stats.evictions == 0
+    assert link.qp.stats.losses == link.qp.stats.evictions == 0
+    assert all(psn_of(frame) > 330 for frame in link.data()[400:])  # only the last, to end the write sooner
 
 
 @pytest.mark.parametrize(("dscp", "reason"), [(wire.DSCP_TRIMMED, 1), (wire.DSCP_TRIMMED_LASTHOP, 2)])

@@ -112,7 +112,7 @@ def test_scapy_reads_and_rebuilds_all_that_hosts_send():
     link = TwoHosts()
     trim = once(lambda frame: wire.is_data(frame) and psn_of(frame) == 9, trimmed)
     link.forward = lambda frame: None if frame[17] == 2 else marked(trim(frame))
-    link.write(120 * MTU + 1)
+    link.write(240 * MTU + 1)
     link.run()
     seen = set()
     for frame in [frame for _, frame in link.sent + link.answers] + [trimmed(trim.hits[0])]:

@@ -14,6 +14,21 @@ def test_mrc_places_every_byte_never_stalls_and_stays_near_the_bound():
     assert median(outcome.efficiency for outcome in outcomes) >= LEAST_MEDIAN
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1604, id="a port slows behind a deep queue"),
+        pytest.param(374, id="the sender's port slows with a frame on it"),
+        pytest.param(1543, id="small windows meet a dead plane"),
+        pytest.param(206, id="a whole window goes into a long, dead path"),
+        pytest.param(694, id="a slow link delays a trimmed header"),
+    ],
+)
+def test_a_hard_case(seed):
+    outcome = try_case(seed)
+    assert outcome.problem is None and outcome.efficiency > 0.75
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_a_case_repeats_exactly(seed):
     assert try_case(seed, most_packets=SMALL_PACKETS // 3) == try_case(seed, most_packets=SMALL_PACKETS // 3)

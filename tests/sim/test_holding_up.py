@@ -88,6 +88,19 @@ def test_a_nearly_dead_port_costs_only_the_time_to_find_that_out(port, rtts, rat
     assert slowed.seconds < write({"link": port, "do": "down", "at": "50us"}).seconds + rtts * 9.4e-6
 
 
+def test_a_port_that_regains_its_rate_stops_trimming():
+    slow = {"link": "h2 p1l2", "do": "slow", "rate": "100M", "for": "100us"}
+    result = simulate(EIGHT_UPLINKS, {"from": "h1", "to": "h2", "size": "8MiB"}, [slow])
+    assert result.flows[0].bytes_per_plane[0] > 2**20
+
+
+def test_the_bound_follows_a_receivers_port_however_much_the_fabric_can_queue():
+    topology = {**EIGHT_UPLINKS, "uplink_rate": "50G", "queue_limit": "16MiB"}
+    fault = {"link": "h2 p1l2", "do": "down", "for": "200us"}
+    (entry,) = simulate(topology, {"from": "h1", "to": "h2", "duration": "400us"}, [fault]).traffic
+    assert 150e9 < entry.bound_bps < 155e9
+
+
 def test_a_slow_fabric_is_not_called_dead():
     flow = write({"link": "uplinks", "do": "slow", "rate": "100M"}, size="1MiB", planes=1, spines=2)
     assert flow.goodput_bps > 0.7 * 2 * 100e6
