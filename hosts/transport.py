@@ -179,8 +179,10 @@ class Transport(ABC):
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
         """An operator forbids, or allows again, every path that visits these nodes one after another."""
-        raise InputError(cannot_deny(self.spec))
+        self.check_denials(self.spec)
 
-
-def cannot_deny(spec: TransportSpec) -> str:
-    return f"{spec.name} does not choose its paths, so none can be denied. Use mrc."
+    @classmethod
+    def check_denials(cls, spec: TransportSpec) -> None:
+        """Raise InputError if, with these settings, no path can be denied."""
+        if cls.deny is Transport.deny:
+            raise InputError(f"{spec.name} does not choose its paths, so none can be denied. Use mrc.")

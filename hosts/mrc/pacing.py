@@ -76,7 +76,7 @@ class Pacer:
         if self._clear:
             return 0.0
         # A sender that is nearly done leaves more to those that are not, so that all end together.
-        courtesy = (FEW_PACKETS / min(self._packets_left, FEW_PACKETS)) ** COURTESY
+        courtesy: float = (FEW_PACKETS / min(self._packets_left, FEW_PACKETS)) ** COURTESY
         return self.level**2 * self._unit_s * self._luck * courtesy
 
     def next_at(self) -> float:

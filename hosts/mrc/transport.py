@@ -222,9 +222,13 @@ class Mrc(Transport):
             if qp.requester and qp.remote.host == host:
                 qp.requester.set_plane(plane, qp.peer.plane_is_up(plane), now)
 
-    def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
-        if self.settings.routing == "ecmp":
+    @classmethod
+    def check_denials(cls, spec: TransportSpec) -> None:
+        if _configure(spec)[0].routing == "ecmp":
             raise InputError("with routing: ecmp the switches choose the paths, so none can be denied.")
+
+    def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
+        self.check_denials(self.spec)
         self._denied = [other for other in self._denied if other not in (nodes, nodes[::-1])] + [
             nodes
         ] * denied

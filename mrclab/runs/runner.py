@@ -10,9 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from mrclab.hosts.transport import Transport, cannot_deny
 from mrclab.hosts.transports import transport_class
-from mrclab.model.document import Document, PlacedError
+from mrclab.model.document import Document
 from mrclab.model.errors import InputError, MrclabError
 from mrclab.model.expect import check_all
 from mrclab.model.experiment import Experiment, ExperimentSource, Overrides, experiment_document
@@ -59,8 +58,9 @@ class Plan:
                 transport = transport_class(experiment.transport)
                 transport.check(experiment.transport, fabric)
             for index, fault in enumerate(experiment.faults):
-                if fault.do == "deny" and transport.deny is Transport.deny:
-                    raise PlacedError(("faults", index, "do"), cannot_deny(experiment.transport))
+                if fault.do == "deny":
+                    with below("faults", index, "do"):
+                        transport.check_denials(experiment.transport)
             if experiment.entries is not None:
                 with below("entries"):
                     UserEntries(experiment.entries)

@@ -36,8 +36,15 @@ def test_an_answer_to_marks_needs_marks(name, key, value):
     assert f"params.{key}" in sentence and not Lab(engine="sim", transport=transport).warnings
 
 
-@pytest.mark.parametrize("command", [["run", "--dry-run", "--set", "transport=roce"], ["versus"]])
-def test_a_denial_that_a_rival_cannot_obey_is_refused_before_anything_runs(tmp_path, command):
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["run", "--dry-run", "--set", "transport=roce"],
+        ["run", "--dry-run", "--set", "transport.params.routing=ecmp"],
+        ["versus"],
+    ],
+)
+def test_a_denial_that_the_transport_cannot_obey_is_refused_before_anything_runs(tmp_path, command):
     done = mrclab(*command, *SMALL_RUN, "--set", "faults=[{do: deny, switch: p1s1}]", cwd=tmp_path)
     assert done.status == 2 and "none can be denied" in done.text and not list(tmp_path.iterdir())
 
