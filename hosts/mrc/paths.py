@@ -223,7 +223,7 @@ class PathSet:
             self._put_in_service(spare := self.spares[plane].popleft())
             self._set_state(spare, State.GOOD, "replacement", now)
         elif not self.good[plane]:
-            for other in [other for other in self.skipped if other.plane == plane]:
+            for other in [other for other in self.skipped if other.plane == plane and not other.suspect]:
                 self._unskip(other)
 
     def _set_state(self, ev: Ev, state: State, reason: str, now: float) -> None:

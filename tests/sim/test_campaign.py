@@ -20,6 +20,7 @@ def test_mrc_places_every_byte_never_stalls_and_stays_near_the_bound():
         pytest.param(1604, id="a port slows behind a deep queue"),
         pytest.param(374, id="the sender's port slows with a frame on it"),
         pytest.param(1543, id="small windows meet a dead plane"),
+        pytest.param(1765, id="an eviction leaves a plane with only suspects"),
         pytest.param(206, id="a whole window goes into a long, dead path"),
         pytest.param(694, id="a slow link delays a trimmed header"),
     ],
