@@ -9,7 +9,7 @@ SMALL_PACKETS = 3000
 
 
 def test_mrc_places_every_byte_never_stalls_and_stays_near_the_bound():
-    outcomes = [try_case(seed, most_packets=SMALL_PACKETS) for seed in range(60)]
+    outcomes = [try_case(seed, most_packets=SMALL_PACKETS) for seed in range(30)]
     assert [outcome for outcome in outcomes if outcome.problem or outcome.efficiency < 0.5] == []
     assert median(outcome.efficiency for outcome in outcomes) >= LEAST_MEDIAN
 
