@@ -22,9 +22,8 @@ class Blame:
         self._gives_benefit_of_doubt = gives_benefit_of_doubt
         self.suspects: dict[Ev, int] = {}  # with the probes that each has lost
         self._asked_at: dict[Ev, float] = {}
-        self._silent_in_plane: dict[
-            int, tuple[Ev, float]
-        ] = {}  # the latest, and when its lost packet was sent
+        # By plane: the latest path to fall silent, and when its lost packet was sent.
+        self._silent_in_plane: dict[int, tuple[Ev, float]] = {}
         self.queues_until = self.flood_until = -inf
 
     def note_long_queue(self, now: float) -> None:
@@ -35,18 +34,19 @@ class Blame:
 
     def on_loss(self, sent: Sent, certain: bool, now: float) -> None:
         ev = sent.ev
+        if not self._gives_benefit_of_doubt:
+            self._paths.on_loss(ev, sent.sent_at, certain, now)
+            return
         # The loss may come to light long after the congestion that caused it.
         flood, queues = sent.sent_at < self.flood_until, sent.sent_at < self.queues_until
         slow = ev.path.rtt_s > self._paths.timing.longest_rtt_s
-        if not self._gives_benefit_of_doubt:
-            self._paths.on_loss(ev, sent.sent_at, certain, now)
-        elif sent.is_next_on_its_path and (flood or queues or slow):
+        if sent.is_next_on_its_path and (flood or queues or slow):
             self._suspect(ev)
         elif queues and ev.packets - ev.excused_at > EXCUSE_EVERY_PACKETS:
             ev.excused_at = ev.packets
         elif not flood:
             self._paths.on_loss(ev, sent.sent_at, certain, now)
-        if self._gives_benefit_of_doubt and sent.is_next_on_its_path:
+        if sent.is_next_on_its_path:
             self._check_plane(sent)
 
     def _check_plane(self, lost: Sent) -> None:

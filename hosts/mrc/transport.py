@@ -224,11 +224,11 @@ class Mrc(Transport):
 
     @classmethod
     def check_denials(cls, spec: TransportSpec) -> None:
-        if _configure(spec)[0].routing == "ecmp":
-            raise InputError("with routing: ecmp the switches choose the paths, so none can be denied.")
+        settings, _, _ = _configure(spec)
+        _check_denials(settings)
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
-        self.check_denials(self.spec)
+        _check_denials(self.settings)
         self._denied = [other for other in self._denied if other not in (nodes, nodes[::-1])] + [
             nodes
         ] * denied
@@ -246,6 +246,11 @@ class Mrc(Transport):
                 if nodes[0] in visited and links.issuperset(pairwise(nodes)):
                     evs.add(ev)
         peer.set_denied(evs)
+
+
+def _check_denials(settings: Settings) -> None:
+    if settings.routing == "ecmp":
+        raise InputError("with routing: ecmp the switches choose the paths, so none can be denied.")
 
 
 def _configure(spec: TransportSpec) -> tuple[Settings, type[PathPolicy], type[CongestionController]]:
