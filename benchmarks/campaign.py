@@ -13,9 +13,9 @@ from typing import NamedTuple
 import yaml
 from random_cases import draw
 
-from mrclab.model.experiment import experiment_document
 from mrclab.runs.log import parse_events
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 
 LEAST_MEDIAN, LEAST_FIRST_PERCENTILE = 0.9, 0.6  # of MRC's efficiency
 USUAL_PACKETS, MOST_PACKETS = 8_000, 60_000

@@ -18,10 +18,10 @@ import psutil
 import yaml
 from measure import SWITCHES, memory_bytes, print_table
 
-from mrclab.model.experiment import experiment_document
-from mrclab.model.units import format_size
+from mrclab.inputs.units import format_size
 from mrclab.runs.cost import PRICES
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 FACTOR = 2

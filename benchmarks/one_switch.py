@@ -15,8 +15,8 @@ from mrclab.controller.entries import Controller
 from mrclab.controller.p4info import Pipeline
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import wire
-from mrclab.model.fabric import load_fabric
 
 IN_FLIGHT = 32
 SECONDS = 2

@@ -4,10 +4,10 @@ from math import ceil
 from random import Random
 from typing import NamedTuple
 
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import load_fabric
-from mrclab.model.topology import MIN_RATE_BPS
-from mrclab.model.traffic import Traffic
+from mrclab.errors import InputError
+from mrclab.fabric.graph import load_fabric
+from mrclab.fabric.topology import MIN_RATE_BPS
+from mrclab.workloads.entry import Traffic
 
 ROUND_TRIPS = 100
 # Each rate, with delays that make a round trip from 4 to about 30 packets long.

@@ -2,7 +2,7 @@
 
 from measure import measure, print_table
 
-from mrclab.model.units import format_size
+from mrclab.inputs.units import format_size
 
 RUNS = [
     ("128 hosts, 2 MB each; median of 3", "scale/permutation-128", {}, 3),

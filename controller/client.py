@@ -10,8 +10,8 @@ from p4.v1 import p4runtime_pb2
 from p4runtime_sh.p4runtime import P4RuntimeClient
 
 from mrclab.controller.p4info import Message, Pipeline
-from mrclab.model.errors import MrclabError
-from mrclab.model.program import Count, Entry, WriteKind
+from mrclab.errors import MrclabError
+from mrclab.fabric.program import Count, Entry, WriteKind
 
 BATCH_ENTRIES = 500
 TIMEOUT_S = 60

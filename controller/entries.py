@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from mrclab.model import addresses
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Entry, Prefix, Program
+from mrclab.fabric import addresses
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.fabric.program import Entry, Prefix, Program
 
 TIME_FRACTION_BITS = 16
 NEVER = 2**64 - 1  # a backlog that no port reaches

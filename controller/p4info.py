@@ -7,8 +7,8 @@ from google.protobuf import text_format
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2
 
-from mrclab.model.errors import InputError, MrclabError, suggest
-from mrclab.model.program import Entry, Match, Prefix, Program, Range, Ternary
+from mrclab.errors import InputError, MrclabError, suggest
+from mrclab.fabric.program import Entry, Match, Prefix, Program, Range, Ternary
 
 Message = Any  # the generated protobuf classes carry no types
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import cache
 
-from mrclab.model.fabric import Fabric
-from mrclab.model.program import Entry, WriteKind
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.program import Entry, WriteKind
 
 ECMP_TABLES = ("ipv6_route", "ecmp_member")
 

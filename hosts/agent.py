@@ -5,6 +5,9 @@ from math import inf
 from pkgutil import resolve_name
 from typing import NamedTuple, cast
 
+from mrclab.errors import InputError
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.health import ProbePlan
 from mrclab.hosts import trace
 from mrclab.hosts.health import Prober
 from mrclab.hosts.jobs.rank import Rank
@@ -15,12 +18,9 @@ from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats
 from mrclab.hosts.transports import transport_class
 from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import Malformed
-from mrclab.model.errors import InputError
-from mrclab.model.events import Event
-from mrclab.model.fabric import Fabric
-from mrclab.model.health import ProbePlan
-from mrclab.model.traffic import JobSpec
-from mrclab.model.transport import TransportSpec
+from mrclab.results.events import Event
+from mrclab.spec.transport import TransportSpec
+from mrclab.workloads.entry import JobSpec
 
 FIRST_QPN = 0x100
 

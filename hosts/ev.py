@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from math import inf
 
-from mrclab.model.fabric import Path
+from mrclab.fabric.graph import Path
 
 
 class State(Enum):

@@ -1,8 +1,8 @@
 """Probes that go out to a switch and come back. Source routing makes the path of each one certain."""
 
+from mrclab.fabric.health import ProbePlan
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
-from mrclab.model.health import ProbePlan
 
 _OUTER_SOURCE = slice(22, 38)
 

@@ -15,7 +15,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether as Ether
 from scapy.packet import Packet, Raw, bind_layers, split_bottom_up
 
-from mrclab.model.dscp import DEFAULT_DSCPS
+from mrclab.fabric.dscp import DEFAULT_DSCPS
 
 OPCODES = {
     0xC6: "write_first",

@@ -5,7 +5,7 @@ from functools import cache
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 if TYPE_CHECKING:
     from mrclab.hosts.agent import Agent

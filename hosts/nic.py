@@ -9,9 +9,9 @@ from math import inf
 from random import Random
 from typing import Any, Protocol
 
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts.memory import Memory
-from mrclab.model.events import Event
-from mrclab.model.fabric import Fabric
+from mrclab.results.events import Event
 
 # An emulated round trip includes the scheduler's, whatever the links' rate.
 REAL_TIME_RTT_S = 0.005

@@ -3,14 +3,14 @@
 from statistics import median_low
 from typing import Any, TypeVar
 
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.mrc.transport import CONTROLLERS
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.policies import POLICIES
-from mrclab.model.fabric import Fabric
-from mrclab.model.plugins import is_plugin
-from mrclab.model.schema import Spec, below, one_of
-from mrclab.model.transport import TransportSpec
+from mrclab.inputs.plugins import is_plugin
+from mrclab.inputs.schema import Spec, below, one_of
+from mrclab.spec.transport import TransportSpec
 
 S = TypeVar("S", bound=Spec)
 

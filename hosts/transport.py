@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+from mrclab.errors import InputError
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.topology import Topology
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.verbs import Completion, SendQueue, Write
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import Fabric
-from mrclab.model.topology import Topology
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 SAMPLE_RTTS = 2  # how often a busy queue pair logs its progress
 

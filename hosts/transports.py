@@ -1,9 +1,9 @@
 """The transports that an experiment can name."""
 
 from mrclab.hosts.transport import Transport
-from mrclab.model.plugins import load_class
-from mrclab.model.schema import below
-from mrclab.model.transport import TransportSpec
+from mrclab.inputs.plugins import load_class
+from mrclab.inputs.schema import below
+from mrclab.spec.transport import TransportSpec
 
 TRANSPORTS = {
     "mrc": "mrclab.hosts.mrc.transport:Mrc",

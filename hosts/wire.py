@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
-from mrclab.model.addresses import PORT_MAC
-from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
+from mrclab.fabric.addresses import PORT_MAC
+from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 
 UDP_PORT = 4791
 PSN_MASK = 0xFFFFFF

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mrclab.model.errors import InputError, MrclabError
-    from mrclab.model.result import Result
+    from mrclab.errors import InputError, MrclabError
+    from mrclab.results.result import Result
     from mrclab.runs.lab import Lab
     from mrclab.runs.runner import run
     from mrclab.sweeps.driver import sweep
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 __all__ = ["InputError", "Lab", "MrclabError", "Result", "run", "sweep"]
 
 _HOMES = {
-    "InputError": "model.errors",
+    "InputError": "errors",
     "Lab": "runs.lab",
-    "MrclabError": "model.errors",
-    "Result": "model.result",
+    "MrclabError": "errors",
+    "Result": "results.result",
     "run": "runs.runner",
     "sweep": "sweeps.driver",
 }

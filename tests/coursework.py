@@ -7,7 +7,7 @@ from mrclab.course.folder import files_of, start
 from mrclab.course.lesson import Work
 from mrclab.course.lessons import find_lesson
 from mrclab.course.marker import _attempt
-from mrclab.model.units import format_rate, format_time
+from mrclab.inputs.units import format_rate, format_time
 
 _TYPED = {"rate": format_rate, "time": format_time, "share": "{:.1%}".format, "number": "{:.4g}".format}
 

@@ -1,5 +1,5 @@
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.agent import Agent
-from mrclab.model.fabric import load_fabric
 
 
 class Connected:

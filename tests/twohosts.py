@@ -3,13 +3,13 @@
 import heapq
 import itertools
 
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import layers, wire
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Buffer, Pattern
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.verbs import Write
-from mrclab.model.fabric import load_fabric
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 MTU = 4096
 

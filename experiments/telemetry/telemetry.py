@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from mrclab.controller.entries import TIME_FRACTION_BITS, Controller
+from mrclab.fabric.program import Entry
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.responder import Responder
 from mrclab.hosts.mrc.transport import Mrc
 from mrclab.hosts.policies import Feedback, PathPolicy
 from mrclab.hosts.wire import Packet
-from mrclab.model.program import Entry
 
 
 def entries(controller: Controller, switch: str) -> Iterator[Entry]:

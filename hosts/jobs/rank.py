@@ -9,7 +9,7 @@ from mrclab.hosts.memory import Region, RemoteRegion
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import Completion, Write
-from mrclab.model.traffic import JobSpec
+from mrclab.workloads.entry import JobSpec
 
 POSTED_RECEIVES = 64  # each is posted again as it is used
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
+from mrclab.fabric.addresses import PORT_MAC
+from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts.wire import ECN_CAPABLE, Malformed
-from mrclab.model.addresses import PORT_MAC
-from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 UDP_PORT = 2766
 MASK = 0xFFFF  # FSNs, MSNs, CSNs and POSNs all have 16 bits

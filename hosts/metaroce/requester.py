@@ -12,7 +12,7 @@ from mrclab.hosts.metaroce.window import MAX_FLOW_WINDOW, Window
 from mrclab.hosts.rivals import out_of_step
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.wire import Malformed
-from mrclab.model.units import format_time
+from mrclab.inputs.units import format_time
 
 LINEAR_TIMEOUTS = 8
 MAX_BACKOFF = 4

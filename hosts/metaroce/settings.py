@@ -7,9 +7,9 @@ from pydantic import Field
 from mrclab.hosts.metaroce import packets
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.rivals import own_settings
-from mrclab.model.schema import Spec, Whole
-from mrclab.model.transport import TransportSpec
-from mrclab.model.units import Time
+from mrclab.inputs.schema import Spec, Whole
+from mrclab.inputs.units import Time
+from mrclab.spec.transport import TransportSpec
 
 GROWTH_RTTS = 32  # how long additive increase takes to fill an empty pipe
 STEADY_TIMEOUTS = 64

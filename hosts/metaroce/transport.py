@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts.metaroce import packets
 from mrclab.hosts.metaroce.ports import Ports
 from mrclab.hosts.metaroce.requester import Requester
@@ -11,8 +12,7 @@ from mrclab.hosts.nic import Nic
 from mrclab.hosts.rivals import in_force, passed_over, usual_rtt_s
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.hosts.wire import Malformed
-from mrclab.model.fabric import Fabric
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 
 class MetaRoceQueuePair(QueuePair):

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable
 from math import ceil, inf
 
+from mrclab.errors import InputError
 from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import QueuePair
-from mrclab.model.errors import InputError
 
 LOSSY_LOSSES, LOSSY_PACKETS = 4, 32  # this many losses in this many packets is no accident
 RELAPSE_PROBES = 50  # a path that fails again within this many probe intervals is flapping

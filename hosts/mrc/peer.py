@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from math import ceil
 
+from mrclab.fabric.graph import Path
 from mrclab.hosts import wire
 from mrclab.hosts.mrc.returns import ReturnPaths
 from mrclab.hosts.mrc.settings import Settings, Timing
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.wire import Packet, Route
-from mrclab.model.fabric import Path
 
 PORT_STATUS_TRIES = 20
 

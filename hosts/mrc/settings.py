@@ -9,10 +9,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from mrclab.fabric.graph import MIN_QUEUE_FRAMES, Fabric, Path
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
-from mrclab.model.fabric import MIN_QUEUE_FRAMES, Fabric, Path
-from mrclab.model.schema import Spec, Whole
+from mrclab.inputs.schema import Spec, Whole
 
 SLOW_PATH_RTTS = 3  # a path is slow if its round trip is this many times a typical one's
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, ClassVar
 
+from mrclab.errors import InputError
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts import wire
 from mrclab.hosts.congestion import CongestionController, FixedWindow
 from mrclab.hosts.context import Context, Timer
@@ -17,12 +19,10 @@ from mrclab.hosts.nic import Nic
 from mrclab.hosts.nscc import Nscc
 from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
-from mrclab.model.document import PlacedError
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import Fabric
-from mrclab.model.plugins import is_plugin, load_class
-from mrclab.model.schema import below, one_of
-from mrclab.model.transport import TransportSpec
+from mrclab.inputs.document import PlacedError
+from mrclab.inputs.plugins import is_plugin, load_class
+from mrclab.inputs.schema import below, one_of
+from mrclab.spec.transport import TransportSpec
 
 PARTITION_BITS = 0x7FFF  # of a P_Key. The other says full or limited member, and a full one talks to both
 RELIABILITY_OPCODES = (wire.SACK, wire.NACK, wire.PROBE)  # their P_Key is a deployment's choice (7.5.5.3)

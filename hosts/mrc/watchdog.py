@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.scoreboard import Sent
-from mrclab.model.units import format_time
+from mrclab.inputs.units import format_time
 
 if TYPE_CHECKING:
     from mrclab.hosts.mrc.requester import Requester

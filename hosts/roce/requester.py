@@ -13,7 +13,7 @@ from mrclab.hosts.roce import packets
 from mrclab.hosts.roce.dcqcn import Dcqcn
 from mrclab.hosts.roce.port import Port
 from mrclab.hosts.verbs import Write
-from mrclab.model.units import format_time
+from mrclab.inputs.units import format_time
 
 if TYPE_CHECKING:
     from mrclab.hosts.roce.connection import Connection

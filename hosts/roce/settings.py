@@ -6,16 +6,16 @@ from typing import Self
 
 from pydantic import Field
 
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.topology import Topology
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.rivals import own_settings
 from mrclab.hosts.roce.packets import MAX_QPS
-from mrclab.model.document import PlacedError
-from mrclab.model.fabric import Fabric
-from mrclab.model.schema import Spec, Whole, below
-from mrclab.model.topology import Topology
-from mrclab.model.transport import CONVERGENCE_RTTS, TransportSpec
-from mrclab.model.units import Size, Time, format_time
+from mrclab.inputs.document import PlacedError
+from mrclab.inputs.schema import Spec, Whole, below
+from mrclab.inputs.units import Size, Time, format_time
+from mrclab.spec.transport import CONVERGENCE_RTTS, TransportSpec
 
 PATIENCE = 10  # a QP keeps trying for this many times the routing's convergence
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 from math import inf
 from statistics import median_low
 
+from mrclab.fabric.graph import Fabric, Path
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.rivals import usual_rtt_s
-from mrclab.model.fabric import Fabric, Path
 
 TIMEOUT_RTTS = 16
 QUEUE_GROWTH = 16  # the next ACK may be this many times as late as the last

@@ -3,6 +3,8 @@
 from itertools import cycle
 from typing import Any
 
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.topology import Topology
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.rivals import in_force, passed_over
@@ -12,9 +14,7 @@ from mrclab.hosts.roce.port import Port
 from mrclab.hosts.roce.settings import Limits, Settings, deep_buffers, read_settings
 from mrclab.hosts.roce.timer import AckTimer
 from mrclab.hosts.transport import Endpoint, QueuePair, Transport
-from mrclab.model.fabric import Fabric
-from mrclab.model.topology import Topology
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 
 class Roce(Transport):

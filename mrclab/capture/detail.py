@@ -10,9 +10,9 @@ from scapy.packet import Packet, Raw
 from mrclab.capture.names import Names
 from mrclab.capture.reader import Record
 from mrclab.capture.summary import is_trimmed, metaroce_header, summarize
+from mrclab.fabric.dscp import Dscps
 from mrclab.hosts import layers, wire
 from mrclab.hosts.roce import packets as roce
-from mrclab.model.dscp import Dscps
 
 SHOWN_BYTES = 32
 ECN = ("not capable", "capable", "capable", "congestion met")

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 SCRIPT = Path(__file__).with_name("mrc.lua")
 SIGNATURE = b"-- mrclab's Wireshark dissector"

@@ -126,7 +126,7 @@ mrc.experts = { too_short }
 local ipv6_source, ipv6_target = Field.new("ipv6.src"), Field.new("ipv6.dst")
 local ipv6_dscp, ipv6_ecn, ipv6_flow = Field.new("ipv6.tclass.dscp"), Field.new("ipv6.tclass.ecn"), Field.new("ipv6.flow")
 
--- Names, as in mrclab/model/addresses.py
+-- Names, as in mrclab/fabric/addresses.py
 
 local function node_name(usid)
     local plane, number = math.floor(usid / 0x1000), usid % 0x1000

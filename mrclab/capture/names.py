@@ -4,10 +4,10 @@ from functools import lru_cache
 from ipaddress import IPv6Address
 from itertools import zip_longest
 
-from mrclab.model import addresses
-from mrclab.model.dscp import DEFAULT_DSCPS
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import Fabric
+from mrclab.errors import InputError
+from mrclab.fabric import addresses
+from mrclab.fabric.dscp import DEFAULT_DSCPS
+from mrclab.fabric.graph import Fabric
 
 
 class Names:

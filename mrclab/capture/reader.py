@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 MAX_RECORD_BYTES = 1 << 24
 

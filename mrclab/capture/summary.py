@@ -4,11 +4,11 @@ import struct
 from typing import NamedTuple
 
 from mrclab.capture.names import Names
+from mrclab.fabric.addresses import LOCATOR_BYTES
+from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts import trace, wire
 from mrclab.hosts.metaroce import packets as meta
 from mrclab.hosts.roce import packets as roce
-from mrclab.model.addresses import LOCATOR_BYTES
-from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 _WRITES = ("write first", "write middle", "write last", "write last+imm", "write only", "write only+imm")
 _NACKS = {

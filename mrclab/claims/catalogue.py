@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mrclab.claims import meta, mrc, press
 from mrclab.claims.judging import Claim
-from mrclab.model.errors import InputError, suggest
+from mrclab.errors import InputError, suggest
 
 CLAIMS = {claim.name: claim for claim in (*mrc.CLAIMS, *meta.CLAIMS, *press.CLAIMS)}
 

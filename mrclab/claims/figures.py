@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from mrclab.model.sizing import Sizing, size_fabric
+from mrclab.fabric.sizing import Sizing, size_fabric
 from mrclab.sweeps.axes import Label
 from mrclab.sweeps.results import SweepResult, VariantResult
 

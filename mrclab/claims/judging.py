@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mrclab.claims.figures import Evidence, Figure, NotMeasuredError, Reading
-from mrclab.model.units import format_rate, format_time
+from mrclab.inputs.units import format_rate, format_time
 
 Unit = Literal["share", "ratio", "count", "s", "bps"]
 Verdict = Literal["holds", "does not hold", "cannot be tested in this model", "not measured"]

@@ -9,11 +9,11 @@ from pathlib import Path
 from mrclab.claims.judging import Claim, judge
 from mrclab.claims.page import markdown
 from mrclab.claims.report import KIND, Report
-from mrclab.model.document import user_path
-from mrclab.model.errors import InputError
-from mrclab.model.folders import new_folders
-from mrclab.model.schema import shipped_folder
+from mrclab.errors import InputError
+from mrclab.inputs.document import user_path
+from mrclab.inputs.schema import shipped_folder
 from mrclab.report import page
+from mrclab.results.folders import new_folders
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid, plan_grid
 from mrclab.sweeps.results import PointResult

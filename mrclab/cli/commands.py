@@ -7,8 +7,8 @@ from typing import Any
 from mrclab.cli import views
 from mrclab.cli.output import say
 from mrclab.cli.summary import describe_flow, describe_job, print_health, print_validity
-from mrclab.model.errors import InputError, suggest
-from mrclab.model.units import exact_time, format_time, parse_size, parse_time
+from mrclab.errors import InputError, suggest
+from mrclab.inputs.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Flow
 from mrclab.runs.job import Job

@@ -11,8 +11,8 @@ from rich.text import Text
 from typer import Argument, Exit, Option, Typer
 
 from mrclab.cli.output import bad, good, say, table
-from mrclab.model.errors import InputError
-from mrclab.model.units import parse_time
+from mrclab.errors import InputError
+from mrclab.inputs.units import parse_time
 
 app = Typer(
     help="The course: seven labs, which run in the simulator.", no_args_is_help=True, rich_markup_mode=None

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mrclab.cli.output import console, say
-from mrclab.model.document import user_path
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
+from mrclab.inputs.document import user_path
 
 if TYPE_CHECKING:
     from mrclab.capture.names import Names
     from mrclab.capture.reader import Record
-    from mrclab.model.fabric import Fabric
+    from mrclab.fabric.graph import Fabric
 
 
 def decode(
@@ -31,7 +31,7 @@ def decode(
 ) -> None:
     """Explain an address, or each frame of a capture, in the names of hosts and switches."""
     from mrclab.capture.names import Names
-    from mrclab.model.fabric import load_fabric
+    from mrclab.fabric.graph import load_fabric
 
     path = user_path(what)
     is_file = os.path.exists(path)  # noqa: PTH110  (and on a long name)
@@ -52,7 +52,7 @@ def decode(
 
 def _fabric_of_run(capture: Path) -> "Fabric | None":
     """A run's log starts with its topology."""
-    from mrclab.model.fabric import load_fabric
+    from mrclab.fabric.graph import load_fabric
 
     for folder in capture.resolve().parents[:2]:
         try:

@@ -9,9 +9,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mrclab.cli.output import say
-from mrclab.model.document import user_path
-from mrclab.model.errors import InputError, suggest
-from mrclab.model.folders import new_folders
+from mrclab.errors import InputError, suggest
+from mrclab.inputs.document import user_path
+from mrclab.results.folders import new_folders
 
 EXAMPLES = {"telemetry": "telemetry/slow-uplink.yaml"}  # each has a NAME.p4 and a NAME.stf in p4/
 EXPERIMENT = "experiment.yaml"
@@ -42,7 +42,7 @@ def init(
 def _files(program: str) -> dict[str, bytes]:
     """By their place in the new folder."""
     from mrclab.compiler.sources import source_files
-    from mrclab.model.schema import shipped_folder
+    from mrclab.inputs.schema import shipped_folder
 
     p4 = shipped_folder("p4").resolve()
     sources = [*source_files(p4 / f"{program}.p4"), p4 / f"{program}.stf"]

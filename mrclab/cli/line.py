@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import Fabric
-from mrclab.model.schema import has_arrow, split_nodes
+from mrclab.errors import InputError
+from mrclab.fabric.graph import Fabric
+from mrclab.inputs.schema import has_arrow, split_nodes
 
 _PASTED_PROMPT = re.compile(r"^(?:mininet|mrclab)> *")
 _COMMENT_OUTSIDE_QUOTES = re.compile(r"""( "[^"]*"| '[^']*')|\s#.*""")

@@ -1,8 +1,8 @@
 """`mrclab list`."""
 
 from mrclab.cli.output import say, table
-from mrclab.model.document import read_document
-from mrclab.model.schema import shipped_folder, shipped_names
+from mrclab.inputs.document import read_document
+from mrclab.inputs.schema import shipped_folder, shipped_names
 
 
 def list_shipped() -> None:

@@ -29,9 +29,9 @@ from mrclab.cli.p4 import compile_program, stf
 from mrclab.cli.report import compare, report
 from mrclab.cli.signals import leave_prompt, on_sigterm
 from mrclab.cli.size import size
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.program import COMPILERS
-from mrclab.model.settings import setting
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.program import COMPILERS
+from mrclab.inputs.settings import setting
 from mrclab.runs.notices import OUT_OF_MEMORY, IgnoredSettingWarning
 
 app = Typer(

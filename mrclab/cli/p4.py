@@ -8,8 +8,8 @@ from typer import Argument, Exit, Option
 
 from mrclab.cli.options import CompilerOption
 from mrclab.cli.output import bad, console, good, say
-from mrclab.model.errors import InputError
-from mrclab.model.program import Program
+from mrclab.errors import InputError
+from mrclab.fabric.program import Program
 
 SourceArgument = Annotated[Path, Argument(metavar="PROG.p4", help="A P4-16 program for v1model.")]
 TRACE_COLUMN = 64

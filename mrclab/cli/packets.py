@@ -3,8 +3,8 @@
 from mrclab.capture.names import Names
 from mrclab.cli.commands import UsageError
 from mrclab.cli.output import bad, good, say, table
-from mrclab.model.errors import InputError
-from mrclab.model.units import format_time
+from mrclab.errors import InputError
+from mrclab.inputs.units import format_time
 from mrclab.runs.lab import Lab
 
 

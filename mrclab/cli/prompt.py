@@ -14,8 +14,8 @@ from mrclab.cli.output import complain, say, table
 from mrclab.cli.packets import PacketCommands
 from mrclab.cli.typed import piped_lines, typed_lines
 from mrclab.engines.mininet.commands import LEFT_OUT, SHELL_COMMANDS, shell_help
-from mrclab.model.document import read_text, user_path
-from mrclab.model.errors import InputError, MrclabError, suggest
+from mrclab.errors import InputError, MrclabError, suggest
+from mrclab.inputs.document import read_text, user_path
 from mrclab.runs.lab import Lab
 
 EXITS = ("exit", "quit")

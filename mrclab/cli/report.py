@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mrclab.cli.output import say
-from mrclab.model.document import user_path
-from mrclab.model.errors import InputError, suggest
+from mrclab.errors import InputError, suggest
+from mrclab.inputs.document import user_path
 from mrclab.report.content import Page
 from mrclab.report.page import FORMATS, exports, page_bytes, read_page, reading, save
 

@@ -10,12 +10,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from mrclab.cli.output import console, say
 from mrclab.cli.p4 import print_warnings
 from mrclab.cli.summary import describe_lab, print_result
-from mrclab.model.experiment import experiment_document, unused_name
-from mrclab.model.units import format_size, format_time
+from mrclab.inputs.units import format_size, format_time
 from mrclab.report.words import count
 from mrclab.runs.lab import Lab
 from mrclab.runs.room import require_room, shortage
 from mrclab.runs.runner import INTERRUPTED, Plan
+from mrclab.spec.experiment import experiment_document, unused_name
 
 
 def new_folder(name: str) -> Path:

@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Option
 
 from mrclab.cli.output import Cell, say, table
-from mrclab.model.errors import InputError
-from mrclab.model.sizing import Design, Sizing, UnitFigures, size_fabric
-from mrclab.model.units import format_rate, parse_rate
+from mrclab.errors import InputError
+from mrclab.fabric.sizing import Design, Sizing, UnitFigures, size_fabric
+from mrclab.inputs.units import format_rate, parse_rate
 
 ASSUMED = UnitFigures()
 

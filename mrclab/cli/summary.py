@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from mrclab.cli.output import bad, good, say, table
-from mrclab.model.efficiency import describe_efficiency
-from mrclab.model.plugins import short_name
-from mrclab.model.result import FaultResult, FlowResult, HealthResult, JobResult, Result, TrafficResult
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.inputs.plugins import short_name
+from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.words import count
+from mrclab.results.efficiency import describe_efficiency
+from mrclab.results.result import FaultResult, FlowResult, HealthResult, JobResult, Result, TrafficResult
 from mrclab.runs.lab import Lab
 
 MAX_FLOW_ROWS = 16

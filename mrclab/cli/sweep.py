@@ -5,11 +5,11 @@ from pathlib import Path
 
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import progress_bar, warn
-from mrclab.model.expect import show
-from mrclab.model.units import format_size, format_time
+from mrclab.inputs.units import format_size, format_time
 from mrclab.report.words import count
 from mrclab.runs.cost import Cost
 from mrclab.runs.room import shortage
+from mrclab.spec.expect import show
 from mrclab.sweeps.axes import SEED, describe
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid

@@ -9,16 +9,16 @@ from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import new_folder, progress_bar, warn
 from mrclab.cli.summary import describe_lab, print_validity
 from mrclab.hosts.transports import transport_class
-from mrclab.model.experiment import experiment_document, unused_name
-from mrclab.model.plugins import short_name
-from mrclab.model.result import Result
-from mrclab.model.transport import CONVERGENCE_RTTS
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.inputs.plugins import short_name
+from mrclab.inputs.units import format_rate, format_size, format_time
+from mrclab.results.result import Result
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import make_folder
 from mrclab.runs.room import require_room
 from mrclab.runs.runner import INTERRUPTED
 from mrclab.runs.versus import plan_sides
+from mrclab.spec.experiment import experiment_document, unused_name
+from mrclab.spec.transport import CONVERGENCE_RTTS
 
 
 def _time_lost_s(healthy: Result, faulty: Result, streams: bool) -> float:

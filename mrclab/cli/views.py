@@ -8,9 +8,9 @@ from rich.text import Text
 
 from mrclab.cli.output import Cell, bad, good, say, table
 from mrclab.engines.mininet.names import interface
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Entry, Match, Prefix, Range, Ternary
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.fabric.program import Entry, Match, Prefix, Range, Ternary
+from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection
 from mrclab.runs.lab import Lab

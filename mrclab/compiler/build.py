@@ -11,9 +11,9 @@ from pathlib import Path
 from mrclab.compiler.output import Output
 from mrclab.compiler.p4c import P4C, compile_with_p4c
 from mrclab.compiler.sources import shipped_source, source_hash
-from mrclab.model.errors import MrclabError
-from mrclab.model.program import COMPILERS, Program
-from mrclab.model.settings import setting
+from mrclab.errors import MrclabError
+from mrclab.fabric.program import COMPILERS, Program
+from mrclab.inputs.settings import setting
 
 _FILES = Output("program.json", "program.p4info.txtpb", "warnings.txt")
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from mrclab.compiler.output import Output
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 P4C = "p4c-bm2-ss"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 INCLUDE_FOLDER = Path(__file__).resolve().parent / "include"
 MAX_SHOWN_COLUMNS = 160

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, NoReturn
 from pcpp import Preprocessor
 
 from mrclab.compiler.places import INCLUDE_FOLDER, Place
-from mrclab.model.document import read_text
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
+from mrclab.inputs.document import read_text
 
 MAX_INCLUDES = 200
 MAX_EXPANSIONS = 200_000

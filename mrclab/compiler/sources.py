@@ -4,9 +4,9 @@ import hashlib
 import re
 from pathlib import Path
 
-from mrclab.model.document import read_text
-from mrclab.model.errors import InputError
-from mrclab.model.schema import shipped_folder
+from mrclab.errors import InputError
+from mrclab.inputs.document import read_text
+from mrclab.inputs.schema import shipped_folder
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:/\*.*?\*/[ \t]*)?(?:"([^"\n]+)"|(\w+))', re.M)
 

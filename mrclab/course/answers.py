@@ -12,9 +12,9 @@ from typing import Any
 import yaml
 
 from mrclab.course.lesson import Lesson, Personal, Question, Wrong
-from mrclab.model.document import Document, read_document, read_text
-from mrclab.model.errors import InputError, suggest
-from mrclab.model.units import parse_rate, parse_time
+from mrclab.errors import InputError, suggest
+from mrclab.inputs.document import Document, read_document, read_text
+from mrclab.inputs.units import parse_rate, parse_time
 
 ANSWERS = "answers.yaml"
 

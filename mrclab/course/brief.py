@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 from mrclab.course.lesson import seeded
-from mrclab.model.fabric import Fabric, load_fabric
-from mrclab.model.sizing import UnitFigures, size_fabric
+from mrclab.fabric.graph import Fabric, load_fabric
+from mrclab.fabric.sizing import UnitFigures, size_fabric
 from mrclab.runs.runner import run
 
 NIC_BPS = 100e9

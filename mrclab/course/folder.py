@@ -13,9 +13,9 @@ import yaml
 from mrclab.compiler.sources import shipped_source, source_files
 from mrclab.course.answers import ANSWERS, blank_sheet, read_sheet
 from mrclab.course.lesson import Lesson, Starter
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.folders import new_folders
-from mrclab.model.schema import shipped_folder
+from mrclab.errors import InputError, MrclabError
+from mrclab.inputs.schema import shipped_folder
+from mrclab.results.folders import new_folders
 
 _MARKED = re.compile(r"^( *)(?:#|//) <lab (\d+): ([\w-]+)>\n(.*?)^ *(?:#|//) </lab>\n", re.M | re.S)
 

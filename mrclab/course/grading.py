@@ -9,7 +9,7 @@ from pathlib import Path
 from mrclab.course.answers import ANSWERS, read_sheet
 from mrclab.course.lesson import Lesson
 from mrclab.course.marks import Mark, mark_folder, outline
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 
 @dataclass

@@ -7,11 +7,11 @@ from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
-from mrclab.model.experiment import experiment_document
-from mrclab.model.fabric import Fabric
-from mrclab.model.result import Result
-from mrclab.model.schema import shipped_folder
+from mrclab.fabric.graph import Fabric
+from mrclab.inputs.schema import shipped_folder
+from mrclab.results.result import Result
 from mrclab.runs.runner import Plan, run
+from mrclab.spec.experiment import experiment_document
 
 Experiments = dict[str, dict[str, Any]]  # by file name
 

@@ -14,7 +14,7 @@ from mrclab.course.answers import judge, read_sheet
 from mrclab.course.lesson import Work, Wrong
 from mrclab.course.lessons import find_lesson
 from mrclab.course.marks import own_checks
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 
 MAX_MEMORY_BYTES = 2 << 30
 MAX_MESSAGE = 1500

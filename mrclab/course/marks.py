@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mrclab.course.lesson import Check, Lesson
-from mrclab.model.errors import InputError
-from mrclab.model.plugins import load_module
+from mrclab.errors import InputError
+from mrclab.inputs.plugins import load_module
 
 DEFAULT_LIMIT_S = 25.0
 GRACE_S = 3.0  # for the process to say where it is stuck

@@ -4,9 +4,9 @@ import shutil
 import sys
 
 from mrclab.engines.engine import Engine
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.experiment import ENGINES
-from mrclab.model.settings import setting
+from mrclab.errors import InputError, MrclabError
+from mrclab.inputs.settings import setting
+from mrclab.spec.experiment import ENGINES
 
 SWITCHES = ("auto", "bmv2", "embedded")
 BMV2 = "simple_switch_grpc"

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from mrclab.controller.entries import Controller, takes_dscps
+from mrclab.errors import InputError
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.fabric.program import Count, Entry, Program, WriteKind
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.transports import transport_class
-from mrclab.model.errors import InputError
-from mrclab.model.events import Event
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Count, Entry, Program, WriteKind
-from mrclab.model.transport import TransportSpec
+from mrclab.results.events import Event
+from mrclab.spec.transport import TransportSpec
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from mrclab.errors import InputError, suggest
 from mrclab.live.driver import Driver
-from mrclab.model.errors import InputError, suggest
 from mrclab.runs.lab import Lab
 
 # Traffic that nobody stops ends by itself.

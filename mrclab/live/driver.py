@@ -8,8 +8,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from mrclab.model.errors import MrclabError
-from mrclab.model.events import Event
+from mrclab.errors import MrclabError
+from mrclab.results.events import Event
 from mrclab.runs.lab import Lab
 
 T = TypeVar("T")

@@ -5,8 +5,8 @@ from math import ceil, floor, inf
 
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
-from mrclab.model.events import Event
-from mrclab.model.progress import levelled
+from mrclab.results.events import Event
+from mrclab.results.progress import levelled
 from mrclab.runs.lab import Lab
 
 BINS = 60  # as in chart.js

@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, Protocol
 from urllib.parse import parse_qs
 
+from mrclab.errors import InputError, MrclabError
 from mrclab.live.driver import BusyError
-from mrclab.model.errors import InputError, MrclabError
 
 ADDRESS = "127.0.0.1"
 # Any port, since `ssh -L` may forward from another. Any other name could be an attacker's, pointed here.

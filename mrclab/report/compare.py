@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrclab.model.errors import InputError
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.errors import InputError
+from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report import traffic
 from mrclab.report.content import Axis, Page, Plot, Section, Series, Table
 from mrclab.report.record import Record

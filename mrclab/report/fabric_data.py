@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.faults import FaultSpec
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.faults.entry import FaultSpec
 
 LOAD_STEPS = 20  # of a link's byte, the low five bits
 QUEUE_BITS = (32, 64)  # set while the queue into that direction is over half its limit

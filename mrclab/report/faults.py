@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mrclab.model.faults import FaultSpec
-from mrclab.model.result import FaultResult
-from mrclab.model.units import exact_time, format_time
+from mrclab.faults.entry import FaultSpec
+from mrclab.inputs.units import exact_time, format_time
 from mrclab.report.content import Block, Lane, Lanes, Span, Table
 from mrclab.report.paths import PathStates
 from mrclab.report.record import Record
 from mrclab.report.words import count, maybe, sentence
+from mrclab.results.result import FaultResult
 
 MAX_TIMELINES = 6
 MAX_ROWS = 50

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.folders import new_folders, remedy
+from mrclab.errors import InputError, MrclabError
 from mrclab.report.content import Page
 from mrclab.report.spreadsheet import csv_text
+from mrclab.results.folders import new_folders, remedy
 
 FORMATS = ("pdf", "svg", "png", "csv")
 SIGNATURE = b'<meta name="generator" content="mrclab">'

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate, islice, pairwise
 
-from mrclab.model.events import Event
-from mrclab.model.result import FlowResult
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Row, Series, Span, Tone
 from mrclab.report.record import Record
 from mrclab.report.words import count
+from mrclab.results.events import Event
+from mrclab.results.result import FlowResult
 
 MAX_LANES = 32
 LEGEND: dict[Tone, str] = {"good": "good", "bad": "bad", "denied": "denied", "spare": "spare or unused"}

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from mrclab.model.errors import InputError
-from mrclab.model.events import Event
-from mrclab.model.fabric import Fabric, load_fabric
-from mrclab.model.figures import summarize
-from mrclab.model.result import Result
+from mrclab.errors import InputError
+from mrclab.fabric.graph import Fabric, load_fabric
 from mrclab.report.content import Axis, Shade
+from mrclab.results.events import Event
+from mrclab.results.figures import summarize
+from mrclab.results.result import Result
 
 LOG = "events.jsonl"
 CLOSING = ("switch_counters", "host_counters", "end")  # on mininet, reading the counters takes time

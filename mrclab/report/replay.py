@@ -7,8 +7,8 @@ from operator import add, itemgetter
 from pathlib import Path
 from typing import Any
 
-from mrclab.model.fabric import load_fabric
-from mrclab.model.faults import FaultSpec
+from mrclab.fabric.graph import load_fabric
+from mrclab.faults.entry import FaultSpec
 from mrclab.report.fabric_data import Drawing, asset, script_json
 
 # These keep the fragment under 4 MB.

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import yaml
 
-from mrclab.model.efficiency import describe_efficiency
-from mrclab.model.result import JobResult
-from mrclab.model.result import Record as ResultRecord
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report import faults, traffic
 from mrclab.report.content import Block, Fragment, Page, Row, Section, Table
 from mrclab.report.paths import PathStates, path_blocks
 from mrclab.report.record import Record
 from mrclab.report.replay import replay_html
 from mrclab.report.words import count, sentence
+from mrclab.results.efficiency import describe_efficiency
+from mrclab.results.result import JobResult
+from mrclab.results.result import Record as ResultRecord
 
 MAX_TOLD = 3
 

@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from mrclab.model.errors import InputError, suggest
-from mrclab.model.expect import show
-from mrclab.model.units import parse_quantity
+from mrclab.errors import InputError, suggest
+from mrclab.inputs.units import parse_quantity
 from mrclab.report.content import Axis, Bar, Bars, Chart, Page, Plot, Section, Series, Table, Unit
 from mrclab.report.words import count
+from mrclab.spec.expect import show
 
 USUAL = {
     "seconds": "Time",

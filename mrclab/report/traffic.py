@@ -6,12 +6,12 @@ from itertools import groupby
 
 import numpy as np
 
-from mrclab.model.progress import levelled
-from mrclab.model.result import FlowResult, JobResult
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Series, Span, Table, Tone
 from mrclab.report.record import Record
 from mrclab.report.words import count
+from mrclab.results.progress import levelled
+from mrclab.results.result import FlowResult, JobResult
 
 MAX_POINTS = 300
 MAX_FLOW_ROWS = 16

@@ -5,8 +5,8 @@ from os.path import lexists
 from pathlib import Path
 from typing import Self
 
-from mrclab.model.document import user_path
-from mrclab.model.fabric import Wire
+from mrclab.fabric.graph import Wire
+from mrclab.inputs.document import user_path
 from mrclab.runs.session import Session
 
 

@@ -12,6 +12,7 @@ from math import ceil, inf, log2, sqrt
 from statistics import fmean, median
 from typing import NamedTuple
 
+from mrclab.fabric import health
 from mrclab.hosts.metaroce.packets import MAX_FLOWS
 from mrclab.hosts.metaroce.transport import MetaRoce
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
@@ -20,12 +21,11 @@ from mrclab.hosts.roce.settings import WINDOW_BDPS, read_settings
 from mrclab.hosts.roce.transport import Roce
 from mrclab.hosts.transport import SAMPLE_RTTS
 from mrclab.hosts.transports import transport_class
-from mrclab.model import health
-from mrclab.model.experiment import Experiment
-from mrclab.model.traffic import RINGS
 from mrclab.runs.demand import Demand
 from mrclab.runs.lab import Lab
 from mrclab.runs.loads import FIGURES_PER_DOUBLING, MAX_SAMPLES_PER_DOUBLING
+from mrclab.spec.experiment import Experiment
+from mrclab.workloads.entry import RINGS
 
 
 class Price(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Self
 
-from mrclab.model.fabric import Fabric
-from mrclab.model.traffic import RINGS, Pair, Traffic
+from mrclab.fabric.graph import Fabric
+from mrclab.workloads.entry import RINGS, Pair, Traffic
 
 OVERLAP_BUCKETS = 4
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mrclab.controller.entries import Controller
-from mrclab.model.dscp import DEFAULT_DSCPS
-from mrclab.model.errors import InputError
-from mrclab.model.plugins import describe_failure, is_plugin, load_object, plugin_path
-from mrclab.model.program import Entry, Match, Prefix, Program, Range, Ternary
+from mrclab.errors import InputError
+from mrclab.fabric.dscp import DEFAULT_DSCPS
+from mrclab.fabric.program import Entry, Match, Prefix, Program, Range, Ternary
+from mrclab.inputs.plugins import describe_failure, is_plugin, load_object, plugin_path
 from mrclab.switch import Switch, load_pipeline
 
 EntriesFunction = Callable[[Controller, str], Iterable[Entry]]
@@ -123,7 +123,7 @@ def _plain(item: Any) -> Entry:
         and isinstance(item.match, Mapping)
         and isinstance(item.params, Mapping)
     ):
-        raise InputError(f"write it like {_EXAMPLE}, with Entry from mrclab.model.program.")
+        raise InputError(f"write it like {_EXAMPLE}, with Entry from mrclab.fabric.program.")
     match = {str(key): _match(key, value) for key, value in item.match.items()}
     params = {str(name): _whole(name, value) for name, value in item.params.items()}
     return Entry(str(item.table), match, str(item.action), params, _whole("priority", item.priority))

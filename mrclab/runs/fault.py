@@ -5,8 +5,8 @@ from random import Random
 from typing import Any
 
 from mrclab.engines.engine import Loss
-from mrclab.model.fabric import Wire
-from mrclab.model.faults import FaultSpec
+from mrclab.fabric.graph import Wire
+from mrclab.faults.entry import FaultSpec
 from mrclab.runs.plant import Plant
 
 

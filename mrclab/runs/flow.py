@@ -9,11 +9,11 @@ from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
-from mrclab.model.events import Event
-from mrclab.model.figures import flow_result
-from mrclab.model.result import FlowResult
-from mrclab.model.traffic import Pair
+from mrclab.results.events import Event
+from mrclab.results.figures import flow_result
+from mrclab.results.result import FlowResult
 from mrclab.runs.session import Session
+from mrclab.workloads.entry import Pair
 
 STREAM_BYTES = 2**46  # more than any stream can send
 RECEIVERS_COUNTS = ("out_of_order", "duplicates", "bytes_per_plane")

@@ -2,11 +2,11 @@
 
 from math import inf
 
+from mrclab.fabric import health
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import REAL_TIME_JITTER_S
-from mrclab.model import health
-from mrclab.model.events import Event
-from mrclab.model.result import Finding, HealthResult
+from mrclab.results.events import Event
+from mrclab.results.result import Finding, HealthResult
 from mrclab.runs.session import Session
 
 PROBE_BITS = 8 * 134

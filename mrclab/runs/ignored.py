@@ -1,8 +1,8 @@
 """Settings that were given, and will have no effect."""
 
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts.transports import transport_class
-from mrclab.model.fabric import Fabric
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 
 def ignored_settings(spec: TransportSpec, fabric: Fabric) -> list[str]:

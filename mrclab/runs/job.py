@@ -5,12 +5,12 @@ from collections.abc import Callable
 from math import inf
 
 from mrclab.hosts.agent import Agent
-from mrclab.model.events import Event
-from mrclab.model.figures import Steps
-from mrclab.model.result import JobResult
-from mrclab.model.traffic import JobSpec
+from mrclab.results.events import Event
+from mrclab.results.figures import Steps
+from mrclab.results.result import JobResult
 from mrclab.runs.flow import Connection
 from mrclab.runs.session import Session
+from mrclab.workloads.entry import JobSpec
 
 
 class Job:

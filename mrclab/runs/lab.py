@@ -14,25 +14,22 @@ from mrclab.compiler import build_program
 from mrclab.compiler.sources import shipped_source
 from mrclab.engines.choice import choose_engine, choose_switch
 from mrclab.engines.engine import TICK_S, Engine, Setup
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.graph import Fabric, load_fabric
+from mrclab.fabric.program import Count, Entry
+from mrclab.fabric.topology import TopologySource
+from mrclab.faults.entry import FaultSpec
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
 from mrclab.hosts.transports import transport_class
-from mrclab.model.document import Document, user_path
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.events import Event
-from mrclab.model.experiment import unused_name, with_matrix
-from mrclab.model.fabric import Fabric, load_fabric
-from mrclab.model.faults import FaultSpec
-from mrclab.model.figures import summarize
-from mrclab.model.plugins import anchored, is_plugin, plugin_hashes, short_name
-from mrclab.model.program import Count, Entry
-from mrclab.model.result import Result
-from mrclab.model.schema import placed_in
-from mrclab.model.topology import TopologySource
-from mrclab.model.traffic import Pair, Traffic
-from mrclab.model.transport import TransportSpec
-from mrclab.model.units import Duration, seconds, with_unit
+from mrclab.inputs.document import Document, user_path
+from mrclab.inputs.plugins import anchored, is_plugin, plugin_hashes, short_name
+from mrclab.inputs.schema import placed_in
+from mrclab.inputs.units import Duration, seconds, with_unit
+from mrclab.results.events import Event
+from mrclab.results.figures import summarize
+from mrclab.results.result import Result
 from mrclab.runs.captures import Capture
 from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
@@ -49,6 +46,9 @@ from mrclab.runs.session import Session
 from mrclab.runs.trace import Trace, Tracer
 from mrclab.runs.verbs import MemoryRegion, QueuePair
 from mrclab.runs.workload import Workload, prepare
+from mrclab.spec.experiment import unused_name, with_matrix
+from mrclab.spec.transport import TransportSpec
+from mrclab.workloads.entry import Pair, Traffic
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.events import Event
-from mrclab.model.folders import new_folders, remedy
+from mrclab.errors import InputError, MrclabError
+from mrclab.results.events import Event
+from mrclab.results.folders import new_folders, remedy
 
 FLUSH_S = 0.5  # of real time: a run that is killed loses no more of its log than this
 

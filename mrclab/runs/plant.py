@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from mrclab.fabric.graph import Wire
 from mrclab.hosts.agent import Agent
-from mrclab.model.fabric import Wire
 from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mrclab.model.errors import MrclabError
-from mrclab.model.units import format_size
+from mrclab.errors import MrclabError
+from mrclab.inputs.units import format_size
 from mrclab.runs.notices import SMALLER
 
 CGROUPS = Path("/sys/fs/cgroup")

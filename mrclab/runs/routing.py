@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from mrclab.controller.entries import ecmp_entries
 from mrclab.controller.routing import LiveRoutes, changes
-from mrclab.model.fabric import Wire
-from mrclab.model.transport import CONVERGENCE_RTTS
+from mrclab.fabric.graph import Wire
 from mrclab.runs.session import Session
+from mrclab.spec.transport import CONVERGENCE_RTTS
 
 
 class Routing:

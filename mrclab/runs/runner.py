@@ -10,16 +10,14 @@ from pathlib import Path
 
 import yaml
 
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts.transports import transport_class
-from mrclab.model.document import Document
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.expect import check_all
-from mrclab.model.experiment import Experiment, ExperimentSource, Overrides, experiment_document
-from mrclab.model.fabric import Fabric
-from mrclab.model.figures import summarize
-from mrclab.model.result import Result
-from mrclab.model.schema import below, placed_in
-from mrclab.model.units import exact_time
+from mrclab.inputs.document import Document
+from mrclab.inputs.schema import below, placed_in
+from mrclab.inputs.units import exact_time
+from mrclab.results.figures import summarize
+from mrclab.results.result import Result
 from mrclab.runs.cost import Cost, estimate
 from mrclab.runs.demand import Demand
 from mrclab.runs.entries import UserEntries
@@ -27,6 +25,8 @@ from mrclab.runs.lab import Lab
 from mrclab.runs.log import cannot_write
 from mrclab.runs.notices import OUT_OF_MEMORY
 from mrclab.runs.room import require_room, with_reserve
+from mrclab.spec.expect import check_all
+from mrclab.spec.experiment import Experiment, ExperimentSource, Overrides, experiment_document
 
 INTERRUPTED = "interrupted"
 DEFAULT_TIMEOUT_S = 60.0

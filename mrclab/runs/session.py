@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mrclab.engines.engine import Engine, Setup
-from mrclab.model.events import Event
+from mrclab.results.events import Event
 from mrclab.runs.log import EventLog
 
 

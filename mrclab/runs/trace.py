@@ -6,14 +6,14 @@ from ipaddress import IPv6Address
 from typing import NamedTuple
 
 from mrclab.engines.engine import Sighting
+from mrclab.errors import InputError
+from mrclab.fabric.addresses import usids_of
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.fabric.program import Count
 from mrclab.hosts import trace, wire
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.mrc.transport import Mrc
 from mrclab.hosts.transports import transport_class
-from mrclab.model.addresses import usids_of
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Count
 from mrclab.runs.fault import Fault
 from mrclab.runs.session import Session
 

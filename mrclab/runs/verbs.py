@@ -3,16 +3,16 @@
 from collections import deque
 from math import inf
 
+from mrclab.errors import InputError
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Buffer
 from mrclab.hosts.transport import Endpoint, PathStatus, Stats
 from mrclab.hosts.verbs import MAX_MESSAGE_BYTES, Completion
-from mrclab.model.errors import InputError
-from mrclab.model.events import Event
-from mrclab.model.traffic import Pair
-from mrclab.model.units import Duration, parse_size, seconds
+from mrclab.inputs.units import Duration, parse_size, seconds
+from mrclab.results.events import Event
 from mrclab.runs.flow import connect
 from mrclab.runs.session import Session
+from mrclab.workloads.entry import Pair
 
 MAX_REGION_BYTES = MAX_MESSAGE_BYTES
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from mrclab.errors import InputError
 from mrclab.hosts.roce.transport import Roce
 from mrclab.hosts.transports import transport_class
-from mrclab.model.document import Document, parse_document
-from mrclab.model.errors import InputError
-from mrclab.model.experiment import apply_overrides, set_value
-from mrclab.model.transport import TransportSpec
-from mrclab.model.units import exact_rate
+from mrclab.inputs.document import Document, parse_document
+from mrclab.inputs.units import exact_rate
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import apply_overrides, set_value
+from mrclab.spec.transport import TransportSpec
 
 
 @dataclass(frozen=True)

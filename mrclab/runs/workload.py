@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from mrclab.model.matrix import Triggers
-from mrclab.model.traffic import START_UNITS, Traffic
 from mrclab.runs.flow import Flow
 from mrclab.runs.job import Job
 from mrclab.runs.session import Session
+from mrclab.workloads.entry import START_UNITS, Traffic
+from mrclab.workloads.matrix import Triggers
 
 
 @dataclass

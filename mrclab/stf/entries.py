@@ -2,7 +2,7 @@
 
 import re
 
-from mrclab.model.program import Entry, Match, Prefix, Range, Ternary
+from mrclab.fabric.program import Entry, Match, Prefix, Range, Ternary
 from mrclab.stf.script import Command, number
 from mrclab.switch.schema import KeySpec, Names, TableSpec
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from mrclab.compiler.folding import COMPARISONS
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.program import Entry
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.program import Entry
 from mrclab.stf.entries import entry
 from mrclab.stf.script import Command, number
 from mrclab.switch import Switch

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrclab.model.document import read_text
-from mrclab.model.errors import InputError, suggest
+from mrclab.errors import InputError, suggest
+from mrclab.inputs.document import read_text
 
 _NUMBER = r"(?:0x[0-9a-f]{1,600}|0b[01]{1,2400}|[0-9]{1,600})"
 _NAME = r'(?:"[^"]+"|[\w.$\[\]]+)'

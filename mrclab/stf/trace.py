@@ -12,8 +12,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from mrclab.model.document import read_text
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
+from mrclab.inputs.document import read_text
 from mrclab.stf.script import Command
 from mrclab.switch import Switch, load_pipeline
 from mrclab.switch.replication import Output

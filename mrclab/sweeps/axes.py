@@ -9,9 +9,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from mrclab.model.document import Document, parse_document
-from mrclab.model.errors import InputError
-from mrclab.model.experiment import Overrides, set_value
+from mrclab.errors import InputError
+from mrclab.inputs.document import Document, parse_document
+from mrclab.spec.experiment import Overrides, set_value
 
 MAX_POINTS = 10_000
 SEED = "seed"

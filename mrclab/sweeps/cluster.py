@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.plugins import is_plugin
+from mrclab.errors import InputError, MrclabError
+from mrclab.inputs.plugins import is_plugin
 from mrclab.sweeps.grid import Point
 from mrclab.sweeps.local import Outcomes, job_for
 from mrclab.sweeps.sources import Parcel, installed

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from mrclab.model.document import user_path
-from mrclab.model.errors import InputError
-from mrclab.model.experiment import ExperimentSource, Overrides
+from mrclab.errors import InputError
+from mrclab.inputs.document import user_path
 from mrclab.report import page
 from mrclab.runs.room import require_room, shortage
+from mrclab.spec.experiment import ExperimentSource, Overrides
 from mrclab.sweeps.axes import Over
 from mrclab.sweeps.cluster import connect, run_on_cluster
 from mrclab.sweeps.folder import SweepFolder

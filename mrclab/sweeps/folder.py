@@ -10,9 +10,9 @@ from typing import IO, Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.folders import new_folders
-from mrclab.model.result import Result
+from mrclab.errors import InputError, MrclabError
+from mrclab.results.folders import new_folders
+from mrclab.results.result import Result
 from mrclab.sweeps.axes import Label
 from mrclab.sweeps.grid import Grid, Point
 from mrclab.sweeps.results import PointResult, Status, SweepResult

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from mrclab.compiler.sources import shipped_source
-from mrclab.model.document import Document, user_path
-from mrclab.model.errors import InputError
-from mrclab.model.experiment import ExperimentSource, Overrides, experiment_document
-from mrclab.model.plugins import is_plugin, plugin_hash, plugin_path
-from mrclab.model.topology import topology_document
+from mrclab.errors import InputError
+from mrclab.fabric.topology import topology_document
+from mrclab.inputs.document import Document, user_path
+from mrclab.inputs.plugins import is_plugin, plugin_hash, plugin_path
 from mrclab.runs.cost import Cost
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import ExperimentSource, Overrides, experiment_document
 from mrclab.sweeps.axes import SEED, Axes, Choice, Label, Over, describe, read_axes
 from mrclab.sweeps.sources import digest, installed
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from mrclab.model.result import Result
+from mrclab.results.result import Result
 from mrclab.sweeps.axes import Label
 from mrclab.sweeps.grid import Point
 from mrclab.sweeps.metrics import gather

@@ -18,9 +18,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
-from mrclab.model.document import Document
-from mrclab.model.errors import MrclabError
-from mrclab.model.plugins import describe_failure
+from mrclab.errors import MrclabError
+from mrclab.inputs.document import Document
+from mrclab.inputs.plugins import describe_failure
 from mrclab.runs.runner import Plan
 
 

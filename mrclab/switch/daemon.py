@@ -25,7 +25,7 @@ from functools import partial
 from pathlib import Path
 from time import monotonic_ns
 
-from mrclab.model.errors import InputError, MrclabError, suggest
+from mrclab.errors import InputError, MrclabError, suggest
 from mrclab.switch.document import Node
 from mrclab.switch.p4runtime import Device, Server
 from mrclab.switch.schema import DROP_PORT

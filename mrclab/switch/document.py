@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from mrclab.model.errors import InputError, suggest
+from mrclab.errors import InputError, suggest
 
 K = TypeVar("K", int, str)
 T = TypeVar("T")

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from mrclab.model.errors import InputError, suggest
-from mrclab.model.program import Entry, Match, Prefix, Range, Ternary
+from mrclab.errors import InputError, suggest
+from mrclab.fabric.program import Entry, Match, Prefix, Range, Ternary
 from mrclab.switch.schema import Key, KeySpec, Row, TableSpec
 
 

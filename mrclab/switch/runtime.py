@@ -4,7 +4,7 @@ import logging
 from struct import Struct
 from typing import NamedTuple, NoReturn
 
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 from mrclab.switch.hashes import ALGORITHMS
 
 GREEN, YELLOW, RED = range(3)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from mrclab.model.errors import InputError, suggest
+from mrclab.errors import InputError, suggest
 from mrclab.switch.document import Node
 from mrclab.switch.generator.algebra import MAX_WIDTH, ones
 from mrclab.switch.generator.layout import Layout

@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 
 # From linux/if_packet.h, linux/if_ether.h, linux/sockios.h, linux/filter.h and asm/socket.h.
 SOL_PACKET = 263

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from random import Random
 
-from mrclab.model.errors import InputError
-from mrclab.model.program import Count, Entry
+from mrclab.errors import InputError
+from mrclab.fabric.program import Count, Entry
 from mrclab.switch.entries import to_entry, to_key, to_row
 from mrclab.switch.pipeline import Pipeline, Process
 from mrclab.switch.replication import Replica, Replicator

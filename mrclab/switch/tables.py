@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 from mrclab.switch.entries import to_entry
 from mrclab.switch.runtime import Meter
 from mrclab.switch.schema import Key, Row, TableSpec

@@ -14,8 +14,8 @@ from mrclab import InputError, run
 from mrclab.capture.detail import describe
 from mrclab.capture.names import Names
 from mrclab.capture.reader import Record, read_capture
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import wire
-from mrclab.model.fabric import load_fabric
 
 
 @pytest.fixture(scope="module")

@@ -17,10 +17,10 @@ from mrclab import Lab, run
 from mrclab.capture.dissector import SCRIPT
 from mrclab.capture.names import Names
 from mrclab.capture.reader import read_capture
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import layers
 from mrclab.hosts.layers import Ether
-from mrclab.model.fabric import load_fabric
-from mrclab.model.pcap import PcapWriter
+from mrclab.results.pcap import PcapWriter
 
 needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not on PATH")
 

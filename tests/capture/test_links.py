@@ -9,7 +9,7 @@ from commandline import mrclab
 from mrclab import InputError, Lab, run
 from mrclab.capture.reader import read_capture
 from mrclab.hosts.wire import is_data
-from mrclab.model.schema import shipped_folder
+from mrclab.inputs.schema import shipped_folder
 
 ENGINES = ["sim", pytest.param("mininet", marks=pytest.mark.mininet)]
 WRITE = {"topology": "tiny", "traffic": [{"from": "h1", "to": "h2", "size": "128KiB"}]}

@@ -8,8 +8,8 @@ from commandline import mrclab
 from mrclab.claims import loss, trial
 from mrclab.claims.catalogue import CLAIMS
 from mrclab.claims.figures import short_label
-from mrclab.model.faults import FaultSpec
-from mrclab.model.schema import shipped_names
+from mrclab.faults.entry import FaultSpec
+from mrclab.inputs.schema import shipped_names
 from mrclab.sweeps.grid import plan_grid
 
 READINGS = [reading for claim in CLAIMS.values() for reading in claim.readings]

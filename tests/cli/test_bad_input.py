@@ -4,9 +4,9 @@ import pytest
 import yaml
 from commandline import mrclab
 
-from mrclab.model.experiment import experiment_document
-from mrclab.model.schema import shipped_names
+from mrclab.inputs.schema import shipped_names
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 
 GOOD = """\
 topology:

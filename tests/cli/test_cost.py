@@ -8,9 +8,9 @@ import yaml
 from commandline import mrclab as command
 
 import mrclab
-from mrclab.model.experiment import experiment_document
 from mrclab.runs import room
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import plan_grid
 

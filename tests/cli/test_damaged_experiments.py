@@ -5,9 +5,9 @@ from random import Random
 
 import yaml
 
-from mrclab.model.errors import MrclabError
-from mrclab.model.experiment import experiment_document
+from mrclab.errors import MrclabError
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 
 NAMES = [
     *("write", "incast", "link-flap", "lossy-link", "health", "emulated/spine-reboot", "plugins/own-policy"),

@@ -8,7 +8,7 @@ from compiler.running import FOLDER, program_text, run_on
 
 from mrclab.compiler import build_program
 from mrclab.compiler.builtin import compile_builtin
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 from mrclab.switch import load_pipeline
 
 TABLE = "action set(bit<8> v) {{ hdr.h.a = v; }} table t {{ key = {{ hdr.h.a: exact; }} actions = {{ set; }} {} }}"

@@ -11,9 +11,9 @@ from mrclab.controller import client as client_module
 from mrclab.controller.client import SwitchClient, WriteError
 from mrclab.controller.entries import Controller
 from mrclab.controller.p4info import Pipeline
-from mrclab.model.errors import MrclabError
-from mrclab.model.fabric import load_fabric
-from mrclab.model.program import Count, Entry
+from mrclab.errors import MrclabError
+from mrclab.fabric.graph import load_fabric
+from mrclab.fabric.program import Count, Entry
 from mrclab.switch.p4runtime import Device, Server
 
 ENTRIES = Controller(load_fabric("default"), 1e-6).entries("p1l1")

@@ -2,8 +2,8 @@ import pytest
 from p4.v1 import p4runtime_pb2
 
 from mrclab.controller.p4info import Pipeline
-from mrclab.model.errors import InputError
-from mrclab.model.program import Entry, Prefix, Program, Range, Ternary
+from mrclab.errors import InputError
+from mrclab.fabric.program import Entry, Prefix, Program, Range, Ternary
 
 P4INFO = """
 tables {

@@ -9,8 +9,8 @@ from mrclab.course.brief import brief_of, price
 from mrclab.course.folder import start
 from mrclab.course.lesson import Work, Wrong
 from mrclab.course.lessons import design, tour
-from mrclab.model.fabric import load_fabric
-from mrclab.model.sizing import size_fabric
+from mrclab.fabric.graph import load_fabric
+from mrclab.fabric.sizing import size_fabric
 
 STUDENT = "s1001"  # 29 hosts, switches of 450G, $746,000, and plane 1 goes down
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import mrclab
 from mrclab import InputError
-from mrclab.model.matrix import parse_matrix
+from mrclab.workloads.matrix import parse_matrix
 
 CHAIN = """Nodes 4
 Connections 4

@@ -2,8 +2,8 @@ import pytest
 from commandline import mrclab as command
 
 from mrclab import Lab, Result
-from mrclab.model.experiment import experiment_document
 from mrclab.runs.versus import plan_sides
+from mrclab.spec.experiment import experiment_document
 
 SMALL = {"planes": 1, "spines": 2, "link_rate": "100G"}
 ECMP = {"name": "mrc", "params": {"routing": "ecmp"}}

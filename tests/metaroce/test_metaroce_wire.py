@@ -15,7 +15,7 @@ from mrclab.hosts.memory import Buffer
 from mrclab.hosts.metaroce import packets
 from mrclab.hosts.metaroce.packets import BODY, Ack, Data
 from mrclab.hosts.verbs import Write
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 MTU = 4096
 HERE, THERE = bytes(range(16)), bytes(range(16, 32))

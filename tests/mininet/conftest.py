@@ -7,11 +7,11 @@ from mrclab.compiler import build_program
 from mrclab.engines.engine import Setup
 from mrclab.engines.mininet.engine import MininetEngine
 from mrclab.engines.mininet.requirements import quick_checks
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Pattern
 from mrclab.hosts.transfer import Transfer
-from mrclab.model.fabric import load_fabric
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 PATIENCE_S = 30
 

@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 from mrclab.compiler import build_program
 from mrclab.engines.engine import Setup
 from mrclab.engines.mininet.engine import MininetEngine
-from mrclab.model.fabric import load_fabric
-from mrclab.model.transport import TransportSpec
+from mrclab.fabric.graph import load_fabric
+from mrclab.spec.transport import TransportSpec
 
 setup = Setup(load_fabric("tiny"), build_program(), TransportSpec(), 1, sys.argv[1])
 with suppress(KeyboardInterrupt), closing(MininetEngine(setup, print)) as engine:

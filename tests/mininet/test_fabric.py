@@ -7,9 +7,9 @@ from scapy.utils import rdpcap
 
 from mrclab.controller.entries import Controller
 from mrclab.engines.engine import Hits, Loss
+from mrclab.errors import InputError
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.wire import is_data
-from mrclab.model.errors import InputError
 
 pytestmark = pytest.mark.mininet
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from mrclab.errors import InputError, MrclabError
 from mrclab.hosts.agent import Agent
-from mrclab.model.errors import InputError, MrclabError
 
 pytestmark = pytest.mark.mininet
 

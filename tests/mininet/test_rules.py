@@ -11,9 +11,9 @@ from mrclab.engines.mininet.dispatcher import Dispatcher
 from mrclab.engines.mininet.engine import check_fabric
 from mrclab.engines.mininet.fidelity import HostHealth, judge
 from mrclab.engines.mininet.load import Saturation
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.events import Event
-from mrclab.model.fabric import load_fabric
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.graph import load_fabric
+from mrclab.results.events import Event
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 pytestmark = pytest.mark.mininet
 

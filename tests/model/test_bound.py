@@ -6,14 +6,14 @@ from random import Random
 import pytest
 
 from mrclab import Lab
-from mrclab.model.capacity import Capacity, Outages
-from mrclab.model.cuts import Cuts
-from mrclab.model.events import Event
-from mrclab.model.fabric import load_fabric
-from mrclab.model.faults import FaultSpec
-from mrclab.model.figures import summarize
-from mrclab.model.traffic import Pair
-from mrclab.model.ways import Ways
+from mrclab.fabric.graph import load_fabric
+from mrclab.faults.entry import FaultSpec
+from mrclab.results.capacity import Capacity, Outages
+from mrclab.results.cuts import Cuts
+from mrclab.results.events import Event
+from mrclab.results.figures import summarize
+from mrclab.results.ways import Ways
+from mrclab.workloads.entry import Pair
 
 G = 1e9
 FABRIC = {

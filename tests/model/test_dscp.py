@@ -1,7 +1,7 @@
 import pytest
 
-from mrclab.model.errors import InputError
-from mrclab.model.fabric import load_fabric
+from mrclab.errors import InputError
+from mrclab.fabric.graph import load_fabric
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from mrclab.compiler import build_program
 from mrclab.controller.entries import Controller
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import wire
-from mrclab.model.fabric import load_fabric
 from mrclab.switch import Switch, load_pipeline
 
 small = st.integers(1, 3)

@@ -9,9 +9,9 @@ import pytest
 import mrclab
 from mrclab.compiler import build_program
 from mrclab.controller.entries import Controller
+from mrclab.fabric.graph import SACK_FRAME_BYTES, load_fabric
 from mrclab.hosts import wire
-from mrclab.model.fabric import SACK_FRAME_BYTES, load_fabric
-from mrclab.model.schema import shipped_names
+from mrclab.inputs.schema import shipped_names
 from mrclab.switch import Switch, load_pipeline
 
 RATES = ["50Gbps", "100Gbps", "400Gbps"]

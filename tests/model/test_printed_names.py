@@ -2,11 +2,11 @@
 
 import pytest
 
-from mrclab.model.errors import InputError
-from mrclab.model.experiment import experiment_document
-from mrclab.model.fabric import load_fabric
-from mrclab.model.faults import FaultSpec
+from mrclab.errors import InputError
+from mrclab.fabric.graph import load_fabric
+from mrclab.faults.entry import FaultSpec
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 
 WRITE = {"engine": "sim", "traffic": [{"from": "h1", "to": "h3", "size": "4KiB"}]}
 

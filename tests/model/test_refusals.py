@@ -3,7 +3,7 @@
 import pytest
 
 from mrclab import InputError
-from mrclab.model.fabric import load_fabric
+from mrclab.fabric.graph import load_fabric
 
 PAIR = "kind: graph\nswitches: {a: 1, b: 1}\nlinks:\n- [a, b]\n"
 CHAIN = "kind: graph\nlinks: [a b, b c, c d, d e, e f]\nswitches:\n a: 1\n b:\n c:\n d:\n e: 1\n f: %d\n"

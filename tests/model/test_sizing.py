@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 from commandline import mrclab
 
-from mrclab.model.fabric import load_fabric
-from mrclab.model.sizing import size_fabric
+from mrclab.fabric.graph import load_fabric
+from mrclab.fabric.sizing import size_fabric
 
 
 def full_clos(ports, tiers, planes):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from mrclab.model.document import parse_document
-from mrclab.model.errors import InputError
-from mrclab.model.experiment import experiment_document
+from mrclab.errors import InputError
+from mrclab.inputs.document import parse_document
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 
 WRITE = "traffic: [{from: h1, to: h3, size: 1MiB}]\n"
 CLEAN = """\

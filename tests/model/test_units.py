@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrclab.model import units as u
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
+from mrclab.inputs import units as u
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6
 from scapy.layers.l2 import ARP, Ether
 
 from mrclab.controller.entries import Controller
-from mrclab.model import addresses
-from mrclab.model.fabric import load_fabric
-from mrclab.model.program import Entry
+from mrclab.fabric import addresses
+from mrclab.fabric.graph import load_fabric
+from mrclab.fabric.program import Entry
 
 SWITCH = "p1l1"
 H1, H2, S1, S2 = PORTS = (1, 2, 3, 4)

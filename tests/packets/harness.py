@@ -15,7 +15,7 @@ from packets.cases import CASES, H1, PORTS, Case
 
 from mrclab.compiler import build_program
 from mrclab.engines.mininet.requirements import lab_environment, require_machine
-from mrclab.model.program import Program
+from mrclab.fabric.program import Program
 from mrclab.switch import Switch, load_pipeline
 
 RECORDED = Path(__file__).with_name("bmv2.jsonl")

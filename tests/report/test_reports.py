@@ -10,8 +10,8 @@ from commandline import mrclab
 
 import mrclab as lab
 from mrclab.claims.catalogue import choose
-from mrclab.model.result import Result
 from mrclab.report.page import read_page, write_report
+from mrclab.results.result import Result
 
 NASTY = "=<script>hacked=1</script>$x^$"
 FLAP = {

@@ -8,12 +8,12 @@ from commandline import mrclab
 
 from mrclab import InputError, Lab, Result
 from mrclab.engines.sim.nodes import TICKS_PER_S
-from mrclab.model.program import Entry
-from mrclab.model.schema import shipped_folder
+from mrclab.fabric.program import Entry
+from mrclab.inputs.schema import shipped_folder
 from mrclab.runs import entries as checking
 
 SIM = ("--engine", "sim")
-HEAD = "from mrclab.model.program import Entry\ndef entries(controller, switch):\n    "
+HEAD = "from mrclab.fabric.program import Entry\ndef entries(controller, switch):\n    "
 # A second SID for each switch, made of what the function is told, in a type of the user's own.
 GOOD = (
     HEAD

@@ -10,7 +10,7 @@ from scapy.utils import RawPcapReader
 from mrclab import Result
 from mrclab.compiler.sources import source_files
 from mrclab.hosts import wire
-from mrclab.model.schema import shipped_folder
+from mrclab.inputs.schema import shipped_folder
 
 
 @pytest.fixture

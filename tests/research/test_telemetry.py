@@ -19,7 +19,7 @@ def slow_share(folder):
 
 def test_without_the_readings_the_same_policy_is_slower(tmp_path, compiler):
     (tmp_path / "blind.py").write_text(
-        "from mrclab.model.program import Entry\n"
+        "from mrclab.fabric.program import Entry\n"
         "def entries(controller, switch):\n"
         "    return [Entry('telemetry_source', {'port': 1}, 'start_reading')]\n"
     )

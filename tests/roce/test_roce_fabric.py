@@ -6,9 +6,9 @@ import pytest
 
 import mrclab
 from mrclab import InputError, Lab
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.topology import Topology
 from mrclab.hosts.roce.transport import Roce
-from mrclab.model.fabric import Fabric
-from mrclab.model.topology import Topology
 
 FAT = {"planes": 1, "leaves": 2, "spines": 8, "hosts_per_leaf": 8, "link_rate": "800Gbps"}
 THIN = FAT | {"planes": 8, "link_rate": "100Gbps"}

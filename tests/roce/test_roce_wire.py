@@ -10,7 +10,7 @@ from scapy.layers.inet6 import IPv6
 
 from mrclab.hosts.memory import Buffer
 from mrclab.hosts.verbs import Write
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 MTU = 4096
 

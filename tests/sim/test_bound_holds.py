@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from mrclab import run
-from mrclab.model.fabric import load_fabric
+from mrclab.fabric.graph import load_fabric
 
 SHAPES = [
     {"leaves": 2, "spines": 1, "hosts_per_leaf": 2},

@@ -10,8 +10,8 @@ from scapy.utils import rdpcap
 import mrclab
 from mrclab import Lab
 from mrclab.hosts import layers
-from mrclab.model.experiment import experiment_document
-from mrclab.model.schema import shipped_names
+from mrclab.inputs.schema import shipped_names
+from mrclab.spec.experiment import experiment_document
 
 
 def python(code, **environment):

@@ -4,10 +4,10 @@ import pytest
 from commandline import mrclab as command
 
 from mrclab import InputError, Lab, run
-from mrclab.model.figures import flow_result, summarize
-from mrclab.model.progress import levelled
 from mrclab.report.record import Record
 from mrclab.report.traffic import goodput_by_plane
+from mrclab.results.figures import flow_result, summarize
+from mrclab.results.progress import levelled
 
 WRITE = {"from": "h1", "to": "h3", "size": "1MiB"}
 STREAM = {"from": "h1", "to": "h3", "duration": "1s"}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
-from mrclab.model.fabric import Wire
+from mrclab.fabric.graph import Wire
 
 
 def arrivals(sends, delay, buffer=inf):

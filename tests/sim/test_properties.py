@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from mrclab import Lab
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.mrc.watchdog import PATIENCE_S
-from mrclab.model.fabric import load_fabric
 
 
 def random_lab(rng):

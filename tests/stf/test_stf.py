@@ -10,7 +10,7 @@ from commandline import mrclab
 from compiler.running import FOLDER, program_text
 
 from mrclab.compiler import build_program
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 from mrclab.stf.runner import run_script
 from mrclab.stf.script import read_script
 from mrclab.stf.trace import MAX_LINES, Tracer

@@ -3,8 +3,8 @@
 import pytest
 from commandline import mrclab
 
-from mrclab.model.experiment import experiment_document
 from mrclab.runs.runner import Plan
+from mrclab.spec.experiment import experiment_document
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import plan_grid
 from mrclab.sweeps.metrics import gather

@@ -14,7 +14,7 @@ import pytest
 from commandline import mrclab
 
 from mrclab import Result, run, sweep
-from mrclab.model.schema import shipped_folder
+from mrclab.inputs.schema import shipped_folder
 
 OUT = Path("runs/sweeps/e")
 SWEEP = ("sweep", "e.yaml", "--jobs", 1)

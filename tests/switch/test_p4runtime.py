@@ -14,7 +14,7 @@ from p4runtime_sh.p4runtime import P4RuntimeWriteException
 from switch import controllers as c
 from switch.controllers import code_of, connected, forward, route, row
 
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 from mrclab.switch.p4runtime import Device, Server
 
 Entity = p4rt.Entity

@@ -8,8 +8,8 @@ import zlib
 import pytest
 from switch.programs import DROP, ERRORS, Program, assign, call, extract, frames, op, typed, when
 
-from mrclab.model.errors import MrclabError
-from mrclab.model.program import Count
+from mrclab.errors import MrclabError
+from mrclab.fabric.program import Count
 from mrclab.switch import Switch, load_pipeline
 from mrclab.switch.hashes import ALGORITHMS
 from mrclab.switch.replication import Replica

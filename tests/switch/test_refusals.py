@@ -7,8 +7,8 @@ import random
 import pytest
 from switch.programs import Program, assign, call, extract, frames, op, typed, when
 
-from mrclab.model.errors import InputError
-from mrclab.model.program import Entry
+from mrclab.errors import InputError
+from mrclab.fabric.program import Entry
 from mrclab.switch import Switch, load_pipeline
 
 

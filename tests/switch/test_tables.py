@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 from switch.programs import Program, assign, frames, typed
 
-from mrclab.model.errors import InputError
-from mrclab.model.program import Entry, Prefix, Range, Ternary
+from mrclab.errors import InputError
+from mrclab.fabric.program import Entry, Prefix, Range, Ternary
 
 
 def program_with(keys, **options):

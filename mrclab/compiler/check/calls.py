@@ -19,7 +19,7 @@ from mrclab.compiler.check.types import (
     leaves,
 )
 from mrclab.compiler.places import CompileError, Place
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from mrclab.compiler.check.types import (
     parts,
 )
 from mrclab.compiler.places import Place
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 
 def _retyped(value: Expr, to: Type, place: Place) -> Expr:

@@ -10,7 +10,7 @@ from mrclab.compiler.check.conversions import cast, coerce, fit, require_static,
 from mrclab.compiler.check.scope import Overloads, Scope, TypeName
 from mrclab.compiler.check.tree import Const, Expr, Routine, Variable
 from mrclab.compiler.parse.parser import Node
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 MAX_STACK = 1024
 _LITERAL = re.compile(r"(?:([0-9]{1,9})([ws]))?(?:0([xXbBoOdD]))?([0-9a-fA-F_]{1,2100})")

@@ -17,7 +17,7 @@ from mrclab.compiler.check.types import (
     scalar_width,
 )
 from mrclab.compiler.places import Place
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 SIZES = ("minSizeInBits", "minSizeInBytes", "maxSizeInBits", "maxSizeInBytes")
 _METHODS = {

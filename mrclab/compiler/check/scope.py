@@ -10,7 +10,7 @@ from mrclab.compiler.check.tree import Expr, Routine, Table, Variable
 from mrclab.compiler.check.types import BOOL, ERROR, MATCH_KIND, STRING, VOID, Template, Type
 from mrclab.compiler.parse.parser import Node
 from mrclab.compiler.places import Place
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 
 @dataclass

@@ -8,7 +8,7 @@ from mrclab.compiler.check.scope import Scope
 from mrclab.compiler.check.tables import find_action
 from mrclab.compiler.check.tree import Expr, Statement, Variable
 from mrclab.compiler.parse.parser import Node
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 FINAL_STATES = ("accept", "reject")
 

@@ -9,7 +9,7 @@ from mrclab.compiler.check.expressions import expression, keysets, site_of
 from mrclab.compiler.check.scope import Overloads, Scope
 from mrclab.compiler.check.tree import Expr, Routine, Table
 from mrclab.compiler.parse.parser import Node
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 MATCH_KINDS = ("exact", "lpm", "ternary", "range", "optional")
 _RESOURCES = {"counters": "direct_counter", "meters": "direct_meter"}

@@ -4,7 +4,7 @@ import re
 
 from mrclab.compiler.parse.tokens import KEYWORDS, Token
 from mrclab.compiler.places import CompileError, Place
-from mrclab.model.errors import suggest
+from mrclab.errors import suggest
 
 _SPOKEN = {"NAME": "a name", "NUMBER": "a number", "STRING": "a string", "$END": "the end of the file"}
 _BOUNDARIES = (";", "{", "}")

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from mrclab.course.lesson import Lesson
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 
 MODULES = ("tour", "source_routing", "spraying", "placement", "trimming", "failure", "design")
 

@@ -6,11 +6,11 @@ import yaml
 
 from mrclab.course.brief import MAX_PLANES, NIC_BPS, Brief, brief_of, price
 from mrclab.course.lesson import Experiments, Lesson, Personal, Question, Work, Wrong, check
-from mrclab.model.document import read_document
-from mrclab.model.fabric import Fabric, load_fabric
-from mrclab.model.schema import Spec, placed_in
-from mrclab.model.topology import Topology
-from mrclab.model.units import Fraction, format_rate
+from mrclab.fabric.graph import Fabric, load_fabric
+from mrclab.fabric.topology import Topology
+from mrclab.inputs.document import read_document
+from mrclab.inputs.schema import Spec, placed_in
+from mrclab.inputs.units import Fraction, format_rate
 
 DESIGN, TRIAL, CLAIM, MINE = "design.yaml", "trial.yaml", "claim.yaml", "mine.yaml"
 NO_LOSS = "faults.loss.fraction=0%"

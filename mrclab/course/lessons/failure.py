@@ -3,16 +3,16 @@
 from random import Random
 
 from mrclab.course.lesson import Experiments, Lesson, Personal, Question, Starter, Work, Wrong, check
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.paths import LOSSY_LOSSES, LOSSY_PACKETS
 from mrclab.hosts.mrc.transport import MrcQueuePair
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.transport import Endpoint
 from mrclab.hosts.transports import transport_class
-from mrclab.model.fabric import load_fabric
-from mrclab.model.result import Result
-from mrclab.model.transport import TransportSpec
-from mrclab.model.units import format_time
+from mrclab.inputs.units import format_time
+from mrclab.results.result import Result
+from mrclab.spec.transport import TransportSpec
 
 TRANSPORT = "paths.py:MyMrc"
 TOPOLOGY = {"planes": 2, "leaves": 2, "spines": 4, "link_rate": "100G"}

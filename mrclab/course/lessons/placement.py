@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from random import Random
 
 from mrclab.course.lesson import Experiments, Lesson, Question, Starter, Work, Wrong, check
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import wire
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Buffer
 from mrclab.hosts.mrc.responder import BITMAP_BITS
 from mrclab.hosts.mrc.transport import MrcQueuePair
-from mrclab.model.fabric import load_fabric
-from mrclab.model.transport import TransportSpec
+from mrclab.spec.transport import TransportSpec
 
 TRANSPORT = "responder.py:MyMrc"
 ROCE = "transport=roce"

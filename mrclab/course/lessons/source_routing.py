@@ -6,7 +6,7 @@ from random import Random
 from mrclab.course.bench import PROGRAM, Bench
 from mrclab.course.folder import p4_starters
 from mrclab.course.lesson import Experiments, Lesson, Personal, Question, Starter, Work, Wrong, check
-from mrclab.model.addresses import LOCATOR_BYTES, usid_address
+from mrclab.fabric.addresses import LOCATOR_BYTES, usid_address
 
 USID = Starter(
     "p4/include/usid.p4",

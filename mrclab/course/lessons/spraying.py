@@ -7,13 +7,13 @@ from random import Random
 import yaml
 
 from mrclab.course.lesson import Experiments, Lesson, Question, Starter, Work, Wrong, check
+from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.policy import Feedback, Outcome, PathPolicy
-from mrclab.model.fabric import load_fabric
-from mrclab.model.plugins import load_class
-from mrclab.model.result import Result
-from mrclab.model.units import format_rate
+from mrclab.inputs.plugins import load_class
+from mrclab.inputs.units import format_rate
+from mrclab.results.result import Result
 
 ROCE, REPS = "transport=roce", "transport.policy=reps"
 

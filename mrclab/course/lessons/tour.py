@@ -4,7 +4,7 @@ from ipaddress import IPv6Address
 from random import Random
 
 from mrclab.course.lesson import Experiments, Lesson, Personal, Question
-from mrclab.model.fabric import load_fabric
+from mrclab.fabric.graph import load_fabric
 
 MINE = "mine.yaml"
 

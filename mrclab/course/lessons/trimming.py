@@ -5,8 +5,8 @@ from random import Random
 from mrclab.course.bench import PROGRAM, Bench, Sent
 from mrclab.course.folder import p4_starters
 from mrclab.course.lesson import Experiments, Lesson, Question, Starter, Work, Wrong, check
+from mrclab.fabric.addresses import usid_address
 from mrclab.hosts import wire
-from mrclab.model.addresses import usid_address
 
 TRIM_BYTES = 122
 ETHERNET_AND_IPV6_BYTES = 54

@@ -8,8 +8,8 @@ from pathlib import Path
 from mrclab.engines.engine import MAX_WATCHED_BYTES, Sighting
 from mrclab.engines.mininet import bpf, linux
 from mrclab.engines.mininet.names import interface
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.pcap import PcapWriter
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.results.pcap import PcapWriter
 
 
 class _Listener:

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.events import Event
-from mrclab.model.plugins import describe_failure
+from mrclab.errors import InputError, MrclabError
+from mrclab.inputs.plugins import describe_failure
+from mrclab.results.events import Event
 
 if TYPE_CHECKING:
     from mrclab.engines.engine import Setup

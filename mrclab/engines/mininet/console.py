@@ -19,7 +19,7 @@ from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.commands import SHELL_COMMANDS, shell_help
 from mrclab.engines.mininet.network import Network
 from mrclab.engines.mininet.requirements import require_program
-from mrclab.model.errors import InputError, MrclabError, suggest
+from mrclab.errors import InputError, MrclabError, suggest
 
 # isort: split
 # After `network`, which makes Mininet importable.

@@ -15,9 +15,9 @@ from mrclab.engines.engine import TICK_S
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
-from mrclab.model.errors import MrclabError
-from mrclab.model.fabric import Wire
-from mrclab.model.program import Count, Entry, WriteKind
+from mrclab.errors import MrclabError
+from mrclab.fabric.graph import Wire
+from mrclab.fabric.program import Count, Entry, WriteKind
 
 BOOT_THREADS = 4  # so that the switches work while this process encodes
 

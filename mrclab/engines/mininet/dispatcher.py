@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from mrclab.model.errors import MrclabError
-from mrclab.model.events import Event
+from mrclab.errors import MrclabError
+from mrclab.results.events import Event
 
 
 @dataclass(eq=False)

@@ -14,11 +14,11 @@ from mrclab.engines.mininet.fidelity import judge
 from mrclab.engines.mininet.requirements import check_fabric, require_machine
 from mrclab.engines.mininet.sandbox import Sandbox
 from mrclab.engines.mininet.terminal import run_on_terminal
+from mrclab.errors import MrclabError
+from mrclab.fabric.graph import Fabric, Wire
+from mrclab.fabric.program import Count, Entry, WriteKind
 from mrclab.hosts.agent import Agent
-from mrclab.model.errors import MrclabError
-from mrclab.model.events import Event
-from mrclab.model.fabric import Fabric, Wire
-from mrclab.model.program import Count, Entry, WriteKind
+from mrclab.results.events import Event
 
 __all__ = ["MininetEngine", "check_fabric"]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from mrclab.engines.engine import Fidelity
 from mrclab.engines.mininet.load import Saturation
-from mrclab.model.fabric import Fabric
-from mrclab.model.topology import MIN_RATE_BPS
-from mrclab.model.units import format_rate, format_time
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.topology import MIN_RATE_BPS
+from mrclab.inputs.units import format_rate, format_time
 
 HICCUP_S = 0.3  # any busy machine may stall once for this long
 LEAST_LATE_S = 0.05

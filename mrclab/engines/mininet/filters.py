@@ -6,7 +6,7 @@ import struct
 
 from mrclab.engines.mininet import bpf
 from mrclab.engines.mininet.linux import ETH_P_ALL
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 
 _RTM_NEWTFILTER, _RTM_DELTFILTER = 44, 45
 _REQUEST_WITH_ACK, _CREATE = 0x005, 0x600

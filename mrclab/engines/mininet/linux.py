@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 
 ETH_P_ALL = 0x0003
 ETH_P_IPV6 = 0x86DD

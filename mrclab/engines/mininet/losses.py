@@ -18,8 +18,8 @@ from mrclab.engines.mininet import bpf, linux
 from mrclab.engines.mininet.filters import EgressFilters
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.wiring import veth_options
+from mrclab.fabric.graph import Fabric, Wire
 from mrclab.hosts.wire import is_data
-from mrclab.model.fabric import Fabric, Wire
 
 HEADER_BYTES = 128  # enough for is_data
 SPARE_SWITCH_SINKS = 4

@@ -12,9 +12,9 @@ from typing import Any
 
 from mrclab.engines.mininet import wiring
 from mrclab.engines.mininet.requirements import require_program
-from mrclab.model import addresses
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.fabric import Fabric
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric import addresses
+from mrclab.fabric.graph import Fabric
 
 # Mininet imports distutils, which Python 3.12 removed, only to compare versions of Open vSwitch.
 sys.modules["distutils.version"] = ModuleType("distutils.version")

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mrclab.engines.mininet.channel import ending
-from mrclab.model.errors import InputError, MrclabError
-from mrclab.model.fabric import Fabric
-from mrclab.model.units import format_rate, format_size, format_time
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.graph import Fabric
+from mrclab.inputs.units import format_rate, format_size, format_time
 
 BMV2 = "simple_switch_grpc"
 USE_SIM = "Use --engine sim."

@@ -19,8 +19,8 @@ from mrclab.engines.engine import Setup
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES, Boot, log_tail
 from mrclab.engines.mininet.requirements import lab_environment
-from mrclab.model.errors import MrclabError
-from mrclab.model.events import Event
+from mrclab.errors import MrclabError
+from mrclab.results.events import Event
 
 REPLY_TIMEOUT_S = 120.0
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.channel import ending, log_tail
 from mrclab.engines.mininet.requirements import BMV2
-from mrclab.model.errors import MrclabError
+from mrclab.errors import MrclabError
 
 GRPC_PORT = 9559  # the lab has a loopback of its own, so two labs cannot clash
 THRIFT_PORT = 19090

@@ -15,7 +15,7 @@ from mrclab.engines.mininet.losses import Losses, Namespace
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.requirements import check_send_buffer
 from mrclab.engines.mininet.wiring import host_route, shaping
-from mrclab.model.fabric import Wire
+from mrclab.fabric.graph import Wire
 
 
 class Wires:

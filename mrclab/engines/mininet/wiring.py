@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from mrclab.engines.mininet import bpf, linux
 from mrclab.engines.mininet.names import interface
-from mrclab.model import addresses
-from mrclab.model.fabric import Fabric, Wire
+from mrclab.fabric import addresses
+from mrclab.fabric.graph import Fabric, Wire
 
 ETHERNET_BYTES = 14
 HEADROOM_BYTES = 128  # for a P4 program or a transport that adds a header

@@ -18,13 +18,13 @@ from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.losses import LineLoss
 from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost, discard, forwarder
 from mrclab.engines.sim.taps import Listener, Taps
+from mrclab.errors import MrclabError
+from mrclab.fabric.graph import Wire
+from mrclab.fabric.program import Count, Entry, WriteKind
 from mrclab.hosts.agent import Agent
-from mrclab.model.errors import MrclabError
-from mrclab.model.events import Event
-from mrclab.model.fabric import Wire
-from mrclab.model.pcap import PcapWriter
-from mrclab.model.plugins import describe_failure
-from mrclab.model.program import Count, Entry, WriteKind
+from mrclab.inputs.plugins import describe_failure
+from mrclab.results.events import Event
+from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch, load_pipeline
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from mrclab.engines.sim.agenda import Agenda
-from mrclab.model.fabric import Wire
+from mrclab.fabric.graph import Wire
 
 Filter = Callable[[bytes, float], bool]  # sees each frame sent in; False loses it
 Queue = list[tuple[float, bytes]] | deque[tuple[float, bytes]]  # each frame, with the time at which it joined

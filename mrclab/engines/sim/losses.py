@@ -5,8 +5,8 @@ from random import Random
 
 from mrclab.engines.engine import Hits, Loss
 from mrclab.engines.sim.line import Line
+from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts.wire import is_data
-from mrclab.model.dscp import DEFAULT_DSCPS, Dscps
 
 
 class LineLoss:

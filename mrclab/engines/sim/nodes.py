@@ -8,8 +8,8 @@ from mrclab.engines.engine import TICK_S
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
 from mrclab.hosts.agent import Agent
-from mrclab.model.events import Event
-from mrclab.model.pcap import PcapWriter
+from mrclab.results.events import Event
+from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch
 
 # BMv2 counts microseconds, which is three packets at 100 Gb/s.

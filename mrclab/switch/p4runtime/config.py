@@ -8,8 +8,8 @@ from grpc import StatusCode
 from p4.config.v1 import p4info_pb2
 from p4.v1 import p4runtime_pb2 as p4rt
 
-from mrclab.model.errors import InputError
-from mrclab.model.program import Match, Prefix, Range, Ternary
+from mrclab.errors import InputError
+from mrclab.fabric.program import Match, Prefix, Range, Ternary
 from mrclab.switch.entries import to_entry, to_key, to_row
 from mrclab.switch.p4runtime.status import StatusError, invalid
 from mrclab.switch.p4runtime.wire import Message, canonical, encode

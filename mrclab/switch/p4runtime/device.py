@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from grpc import StatusCode
 from p4.v1 import p4runtime_pb2 as p4rt
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 from mrclab.switch.p4runtime.config import Config, load_config, number
 from mrclab.switch.p4runtime.entities import Entities
 from mrclab.switch.p4runtime.status import StatusError, as_status, batch_error, invalid, unimplemented

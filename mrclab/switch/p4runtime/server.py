@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from grpc import StatusCode
 from p4.v1 import p4runtime_pb2 as p4rt
 
-from mrclab.model.errors import InputError, MrclabError
+from mrclab.errors import InputError, MrclabError
 from mrclab.switch.p4runtime.device import Device, Session
 from mrclab.switch.p4runtime.status import StatusError, as_status, invalid
 from mrclab.switch.p4runtime.wire import encode, split

@@ -4,7 +4,7 @@ from google.rpc import status_pb2
 from grpc import StatusCode
 from p4.v1 import p4runtime_pb2 as p4rt
 
-from mrclab.model.errors import InputError
+from mrclab.errors import InputError
 from mrclab.switch.tables import DuplicateEntryError, MissingEntryError, TableRefusedError
 
 

@@ -1,0 +1,255 @@
+"""The topology file."""
+
+import re
+from collections.abc import Mapping
+from math import comb
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer, model_validator
+
+from mrclab.fabric.addresses import MAX_HOSTS, MAX_PLANES, MAX_SWITCHES, MAX_USIDS
+from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
+from mrclab.inputs.document import Document, PlacedError, read_document
+from mrclab.inputs.schema import Spec, TwoWayLink, Whole, Word, Words, find_file, one_of
+from mrclab.inputs.units import Rate, Size, Time
+
+MAX_PORTS = 510  # v1model numbers ports in 9 bits, and 511 means drop
+MAX_LINKS = 100_000
+MAX_DELAY_S = 0.1
+MIN_RATE_BPS = 1e5
+MAX_RATE_BPS = 3.2e12
+PAYLOAD_SIZES = (256, 512, 1024, 2048, 4096)
+USUAL_EVS = 256  # what a deployed queue pair sprays over
+
+# The keys that only some kinds take.
+KIND_KEYS = {
+    "two-tier": ("leaves", "spines", "hosts_per_leaf"),
+    "three-tier": ("pods", "leaves", "spines", "cores", "hosts_per_leaf", "core_rate"),
+    "mesh": ("groups", "leaves", "hosts_per_leaf", "global_links", "global_rate", "detour"),
+    "graph": ("switches", "links", "detour"),
+}
+
+
+def check_rate(rate_bps: float | None, key: str) -> None:
+    if rate_bps is not None and not MIN_RATE_BPS <= rate_bps <= MAX_RATE_BPS:
+        raise PlacedError((key,), "a link runs at between 100kbps and 3200Gbps.")
+
+
+def _check_delay(delay_s: float | None, key: str) -> None:
+    if (delay_s or 0) > MAX_DELAY_S:
+        raise PlacedError((key,), "the limit is 100ms.")
+
+
+class LinkOverride(Spec):
+    """Switches go by their full name, or as `l1` or `s2` for that one in every plane."""
+
+    at: Words | None = None  # every link between these switches and other switches
+    link: TwoWayLink | None = None
+    rate: Rate | None = None
+    delay: Time | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.at is None) == (self.link is None) or len(self.link or "ab") != 2:
+            raise PlacedError((), "name one link, like link: [l1, s2], or some switches, like at: [s1, s2].")
+        if self.rate is None and self.delay is None:
+            raise PlacedError((), "give its rate or its delay.")
+        check_rate(self.rate, "rate")
+        _check_delay(self.delay, "delay")
+        return self
+
+
+class GraphLink(Spec):
+    link: TwoWayLink
+    rate: Rate | None = None
+    delay: Time | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.link) != 2 or self.link[0] == self.link[1]:
+            raise PlacedError((), "a link joins two different switches. Write it like [a, b].")
+        check_rate(self.rate, "rate")
+        _check_delay(self.delay, "delay")
+        return self
+
+
+class Topology(Spec):
+    kind: Word = "two-tier"
+    planes: Whole = Field(4, ge=1, le=MAX_PLANES)
+    pods: Whole = Field(2, ge=1, le=MAX_PORTS)
+    groups: Whole = Field(2, ge=1, le=MAX_PORTS)
+    leaves: Whole = Field(2, ge=1, le=MAX_PORTS)  # per plane, pod or group
+    spines: Whole = Field(2, ge=0, le=MAX_PORTS)  # per plane or pod
+    cores: Whole = Field(4, ge=1)
+    global_links: Whole = Field(1, ge=1)  # between each two groups
+    hosts_per_leaf: Whole = Field(2, ge=1, le=MAX_PORTS)
+    switches: dict[str, Annotated[Whole, Field(ge=0)]] = Field(default_factory=dict)  # the hosts on each
+    links: tuple[GraphLink, ...] = ()
+    detour: Whole | None = Field(None, ge=0, le=MAX_USIDS - 3)
+    max_paths: Whole | None = Field(None, ge=1, le=1024)
+    link_rate: Rate = 10e6
+    uplink_rate: Rate | None = None
+    core_rate: Rate | None = None
+    global_rate: Rate | None = None
+    link_delay: Time = 1e-6
+    link_overrides: tuple[LinkOverride, ...] = ()
+    mtu: Size = 4096
+    queue_limit: Size | None = None
+    buffer: Size | None = None
+    trimming: bool = True
+    ecn: bool = True
+    ecn_min: Size | None = None
+    ecn_max: Size | None = None
+    dscp: Dscps = DEFAULT_DSCPS
+
+    @property
+    def is_clos(self) -> bool:
+        return self.kind in ("two-tier", "three-tier")
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether every leaf has the same view of the fabric."""
+        return self.is_clos and not self.link_overrides
+
+    @property
+    def detour_hops(self) -> int:
+        """How many hops longer than the shortest a path may be."""
+        return int(self.kind == "mesh") if self.detour is None else self.detour
+
+    @property
+    def paths_per_plane(self) -> int:
+        """The most paths between two hosts in one plane."""
+        return self.max_paths or (MAX_PORTS if self.kind == "two-tier" else -(-USUAL_EVS // self.planes))
+
+    def _foreign_keys(self) -> set[str]:
+        return set().union(*KIND_KEYS.values()) - set(KIND_KEYS[self.kind])
+
+    @model_serializer(mode="wrap")
+    def _own_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = self._foreign_keys()
+        if self.dscp == DEFAULT_DSCPS:  # a sweep knows its points by this data, and older ones lack the key
+            left_out.add("dscp")
+        return {key: value for key, value in dump(self).items() if key not in left_out}
+
+    @field_validator("links", mode="before")
+    @classmethod
+    def _bare_pairs(cls, links: Any) -> Any:
+        if not isinstance(links, list | tuple):
+            return links
+        return [{"link": link} if isinstance(link, list | tuple | str) else link for link in links]
+
+    @field_validator("switches", mode="before")
+    @classmethod
+    def _switch_names(cls, switches: Any) -> Any:
+        if not isinstance(switches, dict):
+            raise PlacedError((), "give each switch and its number of hosts, like {a: 2, b: 2, hub: 0}.")
+        named = {}
+        for key, hosts in switches.items():
+            name = str(key).strip().lower()
+            if not re.fullmatch(r"[a-z][a-z0-9]*", name):
+                raise PlacedError((str(key),), "a name is a letter, then letters and digits. Rename it.")
+            if re.match(r"h\d+$|p\d", name):
+                raise PlacedError((key,), "names like h1 and p1... belong to hosts and planes. Rename it.")
+            if name in named:
+                raise PlacedError((key,), "letter case does not count, so this name is taken. Rename it.")
+            named[name] = 0 if hosts is None else hosts
+        return named
+
+    def _check_links(self) -> None:
+        if not self.switches:
+            raise PlacedError(("switches",), "a graph needs its switches and their hosts, like {a: 2, b: 2}.")
+        seen: set[frozenset[str]] = set()
+        for number, link in enumerate(self.links):
+            for name in link.link:
+                one_of(name, self.switches, "switch", ("links", number))
+            if frozenset(link.link) in seen:
+                raise PlacedError(
+                    ("links", number),
+                    f"{' and '.join(link.link)} are already joined, and parallel links are not supported. "
+                    "Keep one, and give it their total rate.",
+                )
+            seen.add(frozenset(link.link))
+
+    def _census(self) -> tuple[int, dict[str, int], int]:
+        """One plane's hosts, switches by role, and links between switches, without building it."""
+        if self.kind == "graph":
+            leaves = sum(map(bool, self.switches.values()))
+            roles = {"leaf": leaves, "spine": len(self.switches) - leaves}
+            return sum(self.switches.values()), roles, len(self.links)
+        if self.kind == "mesh":
+            roles = {"leaf": self.groups * self.leaves}
+            links = self.groups * comb(self.leaves, 2) + comb(self.groups, 2) * self.global_links
+        else:
+            pods, cores = (self.pods, self.cores) if self.kind == "three-tier" else (1, 0)
+            roles = {"leaf": pods * self.leaves, "spine": pods * self.spines, "core": cores}
+            links = pods * (self.leaves * self.spines + cores)
+        return roles["leaf"] * self.hosts_per_leaf, roles, links
+
+    def _check_shape(self) -> None:
+        if self.kind == "graph":
+            self._check_links()
+        if self.is_clos and not self.spines and (self.leaves > 1 or self.kind == "three-tier"):
+            raise PlacedError(("spines",), "nothing joins the leaves. Add a spine.")
+        if self.is_clos and self.hosts_per_leaf + self.spines > MAX_PORTS:
+            raise PlacedError(("spines",), f"a leaf has at most {MAX_PORTS} ports for its hosts and spines.")
+        if self.kind == "three-tier" and self.cores % self.spines:
+            raise PlacedError(
+                ("cores",),
+                f"a pod's {self.spines} spines cannot share {self.cores} cores equally. "
+                f"Set cores to a multiple of {self.spines}.",
+            )
+        if self.kind == "mesh" and self.global_links > self.leaves**2:
+            raise PlacedError(
+                ("global_links",),
+                f"that needs parallel links, which are not supported. Use at most {self.leaves**2}, "
+                "and raise global_rate.",
+            )
+
+    def _check_size(self) -> None:
+        hosts, roles, links = self._census()
+        keys = ("switches",) * 2 if self.kind == "graph" else ("hosts_per_leaf", "leaves")
+        if not 2 <= hosts <= MAX_HOSTS:
+            raise PlacedError(keys[:1], f"that makes {hosts} hosts. A fabric has 2 to {MAX_HOSTS}.")
+        for role, count in roles.items():
+            if count > MAX_SWITCHES[role]:
+                raise PlacedError(
+                    keys[1:] if role == "leaf" or self.kind == "graph" else (f"{role}s",),
+                    f"that makes {count:,} {role} switches per plane. The limit is {MAX_SWITCHES[role]:,}.",
+                )
+        if (links := self.planes * (hosts + links)) > MAX_LINKS:
+            raise PlacedError(keys[1:], f"that makes {links:,} links. The limit is {MAX_LINKS:,}.")
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        one_of(self.kind, KIND_KEYS, "kind", ("kind",))
+        for key in sorted(self.model_fields_set & self._foreign_keys()):
+            kinds = " or ".join(kind for kind, keys in KIND_KEYS.items() if key in keys)
+            raise PlacedError(
+                (key,), f"a {self.kind} topology takes no '{key}'. Remove it, or set kind to {kinds}."
+            )
+        for key in ("link_rate", "uplink_rate", "core_rate", "global_rate"):
+            check_rate(getattr(self, key), key)
+        self._check_shape()
+        self._check_size()
+        if self.mtu not in PAYLOAD_SIZES:
+            raise PlacedError(("mtu",), f"this is the RDMA payload size. Choose from {PAYLOAD_SIZES}.")
+        _check_delay(self.link_delay, "link_delay")
+        for key in ("queue_limit", "buffer", "ecn_min", "ecn_max"):
+            if (getattr(self, key) or 0) > 2**30:
+                raise PlacedError((key,), "the limit is 1GiB.")
+        if self.queue_limit is not None and self.queue_limit < 2 * self.mtu:
+            raise PlacedError(("queue_limit",), f"a queue holds at least two packets: {2 * self.mtu} bytes.")
+        return self
+
+
+TopologySource = str | Path | Mapping[str, Any] | Topology
+
+
+def topology_document(source: TopologySource, folder: Path | None = None) -> Document:
+    """A topology by shipped name, by path, or given outright."""
+    if isinstance(source, Topology):
+        return Document(source.plain(), "topology")
+    if isinstance(source, Mapping):
+        return Document(dict(source), "topology")
+    return read_document(find_file(source, "topologies", folder or Path.cwd()))

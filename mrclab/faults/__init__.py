@@ -1,0 +1,1 @@
+"""The kinds of fault that an experiment can ask for, one class each."""

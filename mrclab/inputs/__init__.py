@@ -1,0 +1,1 @@
+"""Reading what users write: YAML with its places, schemas, units, plug-ins and settings."""

@@ -1,0 +1,210 @@
+"""result.json, as typed objects."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from mrclab.errors import InputError
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+class FlowResult(Record):
+    name: str
+    group: str  # the traffic entry that it belongs to
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")
+    bytes: int
+    completed: bool
+    verified: bool
+    error: str | None
+    start_s: float
+    seconds: float
+    goodput_bps: float
+    packets: int
+    out_of_order: int
+    retransmits: int
+    duplicates: int
+    trims: int
+    marks: int
+    losses: int
+    timeouts: int
+    evictions: int
+    restorations: int
+    probes: int
+    paths_used: int
+    bytes_per_plane: list[int]
+    plane_imbalance: float  # the largest departure of a plane's bytes from the mean, as a share of it
+    resent_share: float
+
+
+class TrafficResult(Record):
+    """The flows of one traffic entry, together."""
+
+    name: str
+    flows: int
+    bytes: int
+    seconds: float
+    goodput_bps: float
+    slowest_bps: float
+    fairness: float  # Jain's index of their goodputs
+    trims: int
+    evictions: int
+    bound_bps: float | None = None  # what no transport could beat, if the entry had the fabric to itself
+    efficiency: float | None = None  # goodput_bps, over that
+    no_bound_reason: str | None = None  # why `efficiency` is null
+    shared_with: list[str] = Field(default_factory=list)  # if it is under a half: entries on its links
+
+
+class JobResult(Record):
+    name: str
+    pattern: str
+    hosts: list[str]
+    completed: bool
+    verified: bool  # for an all-reduce: every host had the right sums at every step
+    error: str | None
+    start_s: float
+    seconds: float
+    step_seconds: list[float]  # a step ends when its last host does
+    step_p50_s: float | None
+    step_p99_s: float | None
+    step_max_s: float | None
+    busbw_bps: float | None
+
+
+class FaultResult(Record):
+    name: str
+    do: str
+    target: str
+    fault: dict[str, Any]  # as written in the experiment
+    start_s: float | None  # null if the run ended first
+    end_s: float | None
+    packets_hit: int | None
+    avoided_after_s: float | None
+    reused_after_s: float | None
+    # Of all flows together
+    goodput_before_bps: float | None
+    goodput_during_bps: float | None
+    goodput_after_bps: float | None
+    goodput_kept: float | None  # during, over before
+    goodput_regained: float | None  # after, over before
+    last_data_after_s: float | None = None  # from its start to the last data sent into it, avoided or not
+    not_avoided_reason: str | None = None  # why `avoided_after_s` is null, though it took data
+    no_share_reason: str | None = None  # why `goodput_kept` or `goodput_regained` is null
+
+
+class Finding(Record):
+    kind: str  # link, switch or plane
+    nodes: list[str]  # for a plane, its number
+    state: str  # failed or lossy
+    loss: float  # in each direction, if both lose alike
+    sent: int  # the probes that it explains
+    lost: int
+
+    def __str__(self) -> str:
+        state = "has failed" if self.state == "failed" else f"loses about {self.loss:.0%} each way"
+        return f"{self.kind} {'-'.join(self.nodes)} {state}: {self.lost:,} of {self.sent:,} probes through it were lost"
+
+
+class HealthResult(Record):
+    """What one round of the hosts' probes says of the fabric."""
+
+    start_s: float
+    end_s: float
+    sent: int
+    lost: int
+    links: int
+    links_probed: int
+    findings: list[Finding]
+
+    def sentences(self) -> list[str]:
+        found = [f"{finding}." for finding in self.findings]
+        unseen = [f"{self.links - self.links_probed:,} links lie too far from any host to be probed."]
+        answered = self.sent - self.lost
+        well = f"no fault found: {answered:,} of {self.sent:,} probes came back over {self.links_probed:,} links."
+        return (found or [well]) + unseen * (self.links_probed < self.links)
+
+
+class Metric(Record):
+    """Of the values that plug-ins recorded under one name."""
+
+    count: int
+    mean: float
+    min: float
+    max: float
+
+
+class Check(BaseModel):
+    """One of an experiment's `expect` limits, and whether the run kept to it."""
+
+    key: str
+    met: bool
+    expected: str
+    found: str
+
+
+class Result(Record):
+    format: int = FORMAT
+    version: str
+    name: str
+    engine: str
+    switch: str
+    transport: str
+    seed: int
+    compiler: str
+    p4_hash: str
+    plugin_hashes: dict[str, str]
+    base_rtt_s: float
+    host_rate_bps: float
+    seconds: float
+    error: str | None  # why the run ended early
+    valid: bool
+    invalid_reason: str | None
+    table_writes_after_boot: int | None
+    port_rate_writes: int  # by slow faults: the physical layer telling P4, not routing
+    switch_reboots: int
+    metrics: dict[str, Metric]
+    flows: list[FlowResult]
+    traffic: list[TrafficResult]
+    jobs: list[JobResult]
+    faults: list[FaultResult]
+    health: list[HealthResult] = Field(default_factory=list)
+    switch_counters: dict[str, int]  # packets, over all switches
+    host_counters: dict[str, int]  # frames thrown away, over all hosts
+    warnings: list[str]
+    checks: list[Check] = Field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        """Every transfer completed with the right bytes, and every expectation was met."""
+        return (
+            self.error is None
+            and all(flow.verified for flow in self.flows)
+            and all(c.met for c in self.checks)
+        )
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        path = Path(folder) / "result.json"
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: cannot read it: {error.strerror}. Give a run's folder.") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(f"{path}: not a result of format {FORMAT}: {place}: {first['msg']}.") from None
+
+
+def result_keys() -> list[str]:
+    """The name of every figure, at any depth."""
+    fields = (each for record in Record.__subclasses__() for each in record.model_fields.items())
+    return sorted({field.alias or name for name, field in fields})

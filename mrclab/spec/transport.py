@@ -1,0 +1,39 @@
+"""An experiment's choice of transport, and its settings."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from mrclab.inputs.document import plain_value
+from mrclab.inputs.plugins import is_plugin
+from mrclab.inputs.schema import Spec
+from mrclab.inputs.units import Time
+
+CONVERGENCE_RTTS = 100  # base round trips that routing takes, when the experiment gives no `convergence`
+
+ClassName = Annotated[str, AfterValidator(lambda name: name if is_plugin(name) else name.strip().lower())]
+
+
+class TransportSpec(Spec):
+    name: ClassName = "mrc"
+    policy: ClassName | None = None
+    cc: ClassName | None = None
+    convergence: Time | None = None  # how long routing takes to rewrite ECMP groups after a change
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_name(cls, data: Any) -> Any:
+        return {"name": data} if isinstance(data, str) else data
+
+    @field_validator("params")
+    @classmethod
+    def _any_spelling(cls, params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Letter case and quotes do not count, unless a plug-in may be reading them."""
+        if any(is_plugin(info.data.get(key) or "") for key in ("name", "policy", "cc")):
+            return params
+        return {k.lower(): plain_value(v) if isinstance(v, str) else v for k, v in params.items()}
+
+    def classes(self) -> dict[str, str]:
+        """The keys that name a class, where they are set."""
+        return {key: value for key in ("name", "policy", "cc") if (value := getattr(self, key))}
