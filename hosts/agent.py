@@ -14,8 +14,7 @@ from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.transfer import Transfer
-from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, transport_class
 from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import Malformed
 from mrclab.results.events import Event

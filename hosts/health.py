@@ -16,6 +16,7 @@ class Prober:
         self.answered = [0] * len(plan.paths)
         self.done = False
         self._sent = 0
+        self._stamp = plan.check % wire.ID_COUNT  # tells its probes from those of other checks
         self._dscps = dscps = nic.fabric.topology.dscp
         self._routes = [
             wire.Route(
@@ -28,7 +29,7 @@ class Prober:
         """It is an EV probe to this very host. In the control class, a full queue neither trims nor drops it."""
         plan, number = self.plan, self._sent % len(self._routes)
         route = self._routes[number]
-        request = wire.ERTH.pack(wire.EV_PROBE, 0, plan.check & 0xFFFF)
+        request = wire.EndpointRequest.pack(wire.EV_PROBE, timestamp=self._stamp)
         frame = route.frame(self._dscps.control, wire.ENDPOINT_REQUEST, wire.ENDPOINT_QPN, 0, number, request)
         self.nic.send(route.plane, frame, now, priority=1)
         self._sent += 1
@@ -44,7 +45,7 @@ class Prober:
         packet = wire.parse(frame, self.nic.address, dscps=self._dscps)
         if (
             packet
-            and packet.header(wire.ERTH)[2] == self.plan.check & 0xFFFF
+            and wire.EndpointRequest(packet).timestamp == self._stamp
             and packet.psn < len(self.answered)
         ):
             self.answered[packet.psn] += 1

@@ -2,9 +2,10 @@
 
     Ether() / IPv6(dst=path) / IPv6(dst=host) / UDP(chksum=0) / BTH(opcode=0xCA) / METH() / RETH() / b"data"
 
-The hosts do not use these: they share no code with `wire.py`, so that each checks the other.
+The hosts do not use these: they share no code with `hosts/wire`, so that each checks the other.
 """
 
+from collections.abc import Iterator
 from typing import Any
 from zlib import crc32
 
@@ -16,7 +17,9 @@ from scapy.layers.l2 import Ether as Ether
 from scapy.packet import Packet, Raw, bind_layers, split_bottom_up
 
 from mrclab.fabric.dscp import DEFAULT_DSCPS
+from mrclab.hosts.captured import Section
 
+SHOWN_BYTES = 32  # of a payload
 OPCODES = {
     0xC6: "write_first",
     0xC7: "write_middle",
@@ -255,3 +258,23 @@ _AFTER_BTH: dict[int, type[Packet]] = {0xD1: AETH, 0xD8: ERTH, 0xD9: EETH, 0xDC:
 split_bottom_up(UDP, roce.BTH, dport=4791)  # our BTH hands RoCE's packets on
 bind_layers(UDP, BTH, dport=4791)
 bind_layers(SETH, CCState)
+
+
+def fields_of(layer: Packet) -> Section:
+    if isinstance(layer, Raw):
+        start = layer.load[:SHOWN_BYTES].hex(" ") + (" ..." if len(layer.load) > SHOWN_BYTES else "")
+        return "Payload", [("bytes", len(layer.load)), ("start", start)]
+    return str(layer.name), [
+        (field.name, field.i2repr(layer, value)[:100])
+        for field in layer.fields_desc
+        if not field.name.startswith("reserved") and (value := layer.fields.get(field.name)) is not None
+    ]
+
+
+def sections(udp_payload: bytes, trimmed: bool, whole: bool) -> Iterator[Section]:
+    """Each header of an MRC packet, whatever its UDP port and DSCPs. Unless it is `whole`, its iCRC is gone."""
+    beneath = IPv6(tc=TRIMMED_DSCPS[0] << 2 if trimmed else 0)
+    for layer in BTH(udp_payload, _underlayer=beneath).iterpayloads():
+        if not whole:
+            layer.fields.pop("icrc", None)
+        yield fields_of(layer)

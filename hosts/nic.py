@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from itertools import count
 from math import inf
 from random import Random
+from statistics import median_low
 from typing import Any, Protocol
 
 from mrclab.fabric.graph import Fabric
@@ -72,6 +73,16 @@ class Nic:
         heappush(self._timers, (when_s, next(self._order), function))
         if when_s < self.deadline:
             self.deadline = when_s
+
+    def usual_rtt_s(self, peer: str) -> float:
+        """The round trip for timers to follow. Where links differ it is that of the pair's median path, so
+        that a slow link elsewhere, or on a few of its paths, does not slow the pair down.
+        """
+        fabric = self.fabric
+        if fabric.topology.is_regular and fabric.slowest_rate_bps >= fabric.topology.link_rate:
+            return self.base_rtt_s
+        scheduling_s = self.base_rtt_s - fabric.base_rtt_s  # in real time
+        return median_low(path.rtt_s for path in fabric.paths(self.name, peer)) + scheduling_s
 
     def is_up(self, plane: int) -> bool:
         return self.free_at[plane] != inf

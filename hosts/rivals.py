@@ -1,11 +1,10 @@
 """What the rival transports share."""
 
-from statistics import median_low
 from typing import Any, TypeVar
 
 from mrclab.fabric.graph import Fabric
+from mrclab.hosts.congestion import CONTROLLERS
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
-from mrclab.hosts.mrc.transport import CONTROLLERS
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.policies import POLICIES
 from mrclab.inputs.plugins import is_plugin
@@ -13,17 +12,6 @@ from mrclab.inputs.schema import Spec, below, one_of
 from mrclab.spec.transport import TransportSpec
 
 S = TypeVar("S", bound=Spec)
-
-
-def usual_rtt_s(nic: Nic, peer: str) -> float:
-    """The round trip that timers follow. Where links differ it is that of the pair's median path, so
-    that a slow link elsewhere, or on a few of its paths, does not slow the pair down.
-    """
-    fabric = nic.fabric
-    if fabric.topology.is_regular and fabric.slowest_rate_bps >= fabric.topology.link_rate:
-        return nic.base_rtt_s
-    scheduling_s = nic.base_rtt_s - fabric.base_rtt_s  # in real time
-    return median_low(path.rtt_s for path in fabric.paths(nic.name, peer)) + scheduling_s
 
 
 def out_of_step(nic: Nic) -> float:

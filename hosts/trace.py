@@ -8,7 +8,9 @@ FIRST_PSN = 0xFF0000  # far from the numbers that other endpoint requests carry
 
 def mark(number: int) -> bytes:
     """The probe's BTH, which no switch has a reason to change."""
-    return wire.BTH.pack(wire.ENDPOINT_REQUEST, 0, wire.P_KEY, wire.ENDPOINT_QPN, FIRST_PSN | number & 0xFFFF)
+    return wire.BTH.pack(
+        wire.ENDPOINT_REQUEST, 0, wire.P_KEY, wire.ENDPOINT_QPN, FIRST_PSN + number % wire.ID_COUNT
+    )
 
 
 def send(nic: Nic, number: int, target: str, ev: int, source_routed: bool, udp_port: int, now: float) -> bool:
@@ -19,7 +21,7 @@ def send(nic: Nic, number: int, target: str, ev: int, source_routed: bool, udp_p
     route = wire.Route(
         path.plane, nic.address, fabric.hosts[target].address.packed, address, ev, udp_port, dscps
     )
-    request, psn = wire.ERTH.pack(wire.EV_PROBE, 0, 0), FIRST_PSN | number & 0xFFFF
+    request, psn = wire.EndpointRequest.pack(wire.EV_PROBE), FIRST_PSN + number % wire.ID_COUNT
     frame = route.frame(dscps.control, wire.ENDPOINT_REQUEST, wire.ENDPOINT_QPN, 0, psn, request)
     nic.send(path.plane, frame, now, priority=1)
     return nic.is_up(path.plane)

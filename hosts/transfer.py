@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from mrclab.hosts.memory import Pattern, RemoteRegion
-from mrclab.hosts.rivals import usual_rtt_s
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import MAX_MESSAGE_BYTES, Completion, Write
 
@@ -22,7 +21,7 @@ class Transfer:
         self.stop_at = None if self.duration_s is None else now + self.duration_s
         # A stream can stop only between messages, so it uses short ones: about a round trip's worth.
         fabric = qp.nic.fabric
-        rtt_s = usual_rtt_s(qp.nic, qp.remote.host)
+        rtt_s = qp.nic.usual_rtt_s(qp.remote.host)
         packets = round(fabric.host_rate_bps(qp.nic.name) / 8 * rtt_s / fabric.frame_bytes)
         self.message_bytes = (
             MAX_MESSAGE_BYTES if self.stop_at is None else max(packets, 8) * fabric.topology.mtu

@@ -9,10 +9,18 @@ from typing import Any, ClassVar, NamedTuple
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
 from mrclab.fabric.topology import Topology
+from mrclab.hosts.captured import FrameReader
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.verbs import Completion, SendQueue, Write
+from mrclab.inputs.plugins import load_class
+from mrclab.inputs.schema import below
 from mrclab.spec.transport import TransportSpec
 
+TRANSPORTS = {
+    "mrc": "mrclab.hosts.mrc.transport:Mrc",
+    "roce": "mrclab.hosts.roce.transport:Roce",
+    "metaroce": "mrclab.hosts.metaroce.transport:MetaRoce",
+}
 SAMPLE_RTTS = 2  # how often a busy queue pair logs its progress
 
 
@@ -137,6 +145,7 @@ class Transport(ABC):
 
     mark_last_hop: ClassVar[bool] = False  # whether it wants ECN marks from the last switch too
     needs_routing: ClassVar[bool] = False  # whether it relies on the switches to route round a failure
+    frame_reader: ClassVar[FrameReader | None] = None  # for `mrclab decode`
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         self.nic = nic
@@ -160,6 +169,11 @@ class Transport(ABC):
     def tune(cls, topology: Topology) -> Topology:
         """The queue settings that it is deployed with, wherever the user has left them open."""
         return topology
+
+    @classmethod
+    def is_source_routed(cls, spec: TransportSpec) -> bool:
+        """Whether an EV names one of the fabric's paths, or is only a number for the switches to hash."""
+        return False
 
     def first_psn(self) -> int:
         return self.nic.rng.getrandbits(24)
@@ -186,3 +200,8 @@ class Transport(ABC):
         """Raise InputError if, with these settings, no path can be denied."""
         if cls.deny is Transport.deny:
             raise InputError(f"{spec.name} does not choose its paths, so none can be denied. Use mrc.")
+
+
+def transport_class(spec: TransportSpec) -> type[Transport]:
+    with below("name"):
+        return load_class(spec.name, TRANSPORTS, Transport)

@@ -1,7 +1,10 @@
 """mrclab: a testbed and teaching lab for MRC."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from mrclab.moved import MovedModules
 
 if TYPE_CHECKING:
     from mrclab.errors import InputError, MrclabError
@@ -20,6 +23,8 @@ _HOMES = {
     "run": "runs.runner",
     "sweep": "sweeps.driver",
 }
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -17,7 +17,7 @@ class Sent:
     stamp: int = 0  # of its latest copy
 
 
-class Flow:
+class MetaRoceFlow:
     __slots__ = (
         "backoff",
         "deviation_s",

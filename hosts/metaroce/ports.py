@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from math import inf
 
-from mrclab.hosts.metaroce.flow import Flow
+from mrclab.hosts.metaroce.flow import MetaRoceFlow
 from mrclab.hosts.metaroce.settings import Tuning
 from mrclab.hosts.nic import Nic, Turn
 
@@ -19,7 +19,7 @@ class Lane:
     def __init__(self, plane: int, send: Callable[["Lane", float], bool]) -> None:
         self.plane = plane
         self.send = send  # one packet, if it can
-        self.flows: list[Flow] = []  # those with room, in turn
+        self.flows: list[MetaRoceFlow] = []  # those with room, in turn
         self.queued = False
         self.heard_at = -inf
         self.shun_s = 0.0  # while it is silent: how long between tries

@@ -3,7 +3,7 @@
 from functools import partial
 
 from mrclab.hosts.metaroce import packets
-from mrclab.hosts.metaroce.flow import Flow, Sent
+from mrclab.hosts.metaroce.flow import MetaRoceFlow, Sent
 from mrclab.hosts.metaroce.messages import Messages
 from mrclab.hosts.metaroce.packets import Ack, Framer, unwrap
 from mrclab.hosts.metaroce.ports import Lane, Planes, Ports
@@ -33,7 +33,7 @@ class Requester:
         self.messages = Messages(qp)
         self.planes = Planes(ports, tuning, self._take_turn)
         self.window = Window(tuning, tuning.rtt_s, self._spare_flow)
-        self.flows: dict[int, Flow] = {}  # each is made when first needed
+        self.flows: dict[int, MetaRoceFlow] = {}  # each is made when first needed
         self.stopped = False
         self._starved = True  # it has run out of data, so its lanes may have left the ports' queues
         self._busy_from = 0.0
@@ -53,7 +53,7 @@ class Requester:
                 lane = self.planes.lanes[self.planes.home_of(self._turn + step)]
                 self.ports.by_plane[lane.plane].offer(lane)
 
-    def _offer(self, flow: Flow) -> None:
+    def _offer(self, flow: MetaRoceFlow) -> None:
         if not flow.queued and flow.has_room():
             flow.queued = True
             lane = self.planes.lanes[flow.plane]
@@ -81,7 +81,7 @@ class Requester:
             self._starved = True
         return True
 
-    def _next_flow(self, lane: Lane) -> Flow | None:
+    def _next_flow(self, lane: Lane) -> MetaRoceFlow | None:
         while lane.flows:
             flow = lane.flows.pop(0)
             flow.queued = False
@@ -91,7 +91,7 @@ class Requester:
             return self._start_fast(lane.plane)
         return None
 
-    def _start_fast(self, plane: int) -> Flow | None:
+    def _start_fast(self, plane: int) -> MetaRoceFlow | None:
         """One more packet of window on this plane: a burst for each flow in turn, then for the smallest."""
         ids = self.planes.flow_ids(plane, self.window.max_flows) if self.planes.is_up(plane) else ()
         if not ids and self.window.packets:
@@ -108,23 +108,25 @@ class Requester:
         self.window.grow(best)
         return best
 
-    def _spare_flow(self) -> Flow | None:
+    def _spare_flow(self) -> MetaRoceFlow | None:
         for flow_id in range(self.window.max_flows):
             flow = self.flows.get(flow_id)
             if flow is None or not (flow.window or flow.flying):
                 return self._activate(flow_id)
         return None
 
-    def _activate(self, flow_id: int) -> Flow:
+    def _activate(self, flow_id: int) -> MetaRoceFlow:
         """A flow that congestion squeezed out comes back with new entropy, so probably by another path."""
         if flow_id not in self.flows:
-            self.flows[flow_id] = Flow(flow_id, self.planes.home_of(flow_id), self.tuning.settings.first_fsn)
+            self.flows[flow_id] = MetaRoceFlow(
+                flow_id, self.planes.home_of(flow_id), self.tuning.settings.first_fsn
+            )
         flow = self.flows[flow_id]
         works = self.planes.is_up(flow.home) and not self.planes.lanes[flow.home].shun_s
         self._steer(flow, flow.home if works else self.planes.other_than(flow.home))
         return flow
 
-    def _steer(self, flow: Flow, plane: int) -> None:
+    def _steer(self, flow: MetaRoceFlow, plane: int) -> None:
         if flow.queued:
             flow.queued = False
             self.planes.lanes[flow.plane].flows.remove(flow)
@@ -132,7 +134,7 @@ class Requester:
         flow.entropy = self.ports.new_entropy()
         self._offer(flow)
 
-    def _transmit(self, flow: Flow, fsn: int, sent: Sent, flags: int, now: float) -> None:
+    def _transmit(self, flow: MetaRoceFlow, fsn: int, sent: Sent, flags: int, now: float) -> None:
         tuning, qp = self.tuning, self.qp
         sent.stamp = flow.stamp = max(int(now / tuning.tick_s), flow.stamp + 1)
         flow.flying[fsn] = sent
@@ -152,7 +154,7 @@ class Requester:
         if not qp.sampling:
             qp.start_sampling(now)
 
-    def _resend(self, flow: Flow, fsns: list[int], flags: int, now: float) -> None:
+    def _resend(self, flow: MetaRoceFlow, fsns: list[int], flags: int, now: float) -> None:
         """A lost packet keeps its flow, its FSN and its place in the window."""
         flow.losses += len(fsns)
         self.qp.stats.losses += len(fsns)
@@ -229,7 +231,7 @@ class Requester:
         self._offer(heir)
         self.start(now)
 
-    def _on_timer(self, flow: Flow, now: float) -> None:
+    def _on_timer(self, flow: MetaRoceFlow, now: float) -> None:
         if self.stopped or not flow.flying:
             flow.timer_set = False
             return
@@ -241,13 +243,13 @@ class Requester:
         due = min(flow.sent_at + wait_s, now + self.tuning.min_rto_s)
         self.nic.call_at(due, partial(self._on_timer, flow))
 
-    def _backoff(self, flow: Flow) -> float:
+    def _backoff(self, flow: MetaRoceFlow) -> float:
         if flow.timeouts < LINEAR_TIMEOUTS:
             return 1.0
         steady = min(flow.timeouts - LINEAR_TIMEOUTS + 2, MAX_BACKOFF)
         return (steady << flow.last_tries) * out_of_step(self.nic)
 
-    def _time_out(self, flow: Flow, rto_s: float, now: float) -> None:
+    def _time_out(self, flow: MetaRoceFlow, rto_s: float, now: float) -> None:
         qp, planes, steady = self.qp, self.planes, self.tuning.steady_timeouts
         flow.timeouts += 1
         qp.stats.timeouts += 1

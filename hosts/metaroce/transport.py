@@ -4,12 +4,13 @@ from typing import Any, ClassVar
 
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.metaroce import packets
+from mrclab.hosts.metaroce.captured import MetaRoceReader
 from mrclab.hosts.metaroce.ports import Ports
 from mrclab.hosts.metaroce.requester import Requester
 from mrclab.hosts.metaroce.responder import Responder
 from mrclab.hosts.metaroce.settings import Settings, Tuning, read_settings
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.rivals import in_force, passed_over, usual_rtt_s
+from mrclab.hosts.rivals import in_force, passed_over
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.hosts.wire import Malformed
 from mrclab.spec.transport import TransportSpec
@@ -51,6 +52,7 @@ class MetaRoceQueuePair(QueuePair):
 
 
 class MetaRoce(Transport):
+    frame_reader = MetaRoceReader()
     mark_last_hop: ClassVar[bool] = True  # with no trimming, marks are the only warning of a full queue
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
@@ -75,7 +77,7 @@ class MetaRoce(Transport):
         return passed_over(Settings, spec, fabric, about_marks="beta")
 
     def tuning_for(self, peer: str) -> Tuning:
-        rtt_s = usual_rtt_s(self.nic, peer)
+        rtt_s = self.nic.usual_rtt_s(peer)
         if rtt_s not in self._tunings:
             self._tunings[rtt_s] = Tuning(self.nic, self.settings, rtt_s)
         return self._tunings[rtt_s]

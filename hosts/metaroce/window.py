@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import ceil
 
-from mrclab.hosts.metaroce.flow import Flow
+from mrclab.hosts.metaroce.flow import MetaRoceFlow
 from mrclab.hosts.metaroce.packets import SACK_BITS
 from mrclab.hosts.metaroce.settings import Tuning
 
@@ -12,7 +12,7 @@ FLOW_FLOOR = 2
 
 
 class Window:
-    def __init__(self, tuning: Tuning, rtt_s: float, spare_flow: Callable[[], Flow | None]) -> None:
+    def __init__(self, tuning: Tuning, rtt_s: float, spare_flow: Callable[[], MetaRoceFlow | None]) -> None:
         self.tuning = tuning
         self.packets = 0  # QWND: always the sum of the flows' windows
         self.rtt_s = rtt_s  # smoothed over all flows
@@ -22,7 +22,7 @@ class Window:
         self._spare_flow = spare_flow
         self._credit = 0.0  # the fraction of a packet, and growth that no flow has claimed yet
         self._active = 0
-        self._newcomer: Flow | None = None
+        self._newcomer: MetaRoceFlow | None = None
         self.set_limit(tuning.rate_bps)
 
     def set_limit(self, rate_bps: float) -> None:
@@ -30,12 +30,14 @@ class Window:
         bits = tuning.settings.gamma * rate_bps * (self.rtt_s + tuning.omega_s)
         self.limit = ceil(bits / tuning.packet_bits) or 1
 
-    def grow(self, flow: Flow) -> None:
+    def grow(self, flow: MetaRoceFlow) -> None:
         self._active += not flow.window
         flow.window += 1
         self.packets += 1
 
-    def on_ack(self, flow: Flow, acked: int, marks: int, was_full: bool, rtt_s: float) -> Flow | None:
+    def on_ack(
+        self, flow: MetaRoceFlow, acked: int, marks: int, was_full: bool, rtt_s: float
+    ) -> MetaRoceFlow | None:
         """Returns the flow that gained a packet of window, if one did."""
         gainer = None
         if self.packets > self.limit:
@@ -61,7 +63,7 @@ class Window:
         self.rtt_s += (rtt_s - self.rtt_s) / 16
         return gainer
 
-    def on_congestion(self, flow: Flow, packets: int, cost: float) -> None:
+    def on_congestion(self, flow: MetaRoceFlow, packets: int, cost: float) -> None:
         """The flow gives up a whole packet for each. All but `cost` of it goes to flows that do better."""
         self.fast_start = False
         if flow is self._newcomer:
@@ -70,7 +72,7 @@ class Window:
             if self._shrink(flow):
                 self._credit += 1 - cost
 
-    def hand_over(self, flow: Flow, heir: Flow) -> None:
+    def hand_over(self, flow: MetaRoceFlow, heir: MetaRoceFlow) -> None:
         """The flow is closed, and another takes as much of its window as it can hold."""
         if flow is self._newcomer:
             self._newcomer = None
@@ -79,7 +81,7 @@ class Window:
                 self.grow(heir)
             self._shrink(flow)
 
-    def _shrink(self, flow: Flow) -> bool:
+    def _shrink(self, flow: MetaRoceFlow) -> bool:
         if not flow.window or self.packets == 1:
             return False
         flow.window -= 1
@@ -87,7 +89,7 @@ class Window:
         self._active -= not flow.window
         return True
 
-    def _claimant(self, flow: Flow, rtt_s: float) -> Flow | None:
+    def _claimant(self, flow: MetaRoceFlow, rtt_s: float) -> MetaRoceFlow | None:
         tuning = self.tuning
         if self._newcomer is None or self._newcomer.window >= tuning.flow_window:
             wanted = self._active < tuning.planes or tuning.flow_window * (self._active + 1) < self.packets

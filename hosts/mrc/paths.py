@@ -1,4 +1,4 @@
-"""A queue pair's EVs: spraying over the good ones, evicting the bad, and probing them back."""
+"""A queue pair's EVs: spraying over the good ones, evicting the bad, and probing them back (9.3.1)."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -174,7 +174,7 @@ class PathSet:
     # What the host is told, rather than finds out
 
     def set_plane(self, plane: int, up: bool, now: float) -> None:
-        """A port at either end went down, or both are up again."""
+        """A port at either end went down, or both are up again (7.4.8)."""
         self._plane_is_up[plane] = up
         for ev in sorted((ev for ev in self.evs if ev.plane == plane), key=lambda ev: not ev.spare):
             if up and ev.port_down and ev.state is State.ASSUMED_BAD:
@@ -185,6 +185,7 @@ class PathSet:
                 self._assume_bad(ev, "port down", now)
 
     def set_denied(self, ev: Ev, denied: bool, now: float) -> None:
+        """An operator forbids this path, or allows it again (9.3.2.1)."""
         if denied and ev.state is not State.DENIED:
             self._take_out_of_service(ev, now)
             self._set_state(ev, State.DENIED, "operator", now)

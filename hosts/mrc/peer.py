@@ -5,10 +5,10 @@ from math import ceil
 
 from mrclab.fabric.graph import Path
 from mrclab.hosts import wire
-from mrclab.hosts.mrc.returns import ReturnPaths
 from mrclab.hosts.mrc.settings import Settings, Timing
+from mrclab.hosts.mrc.tuning.returns import ReturnPaths
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.wire import Packet, Route
+from mrclab.hosts.wire import EndpointRequest, EndpointResponse, Packet, Route, Template
 
 PORT_STATUS_TRIES = 20
 
@@ -38,13 +38,14 @@ class Peer:
         self.timing = Timing.between(nic, self.paths, hashed=settings.routing == "ecmp")
         if settings.routing == "ecmp":
             self.paths = _hashed_paths(self.paths, settings.evs)
-        self.port_mask = -1  # its ports that are up, as it last told us; plane 1 is bit 0
+        self.planes_up = set(nic.fabric.planes)  # where its ports are up, as it last told us
         self.denied: set[int] = set()
         bdp_packets = nic.fabric.host_rate_bps(nic.name) / 8 * self.timing.base_rtt_s / nic.fabric.frame_bytes
         self.sack_every = settings.sack_every or max(2, min(round(bdp_packets / 4), 16))
 
         self._on_plane = on_plane
         self._routes: dict[int, Route] = {}
+        self._templates: dict[tuple[int, int], Template] = {}
         self._returns = ReturnPaths(self)
         self._status_id = 0
         self._status_answered = True
@@ -54,14 +55,15 @@ class Peer:
         if route is None:
             nic, path = self.nic, self.paths[ev]
             address = nic.fabric.path_address(path, self.host) if self.settings.routing == "srv6" else None
+            udp_port = self.settings.udp_port
             route = Route(
-                path.plane, nic.address, self.address, address, ev, self.settings.udp_port, self.dscps
+                path.plane, nic.address, self.address, address, ev, udp_port, self.dscps, self._templates
             )
             self._routes[ev] = route
         return route
 
     def port_is_up(self, plane: int) -> bool:
-        return self.port_mask >> plane - 1 & 1 == 1
+        return plane in self.planes_up
 
     def plane_is_up(self, plane: int) -> bool:
         return self.nic.is_up(plane) and self.port_is_up(plane)
@@ -74,7 +76,7 @@ class Peer:
 
     def _came_by(self, request: Packet) -> int | None:
         """Its EV, if the peer numbers paths as we do. Entropy is the requester's own business (7.4.3)."""
-        ev = request.entropy >> 16
+        ev = request.ev
         return ev if ev < len(self.paths) and request.entropy == wire.entropy_of(ev) else None
 
     def return_routes(self, request: Packet, twice: bool, now: float) -> list[Route]:
@@ -84,8 +86,8 @@ class Peer:
     # Endpoint operations (7.3)
 
     def announce_ports(self, now: float) -> None:
-        """Tell the peer which of our ports are up, and repeat it until it answers."""
-        self._status_id = status_id = self._status_id + 1 & 0xFFFF
+        """Tell the peer which of our ports are up, and repeat it until it answers (7.4.8)."""
+        self._status_id = status_id = (self._status_id + 1) % wire.ID_COUNT
         self._status_answered = False
 
         def send(now: float, tries: int = PORT_STATUS_TRIES) -> None:
@@ -96,11 +98,12 @@ class Peer:
         send(now)
 
     def _send_status(self, now: float) -> None:
-        mask = sum(self.nic.is_up(plane) << plane - 1 for plane in self.nic.fabric.planes)
-        self.request(self._returns.next(now).ev, wire.PORT_STATUS, self._status_id, mask, now)
+        header = EndpointRequest.pack(wire.PORT_STATUS, filter(self.nic.is_up, self.nic.fabric.planes))
+        self._send(self._returns.next(now).ev, wire.ENDPOINT_REQUEST, self._status_id, header, now)
 
-    def request(self, ev: int, operation: int, request_id: int, mask: int, now: float) -> None:
-        self._send(ev, wire.ENDPOINT_REQUEST, request_id, wire.ERTH.pack(operation, mask, 0), now)
+    def send_ev_probe(self, ev: int, probe_id: int, now: float) -> None:
+        """Ask whether a path works, with no connection involved (7.4.7)."""
+        self._send(ev, wire.ENDPOINT_REQUEST, probe_id, EndpointRequest.pack(wire.EV_PROBE), now)
 
     def _send(self, ev: int, opcode: int, request_id: int, header: bytes, now: float) -> None:
         route = self.route(ev)
@@ -108,33 +111,24 @@ class Peer:
         self.nic.send(route.plane, frame, now, priority=1)
 
     def on_request(self, packet: Packet, now: float, plane: int = 1) -> None:
-        """The id is private to the requester, so it says nothing of which port status is the newer."""
-        operation, mask, response = endpoint_response(packet)
-        if operation == wire.PORT_STATUS:
-            changed, self.port_mask = self.port_mask ^ mask, mask
+        """The id is private to the requester, so it says nothing of which port status is the newer (7.4.8)."""
+        request = EndpointRequest(packet)
+        response = EndpointResponse.pack(request)
+        if request.operation == wire.PORT_STATUS:
+            before, self.planes_up = self.planes_up, request.planes_up
             for each in self.nic.fabric.planes:
-                if changed >> each - 1 & 1:
+                if (each in before) != (each in self.planes_up):
                     self._on_plane(self.host, each, now)
         ev = self._came_by(packet)
         if ev is None:  # any path of the plane that it came by
             ev = self.nic.rng.choice([ev for ev, path in enumerate(self.paths) if path.plane == plane])
-        self._send(ev, wire.ENDPOINT_RESPONSE, packet.psn & 0xFFFF, response, now)
+        self._send(ev, wire.ENDPOINT_RESPONSE, request.id, response, now)
 
     def on_response(self, packet: Packet, now: float = 0.0) -> None:
-        operation, _ = packet.header(wire.EETH)
-        request_id = packet.psn & 0xFFFF
-        if operation >> 2 & 3 != wire.PORT_STATUS:
-            self._returns.on_probe_reply(request_id, now)
-        elif request_id == self._status_id:
+        response = EndpointResponse(packet)
+        if response.operation != wire.PORT_STATUS:
+            self._returns.on_probe_reply(response.id, now)
+        elif response.id == self._status_id:
             self._status_answered = True
         else:  # an older status may have arrived last, so say the newest again
             self._send_status(now)
-
-
-def endpoint_response(request: Packet) -> tuple[int, int, bytes]:
-    """A request's operation and port mask, and the header that answers it."""
-    operation, mask, timestamp = request.header(wire.ERTH)
-    operation &= 3
-    if operation > wire.EV_PROBE:
-        raise wire.Malformed("bad_endpoint_request")
-    return operation, mask, wire.EETH.pack(operation << 2, timestamp)

@@ -1,16 +1,25 @@
 """The receiving side of an MRC queue pair: place each packet on arrival, and report what has come.
 
-PSNs here count on past 2**24; only the wire wraps.
+Numbers in brackets are sections of the specification.
 """
 
 from mrclab.hosts import wire
-from mrclab.hosts.mrc.incast import IncastWatch
 from mrclab.hosts.mrc.peer import Peer
+from mrclab.hosts.mrc.tuning.incast import IncastWatch
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import MAX_IMMEDIATES, MAX_MESSAGE_BYTES, Completion
-from mrclab.hosts.wire import Packet
+from mrclab.hosts.wire import (
+    BITMAP_BITS,
+    AckHeader,
+    Mark,
+    NackHeader,
+    Packet,
+    ProbeHeader,
+    PsnWindow,
+    SackHeader,
+    WriteHeader,
+)
 
-BITMAP_BITS = 64
 MIN_SACK_WEIGHT = 1024  # so that a run of small packets is reported soon too
 
 
@@ -20,8 +29,7 @@ class Responder:
         self.incast = incast
         self.nic = qp.nic
         self.peer = peer
-        self.cack = qp.remote.first_psn - 1  # everything up to here has arrived
-        self.held = 0  # bit i: cack + 1 + i has arrived
+        self.arrived = PsnWindow(cack=qp.remote.first_psn - 1)
         self.rcvd_bytes = 0  # nominal
         self.msn = 0  # of the last message completed
 
@@ -29,33 +37,32 @@ class Responder:
         self._psn_window = peer.settings.psn_window
         self._sack_threshold = peer.sack_every * max(self._mtu, MIN_SACK_WEIGHT)
         self._unreported_bytes = 0
-        self._lowest_unsacked = self.cack
-        self._sack_again_at: int | None = None  # the PSN of an AR packet that came early
+        self._lowest_unreported = self.arrived.cack
+        self._sack_again_at: int | None = None  # the PSN of a packet that asked for a SACK, but came early
         self._ends: dict[int, tuple[int, int | None]] = {}  # a message's last PSN: its size and immediate
         self._immediates = 0
         self._nak = 0
         self._penalty_due = 0.5
 
+    # Data
+
     def on_write(self, packet: Packet, plane: int, now: float) -> None:
+        """Any PSN in the window is taken, in any order, but only once (6.3.1)."""
         if self.qp.error is not None:
             self._send_ack(packet, now)
             return
-        ahead = wire.psn_distance(packet.psn, self.cack)
-        if ahead > self._psn_window:
+        psn = wire.unwrap(packet.psn, near=self.arrived.cack)
+        if psn > self.arrived.cack + self._psn_window:
             raise wire.Malformed("outside_psn_window")
-        psn = self.cack + ahead
         if packet.trimmed:
-            last_hop = packet.dscp != self.peer.dscps.trimmed
-            if last_hop and self.peer.settings.incast_penalty:
-                self.incast.on_last_hop_trim(plane)
-            self._send_trim_nack(packet, last_hop, now)
+            self._on_trimmed(packet, plane, now)
             return
         # <lab 4: duplicate>
-        if ahead <= 0 or self.held >> ahead - 1 & 1:
-            # Never executed twice. It was resent, so our answers may be going astray.
+        if psn in self.arrived:
+            # It was resent, so our answers may be going astray.
             self.qp.stats.duplicates += 1
             self._send_sack(packet, psn, now, twice=True)
-            if ahead <= 0:
+            if psn <= self.arrived.cack:
                 self._send_ack(packet, now)
             return
         # </lab>
@@ -63,80 +70,77 @@ class Responder:
         length = self._place(packet, psn, now)
         if length is None:
             return
-        qp = self.qp
-        qp.stats.bytes_per_plane[plane - 1] += length
-        if not qp.sampling:
-            qp.start_sampling(now)
-        self.rcvd_bytes += packet.udp_length + 40
-        self._unreported_bytes += length if length > MIN_SACK_WEIGHT else MIN_SACK_WEIGHT
-
-        # <lab 4: track>
-        self.held |= 1 << ahead - 1
-        if ahead == 1:
-            run = (self.held ^ self.held + 1).bit_length() - 1  # how many ones it ends in
-            self.held >>= run
-            self.cack += run
-        # </lab>
-        if ahead > 1:
-            qp.stats.out_of_order += 1
-            if packet.flags & wire.ACK_REQUEST:
-                self._sack_again_at = max(psn, self._sack_again_at or psn)
-
-        gap_closed = self._sack_again_at is not None and self._sack_again_at <= self.cack
-        if gap_closed:
-            self._sack_again_at = None
-        if (
-            self._unreported_bytes >= self._sack_threshold
-            or packet.flags & (wire.ACK_REQUEST | wire.RETRANSMISSION)
-            or packet.congested
-            or gap_closed
-        ):
-            self._send_sack(packet, psn, now)
-        elif ahead > 1 and psn < self._lowest_unsacked:
-            self._lowest_unsacked = psn
-        if ahead == 1 and self._ends:
+        in_order = psn == self.arrived.cack + 1
+        self._count(packet, length, plane, in_order, now)
+        self._track(psn)
+        self._report(packet, psn, in_order, now)
+        if in_order and self._ends:
             self._complete_messages(packet, now)
 
     def _place(self, packet: Packet, psn: int, now: float) -> int | None:
-        """Copy the payload to the address in its own RETH. Returns its length, or None if refused."""
-        opcode, frame = packet.opcode, packet.frame
-        reth = packet.body + wire.METH.size + (wire.TSETH.size if packet.flags & wire.HAS_TIMESTAMP else 0)
-        has_immediate = opcode in (wire.WRITE_LAST_IMM, wire.WRITE_ONLY_IMM)
-        start = reth + wire.RETH.size + (4 if has_immediate else 0)
-        length = packet.end - start
-        if length < 0:
-            raise wire.Malformed("too_short")
-        address, key, message_size = wire.RETH.unpack_from(frame, reth)
-
-        ends_message = opcode >= wire.WRITE_LAST
-        mtu = self._mtu
-        if opcode >= wire.WRITE_ONLY:
-            fits = length == message_size <= mtu
-        else:  # every packet is full, but for the last, which has the rest
-            rest = (message_size - 1) % mtu + 1 if ends_message else mtu
-            fits = length == rest and mtu < message_size <= MAX_MESSAGE_BYTES
-        if not fits:
+        """Copy the payload to the address in its own RETH (6.2.2.2). Returns its length, or None if refused."""
+        write = WriteHeader(packet)
+        if not self._has_right_length(write):
             self.refuse(packet, wire.NAK_INVALID_REQUEST, "bad_payload_length", now)
             return None
-        if has_immediate and self._immediates == MAX_IMMEDIATES:
+        if write.immediate is not None and self._immediates == MAX_IMMEDIATES:
             self.refuse(packet, wire.NAK_INVALID_REQUEST, "too_many_immediates", now)
             return None
         # <lab 4: place>
-        if length and not self.nic.memory.place(key, address, frame[start : packet.end]):
+        if write.payload and not self.nic.memory.place(write.key, write.address, write.payload):
             self.refuse(packet, wire.NAK_REMOTE_ACCESS, "access_violation", now)
             return None
         # </lab>
-        if ends_message:
-            self._ends[psn] = (
-                message_size,
-                int.from_bytes(frame[start - 4 : start]) if has_immediate else None,
-            )
-            self._immediates += has_immediate
-        return length
+        if write.ends_message:
+            self._ends[psn] = write.message_bytes, write.immediate
+            if write.immediate is not None:
+                self._immediates += 1
+        return len(write.payload)
+
+    def _has_right_length(self, write: WriteHeader) -> bool:
+        """Every packet of a message is full, but for the last, which has the rest (6.3.5)."""
+        length, size, mtu = len(write.payload), write.message_bytes, self._mtu
+        if write.is_whole_message:
+            return length == size <= mtu
+        expected = (size - 1) % mtu + 1 if write.ends_message else mtu
+        return length == expected and mtu < size <= MAX_MESSAGE_BYTES
+
+    def _count(self, packet: Packet, length: int, plane: int, in_order: bool, now: float) -> None:
+        qp = self.qp
+        qp.stats.bytes_per_plane[plane - 1] += length
+        if not in_order:
+            qp.stats.out_of_order += 1
+        if not qp.sampling:
+            qp.start_sampling(now)
+        self.rcvd_bytes += packet.nominal_bytes
+        self._unreported_bytes += max(length, MIN_SACK_WEIGHT)
+
+    def _track(self, psn: int) -> None:
+        """The cumulative PSN moves up to the first gap."""
+        # <lab 4: track>
+        self.arrived.add(psn)
+        while self.arrived.cack + 1 in self.arrived:
+            self.arrived.advance()
+        # </lab>
+
+    def _report(self, packet: Packet, psn: int, in_order: bool, now: float) -> None:
+        """A SACK goes after so many bytes, or at once if the packet asks, was resent or has a mark (7.5.2)."""
+        ack_request = packet.ack_request
+        if ack_request and not in_order:  # its sender may now fall silent, so tell it when the gap closes
+            self._sack_again_at = max(psn, self._sack_again_at or psn)
+        gap_closed = self._sack_again_at is not None and self._sack_again_at <= self.arrived.cack
+        if gap_closed:
+            self._sack_again_at = None
+
+        is_urgent = ack_request or packet.resent or packet.congested or gap_closed
+        if is_urgent or self._unreported_bytes >= self._sack_threshold:
+            self._send_sack(packet, psn, now)
+        elif not in_order and psn < self._lowest_unreported:
+            self._lowest_unreported = psn
 
     def _complete_messages(self, packet: Packet, now: float) -> None:
-        """Data lands in any order, but a message completes only once all before it have."""
-        finished = sorted([psn for psn in self._ends if psn <= self.cack])
+        """Data lands in any order, but a message completes only once all before it have (6.3.2)."""
+        finished = sorted([psn for psn in self._ends if psn <= self.arrived.cack])
         for psn in finished:
             size, immediate = self._ends.pop(psn)
             if immediate is not None:
@@ -149,16 +153,29 @@ class Responder:
         if finished:
             self._send_ack(packet, now)
 
+    # Other requests
+
+    def _on_trimmed(self, packet: Packet, plane: int, now: float) -> None:
+        """Only its headers are left, so ask for it again. The NACK gives its length as it was (7.5.3)."""
+        last_hop = packet.dscp == self.peer.dscps.trimmed_last_hop
+        if last_hop and self.peer.settings.incast_penalty:
+            self.incast.on_last_hop_trim(plane)
+        reason = wire.NACK_TRIMMED_LASTHOP if last_hop else wire.NACK_TRIMMED
+        header = NackHeader.pack(reason, packet, self.qp.remote.qpn, self.qp.local.qpn, self.echo(packet))
+        self._answer(packet, wire.NACK, packet.psn, header, now, udp_length=packet.udp_length)
+
     def on_probe(self, packet: Packet, now: float) -> None:
-        """Even a trimmed probe has its id. It jumped a full queue, so its answer says "congested"."""
-        (probe_id,) = packet.header(wire.PROBE_ID)
-        packet.congested |= packet.trimmed
+        """A probe gets a full SACK (7.4.6). If it was trimmed it met a full queue, and the SACK says so."""
+        probe = ProbeHeader(packet)
+        if packet.trimmed:
+            packet.congested = True
         if self.qp.error is None:
-            self._send_sack(packet, probe_id, now, twice=True)
-        if self._nak or (self.msn and not self.held):
+            self._send_sack(packet, probe.id, now, twice=True)
+        if self._nak or (self.msn and not self.arrived.out_of_order):
             self._send_ack(packet, now)  # the requester may be waiting for one that was lost
 
     def refuse(self, packet: Packet, syndrome: int, counter: str, now: float) -> None:
+        """A request that cannot be executed gets a NAK, and ends the connection (6.3.5)."""
         self.nic.counters[counter] += 1
         self._nak = syndrome
         self._send_ack(packet, now)
@@ -167,60 +184,49 @@ class Responder:
     # Answers
 
     def _send_sack(self, packet: Packet, trigger: int, now: float, twice: bool = False) -> None:
-        """`trigger` is the packet's PSN, or its id if it is a probe."""
-        cack = self.cack
-        # The bitmap starts at the oldest arrival not yet reported, unless it can reach the newest.
-        base = max(min(self._lowest_unsacked, cack + self.held.bit_length() - BITMAP_BITS), cack)
-        # <lab 4: bitmap>
-        bitmap = (self.held << 1 | 1) >> base - cack & (1 << BITMAP_BITS) - 1
-        # </lab>
-        self._lowest_unsacked = base + BITMAP_BITS
+        """`trigger` is the packet's PSN, or its id if it is a probe (7.5.2.1)."""
+        is_probe = packet.opcode == wire.PROBE
+        start, bitmap = self._choose_bitmap()
+        self._lowest_unreported = start + BITMAP_BITS
         self._unreported_bytes = 0
-
-        flags = wire.SACK_SKIP_ONCE if packet.congested else 0
-        if packet.opcode == wire.PROBE:
-            flags |= wire.SACK_PROBE_REPLY
-            bth_psn, offset = 0, (trigger ^ 0x8000) - 0x8000  # the offset is signed
-        else:
-            bth_psn, offset = cack, max(trigger - cack, -0x8000)
-        penalty, self._penalty_due = divmod(self._penalty_due + self.incast.share(now, packet.qpn), 1)
-        seth = wire.SETH.pack(
-            flags,
-            offset,
-            packet.entropy,
-            self.qp.remote.qpn & 0xFFFF,
-            self.qp.local.qpn & 0xFFFF,
-            cack & wire.PSN_MASK,
-            0,  # cc_type: NSCC
-            0,  # mpr: not dynamic
-            base - cack,
-            bitmap,
-            self.echo(packet),
-            self.held.bit_count(),
-            int(penalty) << 24 | self.rcvd_bytes + 255 >> 8 & wire.PSN_MASK,
+        header = SackHeader.pack(
+            requester_qpn=self.qp.remote.qpn,
+            responder_qpn=self.qp.local.qpn,
+            cack=self.arrived.cack,
+            bitmap_start=start,
+            bitmap=bitmap,
+            ooo_count=self.arrived.out_of_order,
+            is_probe_reply=is_probe,
+            trigger=trigger,
+            entropy=packet.entropy,
+            mark=Mark.SKIP_ONCE if packet.congested else Mark.NONE,
+            timestamp=self.echo(packet),
+            rcv_cwnd_pen=self._penalty(packet, now),
+            rcvd_bytes=self.rcvd_bytes,
         )
-        self._answer(packet, wire.SACK, bth_psn, seth, now, twice)
+        self._answer(packet, wire.SACK, 0 if is_probe else self.arrived.cack, header, now, twice)
+
+    def _choose_bitmap(self) -> tuple[int, int]:
+        """The first PSN that a SACK's bitmap covers, and the bitmap (7.5.2.2)."""
+        # <lab 4: bitmap>
+        start = min(self._lowest_unreported, self.arrived.highest - BITMAP_BITS)  # no bits past the highest
+        start = max(start, self.arrived.cack)  # and none for what cack says already
+        return start, self.arrived.bitmap(start)
+        # </lab>
+
+    def _penalty(self, packet: Packet, now: float) -> int:
+        """In an incast, a share of the SACKs ask their requester to slow down (7.5.1)."""
+        penalty, self._penalty_due = divmod(self._penalty_due + self.incast.share(now, packet.qpn), 1)
+        return int(penalty)
 
     def echo(self, packet: Packet) -> int:
-        """The 16 bits that go back in a SACK or NACK: the request's timestamp, if it has one."""
-        if packet.opcode == wire.PROBE:
-            at = packet.body + 12
-        elif packet.flags & wire.HAS_TIMESTAMP:
-            at = packet.body + wire.METH.size
-        else:
-            return 0
-        return int.from_bytes(packet.frame[at : at + 2])
-
-    def _send_trim_nack(self, packet: Packet, last_hop: bool, now: float) -> None:
-        reason = wire.NACK_TRIMMED_LASTHOP if last_hop else wire.NACK_TRIMMED
-        qpns = self.qp.remote.qpn & 0xFFFF, self.qp.local.qpn & 0xFFFF
-        neth = wire.NETH.pack(reason, packet.entropy, *qpns, packet.psn, 2 << 4, self.echo(packet))
-        self._answer(packet, wire.NACK, packet.psn, neth, now, udp_length=packet.udp_length)
+        """The 16 bits that go back in a SACK or NACK: the request's timestamp, if it has one (7.5.2.3)."""
+        return wire.timestamp_of(packet)
 
     def _send_ack(self, packet: Packet, now: float) -> None:
         if self._nak or self.qp.error is None:
-            aeth = wire.WORD.pack((self._nak or wire.SYNDROME_ACK) << 24 | self.msn & wire.PSN_MASK)
-            self._answer(packet, wire.ACK, self.cack, aeth, now, packet.opcode == wire.PROBE)
+            header = AckHeader.pack(self._nak or wire.SYNDROME_ACK, self.msn)
+            self._answer(packet, wire.ACK, self.arrived.cack, header, now, twice=packet.opcode == wire.PROBE)
 
     def _answer(
         self,
@@ -232,9 +238,20 @@ class Responder:
         twice: bool = False,
         udp_length: int = 0,
     ) -> None:
-        flags = 0 if opcode == wire.ACK else packet.flags & wire.RETRANSMISSION
+        """Answers go in the control class, ahead of all data (7.5.5.1)."""
+        flags = wire.bth_flags(resent=packet.resent and opcode != wire.ACK)
         for route in self.peer.return_routes(packet, twice, now):
             frame = route.frame(
                 self.peer.dscps.control, opcode, self.qp.remote.qpn, flags, psn, header, b"", udp_length
             )
             self.nic.send(route.plane, frame, now, priority=1)
+
+    # For subclasses that read `arrived` as two numbers
+
+    @property
+    def cack(self) -> int:
+        return self.arrived.cack
+
+    @property
+    def held(self) -> int:
+        return self.arrived.bits

@@ -1,7 +1,4 @@
-"""Which packets the responder has, and which of the rest are lost rather than late.
-
-PSNs here count on past 2**24; only the wire wraps.
-"""
+"""What the requester knows of each packet: that it has arrived, is in flight, or must be resent."""
 
 from dataclasses import dataclass
 from math import inf
@@ -9,6 +6,7 @@ from math import inf
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.settings import Timing
 from mrclab.hosts.verbs import Write
+from mrclab.hosts.wire import BITMAP_BITS, Malformed, PsnWindow, SackHeader
 
 
 @dataclass(slots=True)
@@ -33,42 +31,43 @@ class Sent:
         """Nothing sent after it on the same path has arrived."""
         return self.sent_at > self.ev.delivered_sent_at
 
+    def is_latest_copy(self, ev: int, resent: bool) -> bool:
+        """Whether an answer that echoes this EV and this `rtx` bit is to the copy now in flight."""
+        return ev == self.ev.number and resent == (self.resends > 0)
+
 
 class Scoreboard:
     def __init__(self, first_psn: int, timing: Timing) -> None:
         self.timing = timing
         self.next_psn = first_psn
-        self.cack = first_psn - 1  # the responder has everything up to here
+        self.acked = PsnWindow(cack=first_psn - 1)  # what the responder is known to have
         self.flying: dict[int, Sent] = {}  # in the order sent
         self.to_resend: dict[int, Sent] = {}
         self.delivered_sent_at = -inf  # when the newest packet known to have arrived was sent
         self._delivered_due_at = -inf  # the same, with each path's detour added
-        self._acked = 0  # bit i: the responder has cack + 1 + i
         self._bitmap = range(0)  # the PSNs that the newest SACK spoke of
         self._complete = True  # whether we know of every packet that the responder then had
 
-    def acknowledge(self, cack: int, base: int, bitmap: int, trigger: int) -> list[Sent]:
-        """Apply a SACK's three reports. Returns the packets that it newly covers."""
-        first = self.cack + 1
-        reported = bitmap << base - first if base >= first else bitmap >> first - base
-        if trigger >= first:
-            reported |= 1 << trigger - first
-        advance = max(cack - self.cack, 0)
-        fresh = (reported | (1 << advance) - 1) & ~self._acked & (1 << self.next_psn - first) - 1
-        self._acked = (self._acked | fresh) >> advance
-        self.cack += advance
+    def acknowledge(self, sack: SackHeader) -> list[Sent]:
+        """Apply its cumulative PSN, its bitmap and its trigger (7.4.4). Returns the packets newly covered."""
+        if sack.cack >= self.next_psn:
+            raise Malformed("acknowledges_unsent")
+        trigger = sack.cack if sack.trigger is None else sack.trigger
+        psns = self.acked.merge(sack.cack, sack.bitmap_start, sack.bitmap, trigger, end=self.next_psn)
+        return [self._land(psn) if psn in self.flying else self.to_resend.pop(psn) for psn in psns]
 
-        packets = []
-        while fresh:
-            bit = fresh.bit_length() - 1
-            fresh ^= 1 << bit
-            psn = first + bit
-            packets.append(self._land(psn) if psn in self.flying else self.to_resend.pop(psn))
-        return packets
+    def note_newest(self, sack: SackHeader) -> None:
+        self._bitmap = range(sack.bitmap_start, sack.bitmap_start + BITMAP_BITS)
+        self._complete = self.acked.out_of_order >= sack.ooo_count
 
-    def note_newest_sack(self, base: int, ooo_count: int) -> None:
-        self._bitmap = range(base, base + 64)
-        self._complete = self._acked.bit_count() >= ooo_count
+    def next_to_resend(self) -> Sent | None:
+        return next(iter(self.to_resend.values())) if self.to_resend else None
+
+    def take_resend(self, packet: Sent, ev: Ev) -> None:
+        del self.to_resend[packet.psn]
+        packet.first_copy = packet.first_copy or (packet.ev, packet.sent_at)
+        packet.ev, packet.written_off = ev, False
+        packet.resends += 1
 
     def launch(self, packet: Sent) -> None:
         ev = packet.ev
@@ -108,22 +107,5 @@ class Scoreboard:
         for psn, packet in self.flying.items():
             if packet.sent_at >= too_young:
                 break
-            packets.append((packet, self._complete or psn == self.cack + 1 or psn in self._bitmap))
+            packets.append((packet, self._complete or psn == self.acked.cack + 1 or psn in self._bitmap))
         return packets
-
-    def is_lost(self, packet: Sent, certain: bool, reorder_s: float, now: float) -> bool:
-        """Spraying reorders all the time, so a gap means nothing. What counts is when packets were sent.
-
-        One path keeps its order, so a packet overtaken on its own path is gone. And queues are
-        bounded, so a packet overtaken by one sent `reorder_s` later is gone too.
-
-        The specification allows each packet one such fast resend. Another must wait for its timer.
-        """
-        if packet.found_lost and now - packet.sent_at < self.timing.base_rtt_s + reorder_s:
-            return False
-        overdue = self.lag_s(packet.ev, packet.sent_at) > reorder_s
-        return overdue or (certain and packet.sent_at < packet.ev.delivered_sent_at)
-
-    def find_losses(self, now: float) -> list[tuple[Sent, bool]]:
-        """Lost packets, by the topology's reorder window."""
-        return [each for each in self.overtaken() if self.is_lost(*each, self.timing.reorder_s, now)]

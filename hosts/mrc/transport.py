@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts import wire
-from mrclab.hosts.congestion import CongestionController, FixedWindow
+from mrclab.hosts.congestion import CONTROLLERS, CongestionController
 from mrclab.hosts.context import Context, Timer
-from mrclab.hosts.mrc.incast import IncastWatch
+from mrclab.hosts.mrc.captured import MrcReader
 from mrclab.hosts.mrc.paths import PathSet, state_name
-from mrclab.hosts.mrc.peer import Peer, endpoint_response
-from mrclab.hosts.mrc.requester import NOMINAL_OVERHEAD, Requester
+from mrclab.hosts.mrc.peer import Peer
+from mrclab.hosts.mrc.requester import Requester
 from mrclab.hosts.mrc.responder import Responder
 from mrclab.hosts.mrc.settings import Settings
+from mrclab.hosts.mrc.tuning.incast import IncastWatch
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.nscc import Nscc
 from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.inputs.document import PlacedError
@@ -24,9 +24,7 @@ from mrclab.inputs.plugins import is_plugin, load_class
 from mrclab.inputs.schema import below, one_of
 from mrclab.spec.transport import TransportSpec
 
-PARTITION_BITS = 0x7FFF  # of a P_Key. The other says full or limited member, and a full one talks to both
 RELIABILITY_OPCODES = (wire.SACK, wire.NACK, wire.PROBE)  # their P_Key is a deployment's choice (7.5.5.3)
-CONTROLLERS: dict[str, type[CongestionController]] = {"nscc": Nscc, "fixed": FixedWindow}
 
 
 class MrcQueuePair(QueuePair):
@@ -59,7 +57,7 @@ class MrcQueuePair(QueuePair):
             ),
             rate_bps=fabric.host_rate_bps(nic.name),
             base_rtt_s=self.peer.timing.base_rtt_s,
-            packet_bytes=fabric.topology.mtu + wire.METH.size + wire.RETH.size + NOMINAL_OVERHEAD,
+            packet_bytes=wire.nominal_bytes(wire.WriteHeader.BYTES, fabric.topology.mtu),
             trimming=fabric.topology.trimming and self.peer.settings.trimming,
             call_at=self._call_at,
         )
@@ -99,6 +97,7 @@ class Mrc(Transport):
     requester_class: ClassVar[type[Requester]] = Requester
     responder_class: ClassVar[type[Responder]] = Responder
     paths_class: ClassVar[type[PathSet]] = PathSet
+    frame_reader = MrcReader()
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         super().__init__(nic, spec)
@@ -131,6 +130,11 @@ class Mrc(Transport):
             f"mrc ignores transport.params.{key}: {reasons[key]}." for key in spec.params if key in reasons
         ]
 
+    @classmethod
+    def is_source_routed(cls, spec: TransportSpec) -> bool:
+        settings, _, _ = _configure(spec)
+        return settings.routing == "srv6"
+
     def first_psn(self) -> int:
         drawn = super().first_psn()
         return drawn if self.settings.first_psn is None else self.settings.first_psn
@@ -161,9 +165,7 @@ class Mrc(Transport):
         qp = self.qps.get(packet.qpn)
         if qp is None or packet.source != qp.peer.address:
             self._receive_unconnected(packet, plane, now)
-        elif (
-            packet.p_key & PARTITION_BITS != wire.P_KEY & PARTITION_BITS and opcode not in RELIABILITY_OPCODES
-        ):
+        elif not packet.in_our_partition and opcode not in RELIABILITY_OPCODES:
             raise wire.Malformed("bad_p_key")
         elif wire.WRITE_FIRST <= opcode <= wire.WRITE_ONLY_IMM:
             if not packet.trimmed:
@@ -204,10 +206,10 @@ class Mrc(Transport):
 
     def _answer_stranger(self, packet: wire.Packet, plane: int, now: float) -> None:
         """No path to it is known, so the switches must route the answer."""
-        _, _, response = endpoint_response(packet)
+        response = wire.EndpointResponse.pack(wire.EndpointRequest(packet))
         route = wire.Route(plane, self.nic.address, packet.source, None, 0, self._udp_port, self._dscps)
         frame = route.frame(
-            self._dscps.control, wire.ENDPOINT_RESPONSE, wire.ENDPOINT_QPN, 0, packet.psn & 0xFFFF, response
+            self._dscps.control, wire.ENDPOINT_RESPONSE, wire.ENDPOINT_QPN, 0, packet.request_id, response
         )
         self.nic.send(plane, frame, now, priority=1)
 
@@ -229,9 +231,9 @@ class Mrc(Transport):
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
         _check_denials(self.settings)
-        self._denied = [other for other in self._denied if other not in (nodes, nodes[::-1])] + [
-            nodes
-        ] * denied
+        self._denied = [other for other in self._denied if other not in (nodes, nodes[::-1])]
+        if denied:
+            self._denied.append(nodes)
         for peer in self.peers.values():
             self._apply_denials(peer)
         for qp in self.qps.values():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.scoreboard import Sent
+from mrclab.hosts.wire import ID_COUNT
 from mrclab.inputs.units import format_time
 
 if TYPE_CHECKING:
@@ -128,8 +129,8 @@ class Watchdog:
     def _probe(self, ev: Ev, now: float) -> None:
         if self._nic.free_at[ev.plane] > now + self._round_trip.answer_s:
             return  # the port is dark, or so slow that probes would pile up
-        self._probe_id = self._probe_id + 1 & 0xFFFF
-        self._probes.pop(self._probe_id - REMEMBERED_PROBES & 0xFFFF, None)
+        self._probe_id = (self._probe_id + 1) % ID_COUNT
+        self._probes.pop((self._probe_id - REMEMBERED_PROBES) % ID_COUNT, None)
         self._probes[self._probe_id] = ev, self._requester.send_probe(ev, self._probe_id, now)
 
     def _probe_evicted(self, stalled_s: float, now: float) -> None:
@@ -146,7 +147,7 @@ class Watchdog:
                 self._probe(ev, now)
 
     def _ask_for_news(self, now: float) -> None:
-        """The last packets of a burst have no later ones to show them lost. Probes take that part."""
+        """The last packets of a burst have no later ones to show them lost. Probes take that part (7.4.6)."""
         waited_for = dict.fromkeys(sent.ev for sent in islice(self._board.flying.values(), PATHS_ASKED))
         for ev in waited_for:
             self._probe(ev, now)
@@ -158,11 +159,13 @@ class Watchdog:
     # Timeouts
 
     def _timeout_s(self) -> float:
+        """The first retries wait equally long, and each later one twice as long as the last (7.4.2)."""
         timeout_s = self._round_trip.timeout_s
         doublings = max(self.retries - self._settings.retries + 1, 0)
-        return min(timeout_s * (1 << doublings), max(timeout_s, LONGEST_TIMEOUT_S))
+        return min(timeout_s * 2.0**doublings, max(timeout_s, LONGEST_TIMEOUT_S))
 
     def _time_out(self, now: float) -> None:
+        """Nothing has got through for too long, so resend all that should have been answered (7.4.1)."""
         self._timer_from = now
         self._owed_since = inf
         self._qp.stats.timeouts += 1
@@ -178,6 +181,7 @@ class Watchdog:
         self.count_retry(f"no path to {self._qp.remote.host} is left: nothing got through for {silence}", now)
 
     def count_retry(self, error: str, now: float) -> None:
+        """When the retries are used up, the connection fails with this error (7.4.2)."""
         settings = self._settings
         backoffs = self.retries - settings.retries
         if settings.backoff_retries is None:

@@ -1,7 +1,9 @@
-"""RoCEv2's Reliable Connection on the wire. The codec is `wire.py`, which MRC shares.
+"""RoCEv2's Reliable Connection on the wire. The codec is `hosts/wire`, which MRC shares.
 
 Ethernet | IPv6 | UDP | BTH | RETH, in a message's first packet only | ImmDt | payload, pad | iCRC
 """
+
+from mrclab.hosts import wire
 
 WRITE_FIRST = 0x06
 WRITE_MIDDLE = 0x07
@@ -15,9 +17,7 @@ CNP = 0x81
 BECN = 0x40 << 24  # in the BTH's word that holds the QPN; set in a CNP
 CNP_PADDING = bytes(16)
 
-# AETH syndromes, beside those in wire.py
-NAK_NOT_READY = 0x20  # RNR; its low five bits are a time to wait
-NAK_SEQUENCE = 0x60
+NAK_NOT_READY, NAK_SEQUENCE = wire.NAK_NOT_READY, wire.NAK_SEQUENCE
 
 MAX_QPS = 256
 

@@ -16,7 +16,7 @@ from mrclab.hosts.verbs import Write
 from mrclab.inputs.units import format_time
 
 if TYPE_CHECKING:
-    from mrclab.hosts.roce.connection import Connection
+    from mrclab.hosts.roce.queuepair import RoceQueuePair
 
 MIN_RETRIES = 7
 LAST_RETRIES = 5  # each waits twice as long as the one before: the path may be only slow or crowded
@@ -38,7 +38,7 @@ class Message(NamedTuple):
 
 
 class Requester:
-    def __init__(self, qp: "Connection", index: int, port: Port) -> None:
+    def __init__(self, qp: "RoceQueuePair", index: int, port: Port) -> None:
         self.qp = qp
         self.nic = nic = qp.nic
         self.limits = qp.limits
@@ -169,7 +169,7 @@ class Requester:
 
     def on_ack(self, packet: wire.Packet, now: float) -> None:
         """An ACK names the last packet executed, and a NAK the first that was not."""
-        syndrome = packet.header(wire.WORD)[0] >> 24
+        syndrome = wire.AckHeader(packet).syndrome
         is_ack = syndrome <= wire.SYNDROME_ACK
         expected = self._unacked + wire.psn_distance(packet.psn, self._unacked) + is_ack
         if expected > self._fresh:
@@ -183,7 +183,7 @@ class Requester:
         if syndrome == packets.NAK_SEQUENCE:
             self._go_back()
         elif not is_ack:
-            kind = packets.NAK_NOT_READY if syndrome & 0x60 == packets.NAK_NOT_READY else syndrome
+            kind = packets.NAK_NOT_READY if wire.is_not_ready(syndrome) else syndrome
             cause = NAK_CAUSES.get(kind, f"NAK {syndrome:#04x}")
             self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now)
         self._wake(now)

@@ -10,11 +10,11 @@ from mrclab.hosts.verbs import MAX_MESSAGE_BYTES
 from mrclab.hosts.wire import Packet
 
 if TYPE_CHECKING:
-    from mrclab.hosts.roce.connection import Connection
+    from mrclab.hosts.roce.queuepair import RoceQueuePair
 
 
 class Responder:
-    def __init__(self, qp: "Connection", index: int) -> None:
+    def __init__(self, qp: "RoceQueuePair", index: int) -> None:
         self.qp = qp
         self.nic = qp.nic
         self.expected = qp.remote.first_psn
@@ -42,7 +42,7 @@ class Responder:
         if packet.psn == self.expected:
             if not self._execute(packet, plane, now):
                 return
-            self.expected = self.expected + 1 & wire.PSN_MASK
+            self.expected = wire.wrap(self.expected + 1)
             self._gap_reported = False
         elif wire.psn_distance(packet.psn, self.expected) < 0:
             qp.stats.duplicates += 1
@@ -52,7 +52,7 @@ class Responder:
                 self._gap_reported = True
                 self._acknowledge(packets.NAK_SEQUENCE, packet, plane, now)
             return
-        if packet.flags & wire.ACK_REQUEST:
+        if packet.ack_request:
             self._acknowledge(wire.SYNDROME_ACK, packet, plane, now)
 
     def _execute(self, packet: Packet, plane: int, now: float) -> bool:
@@ -99,7 +99,7 @@ class Responder:
 
     def _acknowledge(self, syndrome: int, packet: Packet, plane: int, now: float) -> None:
         psn = self.expected - (syndrome == wire.SYNDROME_ACK)
-        aeth = wire.WORD.pack(syndrome << 24 | self.msn & wire.PSN_MASK)
+        aeth = wire.AckHeader.pack(syndrome, self.msn)
         self._answer(packets.ACK, 0, psn, aeth, packet, plane, now)
 
     def _answer(
@@ -107,6 +107,6 @@ class Responder:
     ) -> None:
         """By the port that the request came in at, and with its flow label."""
         if self._route is None or self._route.plane != plane:
-            self._route = self.qp.route(plane, request.entropy >> 16)
+            self._route = self.qp.route(plane, request.ev)
         frame = self._route.frame(self._route.dscps.control, opcode, becn | self._remote_qpn, 0, psn, header)
         self.nic.send(plane, frame, now, priority=1)

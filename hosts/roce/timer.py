@@ -10,7 +10,6 @@ from statistics import median_low
 
 from mrclab.fabric.graph import Fabric, Path
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.rivals import usual_rtt_s
 
 TIMEOUT_RTTS = 16
 QUEUE_GROWTH = 16  # the next ACK may be this many times as late as the last
@@ -21,7 +20,7 @@ class AckTimer:
         fabric = nic.fabric
         paths = fabric.paths(nic.name, peer)
         self._fixed_s = fixed_s
-        self.rtt_s = usual_rtt_s(nic, peer)
+        self.rtt_s = nic.usual_rtt_s(peer)
         longest_s = max(path.rtt_s for path in paths)
         self.least_s = fixed_s or max(TIMEOUT_RTTS * self.rtt_s, 2 * longest_s) + nic.jitter_s
         rate_bps = median_low(_narrowest_bps(fabric, path, peer) for path in paths)

@@ -9,8 +9,9 @@ from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.rivals import in_force, passed_over
 from mrclab.hosts.roce import packets
-from mrclab.hosts.roce.connection import Connection
+from mrclab.hosts.roce.captured import RoceReader
 from mrclab.hosts.roce.port import Port
+from mrclab.hosts.roce.queuepair import RoceQueuePair
 from mrclab.hosts.roce.settings import Limits, Settings, deep_buffers, read_settings
 from mrclab.hosts.roce.timer import AckTimer
 from mrclab.hosts.transport import Endpoint, QueuePair, Transport
@@ -20,13 +21,14 @@ from mrclab.spec.transport import TransportSpec
 class Roce(Transport):
     mark_last_hop = True
     needs_routing = True
+    frame_reader = RoceReader()
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
         super().__init__(nic, spec)
         self.settings = read_settings(spec, nic.fabric)
         self.limits = Limits.of(nic, self.settings, spec.convergence)
         self.ports = [Port(nic, plane) for plane in nic.fabric.planes]
-        self.connections: dict[int, Connection] = {}  # by the number of the first RC QP
+        self.connections: dict[int, RoceQueuePair] = {}  # by the number of the first RC QP
         self._timers: dict[str, AckTimer] = {}  # by peer
         # QPs take the ports in turn. Each host starts at another, so that a receiver's are loaded evenly too.
         first = (nic.fabric.hosts[nic.name].usid - 1) * self.settings.qps % len(self.ports)
@@ -63,7 +65,7 @@ class Roce(Transport):
         if remote.host not in self._timers:
             self._timers[remote.host] = AckTimer(self.nic, remote.host, self.settings.ack_timeout)
         timer = self._timers[remote.host]
-        qp = Connection(
+        qp = RoceQueuePair(
             self.nic, local, remote, flow, self.settings, self.limits, timer, self._next_ports, self.ports
         )
         self.connections[packets.rc_qpn(local.qpn, 0)] = qp

@@ -1,6 +1,6 @@
-"""Addresses, in the names of nodes."""
+"""What a capture is read with: the names of nodes for its addresses, and the transports' readers."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from ipaddress import IPv6Address
 from itertools import zip_longest
 
@@ -8,16 +8,33 @@ from mrclab.errors import InputError
 from mrclab.fabric import addresses
 from mrclab.fabric.dscp import DEFAULT_DSCPS
 from mrclab.fabric.graph import Fabric
+from mrclab.hosts.captured import FrameReader
+from mrclab.hosts.transport import TRANSPORTS, Transport
+from mrclab.inputs.plugins import load_class
 
 
 class Names:
     """With no fabric, names follow from the numbering alone, DSCPs are the defaults, and nothing is checked."""
 
-    def __init__(self, fabric: Fabric | None) -> None:
+    def __init__(self, fabric: Fabric | None, transport: str | None = None) -> None:
+        """Frames are offered to this transport, if any, and then to the built-in ones."""
         self.fabric = fabric
+        self._transport = transport
         self.dscps = fabric.topology.dscp if fabric else DEFAULT_DSCPS
         self._nodes = {fabric.usid(node): node for node in fabric.wires} if fabric else {}
         self.address = lru_cache(maxsize=65536)(self._address)
+
+    @cached_property
+    def readers(self) -> list[FrameReader]:
+        # MetaRoCE has a UDP port of its own, so it goes before those that take any port.
+        names = [*filter(None, [self._transport]), *reversed(TRANSPORTS)]
+        classes: list[type[Transport]] = [load_class(name, TRANSPORTS, Transport) for name in names]
+        readers = [each.frame_reader for each in classes]
+        if readers[0] is None:
+            raise InputError(
+                f"{self._transport} has no `frame_reader`. Give it one, or leave out --transport."
+            )
+        return [reader for reader in readers if reader]
 
     def node(self, usid: int) -> str:
         name = self._nodes.get(usid) if self.fabric else addresses.usid_name(usid)

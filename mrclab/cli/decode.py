@@ -28,6 +28,9 @@ def decode(
     ] = None,
     frame: Annotated[int | None, Option(metavar="N", min=1, help="Show every field of this frame.")] = None,
     count: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many frames.")] = None,
+    transport: Annotated[
+        str | None, Option(metavar="FILE.py:CLASS", help="A transport of yours that can read its own frames.")
+    ] = None,
 ) -> None:
     """Explain an address, or each frame of a capture, in the names of hosts and switches."""
     from mrclab.capture.names import Names
@@ -39,7 +42,7 @@ def decode(
         raise InputError(
             f"'{what}' is neither a file nor an IPv6 address, like fcbb:bb00:1001:1801:1002:3::."
         )
-    names = Names(load_fabric(topology) if topology else _fabric_of_run(path) if is_file else None)
+    names = Names(load_fabric(topology) if topology else _fabric_of_run(path) if is_file else None, transport)
     if not is_file:
         if frame or count:
             raise InputError("--frame and --count are for a capture, not an address. Leave them out.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import new_folder, progress_bar, warn
 from mrclab.cli.summary import describe_lab, print_validity
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.results.result import Result

@@ -12,7 +12,7 @@ from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.fabric.program import Count, Entry, Program, WriteKind
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.results.events import Event
 from mrclab.spec.transport import TransportSpec
 

@@ -19,8 +19,7 @@ from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.roce.settings import WINDOW_BDPS, read_settings
 from mrclab.hosts.roce.transport import Roce
-from mrclab.hosts.transport import SAMPLE_RTTS
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
 from mrclab.runs.demand import Demand
 from mrclab.runs.lab import Lab
 from mrclab.runs.loads import FIGURES_PER_DOUBLING, MAX_SAMPLES_PER_DOUBLING

@@ -1,7 +1,7 @@
 """Settings that were given, and will have no effect."""
 
 from mrclab.fabric.graph import Fabric
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.spec.transport import TransportSpec
 
 

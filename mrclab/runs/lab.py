@@ -21,8 +21,7 @@ from mrclab.fabric.topology import TopologySource
 from mrclab.faults.entry import FaultSpec
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import base_rtt_s
-from mrclab.hosts.transport import SAMPLE_RTTS
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
 from mrclab.inputs.document import Document, user_path
 from mrclab.inputs.plugins import anchored, is_plugin, plugin_hashes, short_name
 from mrclab.inputs.schema import placed_in
@@ -41,10 +40,10 @@ from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.notices import IgnoredSettingWarning
 from mrclab.runs.plant import Plant
+from mrclab.runs.rdma import MemoryRegion, QueuePairHandle
 from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
 from mrclab.runs.trace import Trace, Tracer
-from mrclab.runs.verbs import MemoryRegion, QueuePair
 from mrclab.runs.workload import Workload, prepare
 from mrclab.spec.experiment import unused_name, with_matrix
 from mrclab.spec.transport import TransportSpec
@@ -279,14 +278,14 @@ class Lab:
         """Memory on a host: these bytes (or any array's), or that many zeros."""
         return MemoryRegion(self.session, host, content)
 
-    def connect(self, host: str, peer: str) -> QueuePair:
+    def connect(self, host: str, peer: str) -> QueuePairHandle:
         """A new connection. Returns `host`'s end of it."""
         if self.fabric.host(host) == self.fabric.host(peer):
             raise InputError(f"{host} cannot connect to itself. Choose another host.")
         with self.engine.lock:
             name = unused_name(f"qp/{host}-{peer}", self._groups, separator="/")
             self._groups.add(name)
-            return QueuePair.connect(self.session, name, Pair(host, peer))
+            return QueuePairHandle.connect(self.session, name, Pair(host, peer))
 
     # Faults
 

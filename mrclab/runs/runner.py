@@ -12,7 +12,7 @@ import yaml
 
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document
 from mrclab.inputs.schema import below, placed_in
 from mrclab.inputs.units import exact_time

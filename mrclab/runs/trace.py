@@ -12,8 +12,7 @@ from mrclab.fabric.graph import Fabric, Wire
 from mrclab.fabric.program import Count
 from mrclab.hosts import trace, wire
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.mrc.transport import Mrc
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.runs.fault import Fault
 from mrclab.runs.session import Session
 
@@ -73,11 +72,9 @@ class Tracer:
                 f"there is no EV {ev} from {source} to {target}. They are 0 to {len(paths) - 1}."
             )
         plane, spec = paths[ev].plane, engine.setup.transport
-        hashed = (
-            not issubclass(transport_class(spec), Mrc) or str(spec.params.get("routing")).lower() == "ecmp"
-        )
+        source_routed = transport_class(spec).is_source_routed(spec)
         udp_port = int(spec.params.get("udp_port", wire.UDP_PORT))
-        result = Trace(source, target, ev, not hashed)
+        result = Trace(source, target, ev, source_routed)
 
         with engine.lock:
             number = self._number = self._number + 1
@@ -87,7 +84,7 @@ class Tracer:
             engine.call(target, Agent.await_trace, number, udp_port)
         try:
             sent_s = engine.now()
-            left = engine.call(source, Agent.send_trace, number, target, ev, not hashed, udp_port)
+            left = engine.call(source, Agent.send_trace, number, target, ev, source_routed, udp_port)
             sightings = self._follow(session, watch, target, number, faults) if left else []
         finally:
             with engine.lock:

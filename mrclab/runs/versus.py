@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mrclab.errors import InputError
 from mrclab.hosts.roce.transport import Roce
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document, parse_document
 from mrclab.inputs.units import exact_rate
 from mrclab.runs.runner import Plan

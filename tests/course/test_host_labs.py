@@ -4,9 +4,10 @@ import pytest
 from coursework import problems
 
 FILES = {3: "policies.py", 4: "responder.py"}
-DUPLICATE = "ahead <= 0 or self.held >> ahead - 1 & 1"
-RUN = "(self.held ^ self.held + 1).bit_length() - 1"
-BITMAP = "(self.held << 1 | 1) >> base - cack & (1 << BITMAP_BITS) - 1"
+DUPLICATE = "if psn in self.arrived:"
+ADVANCE = "while self.arrived.cack + 1 in self.arrived:"
+EARLIEST = "min(self._lowest_unreported, self.arrived.highest - BITMAP_BITS)"
+BITMAP = "self.arrived.bitmap(start)"
 TURN = "turn = self.turn[plane] = (self.turn[plane] + 1) % len(evs)"
 
 OTHER_ANSWERS = {
@@ -16,12 +17,9 @@ OTHER_ANSWERS = {
         ("proven.popleft()", "proven.pop(0)"),
     ],
     4: [
-        (DUPLICATE, "psn <= self.cack or self.held & 2 ** (psn - self.cack - 1)"),
-        (f"if ahead == 1:\n            run = {RUN}", "while self.held & 1:\n            run = 1"),
-        (
-            BITMAP,
-            "sum(2**i for i in range(64) if base + i <= cack or self.held >> (base + i - cack - 1) & 1)",
-        ),
+        (DUPLICATE, "if psn <= self.arrived.cack or self.arrived.bitmap(psn) % 2:"),
+        (ADVANCE, "while self.arrived.bits % 2:"),
+        (BITMAP, "sum(2**i for i in range(64) if start + i in self.arrived)"),
     ],
 }
 
@@ -55,15 +53,16 @@ def test_the_starter_fails_every_check(tmp_path, number, said):
         (3, "is Outcome.DELIVERED", "in (Outcome.DELIVERED, Outcome.MARKED)", "after a packet was marked"),
         (3, "proven.popleft()) in evs", "proven.popleft())", "which was not offered"),
         (3, "proven.popleft()) in evs", "proven[-1]) in evs or not proven.pop()", "take the EV out"),
-        (4, "place(key, address,", "place(key, address - address % 4096,", "not at the address"),
-        (4, "if length and not", "if not", "an empty write was refused"),
-        (4, RUN, "1", "not only one"),
-        (4, "self.held >>= run", "pass", "held shifts down"),
-        (4, DUPLICATE, "ahead <= 0", "a second copy of 103 was placed again"),
+        (4, "write.address, write", "write.address - write.address % 4096, write", "not at the address"),
+        (4, "if write.payload and not", "if not", "an empty write was refused"),
+        (4, ADVANCE, ADVANCE.replace("while", "if"), "not only one"),
+        (4, ADVANCE, "while self.arrived.cack < psn:", "never passes a gap"),
+        (4, DUPLICATE, "if psn <= self.arrived.cack:", "a second copy of 103 was placed again"),
         (4, "self._send_sack(packet, psn, now, twice=True)", "pass", "got no SACK"),
-        (4, "self.held << 1 | 1", "self.held << 1", "cack itself has arrived"),
-        (4, " >> base - cack &", " &", "can be beyond cack"),
-        (4, " & (1 << BITMAP_BITS) - 1", "", "low 64 bits"),
+        (4, EARLIEST, "self._lowest_unreported", "no later than 64 below the highest"),
+        (4, EARLIEST, "self.arrived.cack", "lowest PSN not yet reported"),
+        (4, "start = max(start, self.arrived.cack)", "pass", "never starts below cack"),
+        (4, BITMAP, "self.arrived.bitmap(start + 1)", "Bit i stands for"),
     ],
 )
 def test_a_mistake_fails_for_its_own_reason(tmp_path, number, old, new, said):

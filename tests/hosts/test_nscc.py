@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 from mrclab.hosts.congestion import Ack
+from mrclab.hosts.congestion.nscc import Nscc
 from mrclab.hosts.context import Context
-from mrclab.hosts.nscc import Nscc
 
 MTU, RTT, BDP = 4096, 12e-6, 150_000
 TARGET = 0.75 * RTT

@@ -180,7 +180,7 @@ def penalties(host, trimmed_evs, dscp=wire.DSCP_TRIMMED_LASTHOP, rtts=4, packets
     """Of the SACKs in the last of several round trips, each with trims on these EVs."""
     for _ in range(rtts):
         host.now += 1.01 * host.link.rtt
-        psn = host.qp.responder.cack + 1
+        psn = host.qp.responder.arrived.cack + 1
         host.give(*(trimmed(host.packet(psn, ev=ev), dscp) for ev in trimmed_evs))
         sacks = host.give(*(host.packet(psn + i, AR) for i in range(packets)))
     return [sack.rcv_cwnd_pen for sack in sacks]

@@ -8,8 +8,7 @@ from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.paths import LOSSY_LOSSES, LOSSY_PACKETS
 from mrclab.hosts.mrc.transport import MrcQueuePair
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.transport import Endpoint
-from mrclab.hosts.transports import transport_class
+from mrclab.hosts.transport import Endpoint, transport_class
 from mrclab.inputs.units import format_time
 from mrclab.results.result import Result
 from mrclab.spec.transport import TransportSpec

@@ -1,6 +1,5 @@
 """Lab 4: the responder's part: placement, the cumulative PSN, duplicates and the SACK's bitmap."""
 
-import struct
 from collections.abc import Iterable
 from random import Random
 
@@ -9,8 +8,8 @@ from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import wire
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import Buffer
-from mrclab.hosts.mrc.responder import BITMAP_BITS
 from mrclab.hosts.mrc.transport import MrcQueuePair
+from mrclab.hosts.wire import BITMAP_BITS, AckHeader, SackHeader, WriteHeader
 from mrclab.spec.transport import TransportSpec
 
 TRANSPORT = "responder.py:MyMrc"
@@ -20,14 +19,14 @@ MTU, PACKETS, FIRST_PSN = 256, 256, 100
 RESPONDER = Starter(
     "hosts/mrc/responder.py",
     {
-        "place": "# TODO 1: put the payload, if there is one, at `address`. Refuse the packet if memory does.",
+        "place": "# TODO 1: put the payload, if there is one, at its address. Refuse the packet if memory does.",
         "track": """
-            # TODO 2: note this packet in self.held, and move self.cack past all that is now in order.
-            if ahead == 1:
-                self.cack += 1
+            # TODO 2: note this PSN in self.arrived, and move cack past all that is now in order.
+            if psn == self.arrived.cack + 1:
+                self.arrived.advance()
         """,
         "duplicate": "# TODO 3: if this PSN has arrived before, count it, answer it, and go no further.",
-        "bitmap": "bitmap = 0  # TODO 4: bit i says that PSN base + i has arrived.",
+        "bitmap": "return self.arrived.cack, 0  # TODO 4: choose where the bitmap starts, and fill it in.",
     },
     tail='''
 
@@ -54,17 +53,25 @@ class LoneResponder:
         self.sender.connect(remote, local, "write")
         self.qp, sending = self.agent.qps[local.qpn], self.sender.qps[remote.qpn]
         assert isinstance(self.qp, MrcQueuePair) and isinstance(sending, MrcQueuePair)
-        self.responder, self.route = self.qp.responder, sending.peer.route(0)
+        self.route = sending.peer.route(0)
         self.memory = Buffer(MTU * PACKETS)
         self.region = self.agent.register(self.memory)
         self.arrived: list[int] = []
 
     def give(self, psn: int, slot: int = 0, fill: int = 1, key: int | None = None) -> list[wire.Packet]:
         """A packet that asks for a SACK, with `fill` in each byte, for the `slot`th MTU of memory."""
-        reth = wire.RETH.pack(self.region.address + slot * MTU, key or self.region.key, self.region.size)
-        headers, payload = wire.METH.pack(0, 1) + reth, bytes([fill]) * MTU
+        region = self.region
+        headers = WriteHeader.pack(1, 0, region.address + slot * MTU, key or region.key, region.size)
         self.arrived.append(psn)
-        return self.send(wire.WRITE_MIDDLE, psn, headers, payload)
+        return self.send(wire.WRITE_MIDDLE, psn, headers, bytes([fill]) * MTU)
+
+    def sack_for(self, psn: int) -> SackHeader:
+        sacks = _sacks(self.give(psn))
+        if not sacks:
+            raise Wrong(
+                f"{self.story}, no SACK came, though {psn} asked for one.", "Mend the checks above first."
+            )
+        return sacks[0]
 
     def send(self, opcode: int, psn: int, headers: bytes, payload: bytes) -> list[wire.Packet]:
         """Gives the answers."""
@@ -89,8 +96,8 @@ def _listed(psns: Iterable[int]) -> str:
     return ", ".join(map(str, psns)) or "nothing"
 
 
-def _sacks(answers: list[wire.Packet]) -> list[wire.Sack]:
-    return [wire.Sack._make(each.header(wire.SETH)) for each in answers if each.opcode == wire.SACK]
+def _sacks(answers: list[wire.Packet]) -> list[SackHeader]:
+    return [SackHeader(each, near=FIRST_PSN) for each in answers if each.opcode == wire.SACK]
 
 
 @check("each packet lands at its own address, as it arrives", 2)
@@ -101,10 +108,12 @@ def places(work: Work) -> None:
         if not lone.holds(slot, psn):
             raise Wrong(
                 f"{lone.story}, the payload of {psn} is not at the address in its RETH.",
-                "Hand frame[start : packet.end] to self.nic.memory.place at once, whatever is still missing.",
+                "Hand the payload to self.nic.memory.place at once, whatever is still missing.",
             )
         if lone.memory.data.count(0) != MTU * (PACKETS - 1):
-            raise Wrong("bytes outside the packet's payload were written.", "The payload ends at packet.end.")
+            raise Wrong(
+                "bytes outside the packet's payload were written.", "Place the payload, and nothing else."
+            )
 
 
 @check("a write with the wrong key, or out of bounds, is refused")
@@ -112,7 +121,7 @@ def refuses(work: Work) -> None:
     for what, slot, key in (("with the wrong key", 0, 7), ("past the end of its region", PACKETS, None)):
         lone = LoneResponder(work)
         answers = lone.give(100, slot, key=key)
-        syndromes = [each.header(wire.WORD)[0] >> 24 for each in answers if each.opcode == wire.ACK]
+        syndromes = [AckHeader(each).syndrome for each in answers if each.opcode == wire.ACK]
         if wire.NAK_REMOTE_ACCESS not in syndromes:
             raise Wrong(
                 f"a packet {what} got no NAK_REMOTE_ACCESS.", "If `place` gives False, call self.refuse."
@@ -120,9 +129,12 @@ def refuses(work: Work) -> None:
         if _sacks(answers):
             raise Wrong(f"a packet {what} was refused, and yet got a SACK.", "Return None after refusing it.")
     lone = LoneResponder(work)
-    lone.send(wire.WRITE_ONLY, 100, wire.METH.pack(0, 1) + wire.RETH.pack(0, 0, 0), b"")
+    lone.send(wire.WRITE_ONLY, 100, WriteHeader.pack(1, 0, 0, 0, 0), b"")
     if lone.qp.error:
-        raise Wrong("an empty write was refused.", "It touches no memory, so it needs no key. Test `length`.")
+        raise Wrong(
+            "an empty write was refused.",
+            "It touches no memory, so it needs no key. Place only a payload that is not empty.",
+        )
 
 
 @check("the cumulative PSN moves up to the first gap", 2)
@@ -130,36 +142,36 @@ def tracks(work: Work) -> None:
     for order in ((100, 101), (102, 101, 104, 100, 103), (101, 103, 100, 106, 102, 105, 104)):
         lone = LoneResponder(work)
         for psn in order:
-            lone.give(psn)
+            sack = lone.sack_for(psn)
             cack = next(n for n in range(FIRST_PSN, 200) if n not in lone.arrived) - 1
-            if (found := lone.responder.cack) != cack:
+            if sack.cack != cack:
                 raise Wrong(
-                    f"{lone.story}, cack is {found}, not {cack}.",
+                    f"{lone.story}, cack is {sack.cack}, not {cack}.",
                     "cack promises that all up to it has arrived, so it never passes a gap."
-                    if found > cack
+                    if sack.cack > cack
                     else "A packet that fills a gap lets cack pass all those held behind it, not only one.",
                 )
-            held = sum(1 << n - cack - 1 for n in lone.arrived if n > cack)
-            if lone.responder.held != held:
+            held = sum(n > cack for n in lone.arrived)
+            if sack.ooo_count != held:
                 raise Wrong(
-                    f"{lone.story}, held is {lone.responder.held:#b}, not {held:#b}.",
-                    "Bit 0 stands for cack + 1. So a packet sets bit ahead - 1, and held shifts down as cack moves up.",
+                    f"{lone.story}, the SACK counts {sack.ooo_count} beyond cack, not {held}.",
+                    "Note every packet that arrives, in order or not.",
                 )
 
 
 @check("a duplicate is answered, but never placed again", 2)
 def spots_duplicates(work: Work) -> None:
     for again, hint in (
-        (100, "All up to cack has arrived: that is, ahead <= 0."),
-        (101, "cack itself has arrived: its ahead is 0."),
-        (103, "A packet beyond cack has arrived before if bit ahead - 1 of self.held is set."),
+        (100, "All up to cack has arrived."),
+        (101, "cack itself has arrived."),
+        (103, "A packet beyond cack may have arrived before too."),
     ):
         lone = LoneResponder(work)
         for psn in (100, 101, 103):
             lone.give(psn, psn)
         story = f"{lone.story}, a second copy of {again}"
         if lone.duplicates():
-            raise Wrong(f"{lone.story}, one was counted as a duplicate.", "Test bit ahead - 1 of self.held.")
+            raise Wrong(f"{lone.story}, one was counted as a duplicate.", "Test before you note the PSN.")
         answers = lone.give(again, again, fill=2)
         if lone.holds(again, 2):
             raise Wrong(f"{story} was placed again.", f"{hint} Return before it is placed.")
@@ -178,36 +190,36 @@ def spots_duplicates(work: Work) -> None:
             raise Wrong("102 filled a gap, but was taken for a duplicate.", "Late is not the same as twice.")
 
 
-@check("a SACK's bitmap says exactly what has arrived", 2)
+@check("a SACK's bitmap starts in the right place, and says what has arrived", 2)
 def reports(work: Work) -> None:
     for order in ((100, 102, 105, 101), (102, 170, 171, 240, 104, 100)):
         lone = LoneResponder(work)
+        unreported = FIRST_PSN - 1
         for psn in order:
-            try:
-                sacks = _sacks(lone.give(psn))
-            except struct.error:
+            sack = lone.sack_for(psn)
+            start = max(min(unreported, max(lone.arrived) - BITMAP_BITS), sack.cack)
+            if sack.bitmap_start != start:
                 raise Wrong(
-                    f"{lone.story}, the SACK did not fit its header.",
-                    f"Keep only the bitmap's low {BITMAP_BITS} bits: `held` can be longer.",
-                ) from None
-            if not sacks:
-                raise Wrong(
-                    f"{lone.story}, no SACK came, though {psn} asked for one.", "Mend the checks above first."
+                    f"{lone.story}, the bitmap starts at {sack.bitmap_start}, not {start}.",
+                    _hint_for_start(sack, max(lone.arrived)),
                 )
-            base = sacks[0].cack_psn + sacks[0].sack_offset
-            window = range(base, base + BITMAP_BITS)
-            said = [n for n in window if sacks[0].bitmap >> n - base & 1]
+            window = range(start, start + BITMAP_BITS)
+            said = [n for n in window if (sack.bitmap >> (n - start)) & 1]
             true = [n for n in window if n < FIRST_PSN or n in lone.arrived]
             if said != true:
-                hint = "Bit i stands for PSN base + i, but bit i of self.held for cack + 1 + i."
-                if said == true[1:] and base == sacks[0].cack_psn:
-                    hint = "cack itself has arrived, so its bit is set, though self.held has none for it."
-                elif base > sacks[0].cack_psn:
-                    hint = "`base` can be beyond cack. Shift out the bits below it."
                 raise Wrong(
-                    f"{lone.story}, a bitmap with base {base} reported {_listed(said)}, not {_listed(true)}.",
-                    hint,
+                    f"{lone.story}, a bitmap from {start} reported {_listed(said)}, not {_listed(true)}.",
+                    "Bit i stands for the PSN i after the bitmap's start.",
                 )
+            unreported = window.stop
+
+
+def _hint_for_start(sack: SackHeader, highest: int) -> str:
+    if sack.bitmap_start < sack.cack:
+        return "It never starts below cack, which speaks for those PSNs already."
+    if sack.bitmap_start > max(highest - BITMAP_BITS, sack.cack):
+        return f"It starts no later than {BITMAP_BITS} below the highest PSN, unless cack is later."
+    return "It starts at the lowest PSN not yet reported, so that SACKs in turn cover all that has come."
 
 
 @check("a write arrives whole over lossy links, with little resent")
@@ -253,7 +265,7 @@ LESSON = Lesson(
     4,
     "placement",
     "Out-of-order placement and SACKs",
-    90,
+    60,
     draw,
     [
         Question(

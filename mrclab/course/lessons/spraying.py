@@ -10,7 +10,7 @@ from mrclab.course.lesson import Experiments, Lesson, Question, Starter, Work, W
 from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
-from mrclab.hosts.policy import Feedback, Outcome, PathPolicy
+from mrclab.hosts.policies import Feedback, Outcome, PathPolicy
 from mrclab.inputs.plugins import load_class
 from mrclab.inputs.units import format_rate
 from mrclab.results.result import Result
@@ -18,7 +18,7 @@ from mrclab.results.result import Result
 ROCE, REPS = "transport=roce", "transport.policy=reps"
 
 POLICIES = Starter(
-    "hosts/policies.py",
+    "hosts/policies/builtin.py",
     {
         "round-robin": """
             def __init__(self, context: Context) -> None:

@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
-from mrclab.hosts.policy import Feedback, Outcome, PathPolicy
-
-__all__ = ["POLICIES", "Feedback", "Outcome", "PathPolicy", "RandomSpray", "Reps", "RoundRobin"]
+from mrclab.hosts.policies.base import Feedback, Outcome, PathPolicy
 
 
 class RoundRobin(PathPolicy):
@@ -55,6 +53,3 @@ class Reps(PathPolicy):
             self.proven[ev.plane].append(ev)
 
     # </lab>
-
-
-POLICIES: dict[str, type[PathPolicy]] = {"round-robin": RoundRobin, "random": RandomSpray, "reps": Reps}

@@ -4,7 +4,7 @@ from math import inf, sqrt
 from random import Random
 
 from mrclab.hosts.congestion import CongestionController
-from mrclab.hosts.mrc.roundtrip import RoundTrip
+from mrclab.hosts.mrc.tuning.roundtrip import RoundTrip
 
 LEAST_WINDOW_PACKETS = 1 / 1024
 

@@ -1,4 +1,4 @@
-"""Congestion controllers: how many bytes a queue pair may have in flight, over all its paths together."""
+"""What a congestion controller is: it says how many bytes a queue pair may have in flight, over all its paths."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,13 +43,3 @@ class CongestionController:
 
     def on_loss(self, size: int, ev: Ev, now: float) -> None:
         pass
-
-
-class FixedWindow(CongestionController):
-    """No control at all: a constant window, in bandwidth-delay products."""
-
-    defaults: ClassVar[Mapping[str, Any]] = {"window_bdp": 1.5}
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.cwnd = context.params["window_bdp"] * self.bdp

@@ -51,10 +51,10 @@ class MemoryRegion:
         self._session.engine.call(self.host, Agent.deregister, self.key)
 
 
-class QueuePair:
+class QueuePairHandle:
     """One end of a connection. `peer` is the other."""
 
-    peer: "QueuePair"
+    peer: "QueuePairHandle"
 
     def __init__(self, session: Session, name: str, endpoint: Endpoint) -> None:
         self._session = session
@@ -66,7 +66,7 @@ class QueuePair:
         self._closed = False
 
     @classmethod
-    def connect(cls, session: Session, name: str, pair: Pair) -> "QueuePair":
+    def connect(cls, session: Session, name: str, pair: Pair) -> "QueuePairHandle":
         near, far = (cls(session, name, endpoint) for endpoint in connect(session, pair, name))
         near.peer, far.peer = far, near
         session.listeners[name] = lambda event: (near if event.data["host"] == near.host else far)._on_event(

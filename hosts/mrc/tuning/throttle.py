@@ -8,8 +8,8 @@ from math import inf
 
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.paths import PathSet
-from mrclab.hosts.mrc.roundtrip import RoundTrip
 from mrclab.hosts.mrc.scoreboard import Sent
+from mrclab.hosts.mrc.tuning.roundtrip import RoundTrip
 
 LEAST_WINDOW = 1 / 64  # packets: enough to notice that the path has recovered
 FEW_PACKETS = 4
@@ -36,7 +36,16 @@ class Throttle:
             ev.window = max(window, LEAST_WINDOW)
             self.settle(ev, now)
 
-    def on_delivery(self, sent: Sent, now: float) -> None:
+    def on_delivery(self, sent: Sent, now: float) -> bool:
+        """Returns whether its path has a window, in which there may now be room."""
+        if sent.lag_s > self._round_trip.tolerance_s:
+            self.on_lag(sent, now)
+        if sent.ev.window == inf:
+            return False
+        self._grow(sent, now)
+        return True
+
+    def _grow(self, sent: Sent, now: float) -> None:
         ev, round_trip = sent.ev, self._round_trip
         ev.lag_s = sent.lag_s
         if sent.lag_s < round_trip.tolerance_s / 4:

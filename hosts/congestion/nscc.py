@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any, ClassVar
 
-from mrclab.hosts.congestion import Ack, CongestionController
+from mrclab.hosts.congestion.base import Ack, CongestionController
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
 

@@ -8,8 +8,8 @@ from math import inf
 
 from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.paths import PathSet
-from mrclab.hosts.mrc.roundtrip import RoundTrip
 from mrclab.hosts.mrc.scoreboard import Sent
+from mrclab.hosts.mrc.tuning.roundtrip import RoundTrip
 
 STRIKES = 3  # probes that a suspect must lose, while other paths answer
 EXCUSE_EVERY_PACKETS = 32  # under long queues, a path that still delivers may lose one in so many

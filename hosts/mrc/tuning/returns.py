@@ -90,8 +90,8 @@ class ReturnPaths:
             if back.probe_id is not None:
                 self._replace(back)
             if self._is_open(back):
-                self._probe_id = back.probe_id = self._probe_id + 1 & 0xFFFF
-                self._peer.request(back.ev, wire.EV_PROBE, self._probe_id, 0, now)
+                self._probe_id = back.probe_id = (self._probe_id + 1) % wire.ID_COUNT
+                self._peer.send_ev_probe(back.ev, self._probe_id, now)
 
     def on_probe_reply(self, probe_id: int, now: float) -> None:
         prompt = now - self._checked_at <= SLOW_RTTS * self._peer.timing.shortest_rtt_s + self._nic.jitter_s

@@ -20,7 +20,7 @@ from mrclab.hosts.verbs import Completion, Write
 PIPELINE_DEPTH = 8  # how many messages of a stream the fastest QP may be ahead of the slowest
 
 
-class Connection(QueuePair):
+class RoceQueuePair(QueuePair):
     def __init__(
         self,
         nic: Nic,
@@ -82,7 +82,7 @@ class Connection(QueuePair):
             left[write.msn] -= 1
         while queue.unfinished and not left[msn := queue.unfinished[0].msn]:
             del left[msn]
-            for completion in queue.complete(msn & wire.PSN_MASK):
+            for completion in queue.complete(wire.wrap(msn)):
                 self.on_completion(completion, now)
 
     def on_immediate(self, now: float) -> None:

@@ -1,0 +1,1 @@
+"""What the specification leaves to each implementation: when to wait, how much to send, and what to believe."""
