@@ -1,4 +1,4 @@
-"""The controller's P4Runtime session with one switch."""
+"""What the controller asks of one switch, over P4Runtime."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,9 +7,9 @@ from typing import NamedTuple
 import grpc
 from google.rpc import code_pb2, status_pb2
 from p4.v1 import p4runtime_pb2
-from p4runtime_sh.p4runtime import P4RuntimeClient
 
 from mrclab.controller.p4info import Message, Pipeline
+from mrclab.controller.session import Session
 from mrclab.errors import MrclabError
 from mrclab.fabric.program import Count, Entry, WriteKind
 
@@ -37,35 +37,6 @@ class WriteError(MrclabError):
         return "\n".join([f"{self.switch} refused {len(self.refusals)} of its entries:", *lines])
 
 
-class _Session(P4RuntimeClient):  # type: ignore[misc]
-    """p4runtime-shell's client, which by itself obeys proxy variables, and exits if a switch is slow."""
-
-    def __init__(self, device_id: int, address: str, election_id: int) -> None:
-        self.address = address
-        super().__init__(device_id, address, (0, election_id))
-
-    def set_up_stream(self) -> None:
-        options = [
-            ("grpc.enable_http_proxy", 0),
-            ("grpc.max_receive_message_length", -1),
-            ("grpc.max_metadata_size", 1 << 20),  # the errors of a whole batch come in a trailer
-        ]
-        self.channel = grpc.insecure_channel(self.address, options)
-        self.stub = type(self.stub)(self.channel)  # type: ignore[has-type]
-        super().set_up_stream()
-
-    def get_stream_packet(self, type_: str, timeout: float = TIMEOUT_S) -> Message:
-        if (packet := super().get_stream_packet(type_, TIMEOUT_S)) is None:
-            self.tear_down()
-            raise MrclabError(f"no P4Runtime server answers for device {self.device_id} at {self.address}.")
-        return packet
-
-    def tear_down(self) -> None:
-        self.stream_out_q.put(None)
-        self.stream_recv_thread.join(1)
-        self.channel.close()
-
-
 class SwitchClient:
     def __init__(
         self, name: str, address: str, device_id: int, pipeline: Pipeline, election_id: int = 1
@@ -75,12 +46,12 @@ class SwitchClient:
         self.device_id = device_id
         self.pipeline = pipeline
         self._election_id = election_id
-        self._session = _Session(device_id, address, self._election_id)
+        self._session = Session(address, device_id, election_id, TIMEOUT_S)
         self._known: dict[Hashable, Entry] = {}
         self._writes = 0
 
     def close(self) -> None:
-        self._session.tear_down()
+        self._session.close()
 
     def boot(self, entries: Sequence[Entry]) -> None:
         """Load the program, install the entries, and check that the switch holds them."""
@@ -141,7 +112,7 @@ class SwitchClient:
         """Become the primary again. A switch does not fall back to a lower election id by itself."""
         self.close()
         self._election_id += 1
-        self._session = _Session(self.device_id, self.address, self._election_id)
+        self._session = Session(self.address, self.device_id, self._election_id, TIMEOUT_S)
 
     def _send(self, kind: str, entries: Sequence[Entry]) -> list[Entry]:
         """Returns the entries as a read would give them."""
@@ -180,7 +151,7 @@ class SwitchClient:
 
 
 def _refusals(error: grpc.RpcError, batch: Sequence[Entry]) -> list[Refusal]:
-    """p4runtime-shell's own reader of these loops for ever if part of the batch succeeded."""
+    """The error's details give the outcome of every update in the batch, in order."""
     details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
     refusals = []
     for entry, detail in zip(batch, status_pb2.Status.FromString(details).details, strict=False):

@@ -1,6 +1,5 @@
 """The process that starts the switches, programs them and reads them."""
 
-import logging
 import os
 import selectors
 import time
@@ -139,5 +138,4 @@ class Control:
 
 
 def serve(channel: Channel, boot: Boot, name: str) -> None:
-    logging.disable()  # p4runtime-shell logs what it also raises
     channel.serve(Control(channel, boot))

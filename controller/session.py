@@ -1,0 +1,53 @@
+"""A connection to one P4Runtime device, with the stream that holds the controller's election id."""
+
+import queue
+import threading
+from contextlib import suppress
+
+import grpc
+from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
+
+from mrclab.errors import MrclabError
+
+_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_metadata_size", 1 << 20),  # the errors of a whole batch come in a trailer
+]
+_CLOSING_S = 1
+
+
+class Session:
+    """A device takes writes only from the highest election id whose stream is open."""
+
+    def __init__(self, address: str, device_id: int, election_id: int, timeout_s: float) -> None:
+        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self.stub = p4runtime_pb2_grpc.P4RuntimeStub(self._channel)
+
+        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()  # None ends the stream
+        arbitration = {"device_id": device_id, "election_id": {"low": election_id}}
+        self._outbox.put(p4runtime_pb2.StreamMessageRequest(arbitration=arbitration))
+
+        self._is_accepted = False
+        self._answered = threading.Event()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        self._answered.wait(timeout_s)
+        if not self._is_accepted:
+            self.close()
+            raise MrclabError(f"no P4Runtime server answers for device {device_id} at {address}.")
+
+    def close(self) -> None:
+        """Waits for the device to end the stream, so that the election id is free afterwards."""
+        self._outbox.put(None)
+        self._listener.join(_CLOSING_S)
+        self._channel.close()
+
+    def _listen(self) -> None:
+        """Reads to the end, or packets that a program sends to its controller would pile up in the switch."""
+        with suppress(grpc.RpcError):  # the next call to the device fails too, and says why
+            for message in self.stub.StreamChannel(iter(self._outbox.get, None)):
+                if message.HasField("arbitration"):
+                    self._is_accepted = True
+                    self._answered.set()
+        self._answered.set()
