@@ -6,11 +6,10 @@ from typing import TypeVar
 
 from mrclab.compiler.check.conversions import coerce, require_static, require_writable
 from mrclab.compiler.check.scope import Scope
-from mrclab.compiler.check.tree import Arguments, Expr, Variable
+from mrclab.compiler.check.tree import Arguments, Expr, Signature, Variable
 from mrclab.compiler.check.types import (
     ANY,
     INT,
-    Signature,
     Stack,
     Template,
     Type,

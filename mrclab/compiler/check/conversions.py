@@ -2,7 +2,7 @@
 
 from mrclab.compiler.check import tree
 from mrclab.compiler.check.scope import Scope
-from mrclab.compiler.check.tree import Aggregate, Const, Expr, Operation
+from mrclab.compiler.check.tree import Aggregate, Const, Expr, Operation, Signature
 from mrclab.compiler.check.types import (
     BOOL,
     INT,
@@ -11,7 +11,6 @@ from mrclab.compiler.check.types import (
     Enum,
     NewType,
     Record,
-    Signature,
     Stack,
     Type,
     bits,

@@ -41,7 +41,7 @@ def _declaration(node: Node, scope: Scope) -> list[Statement]:
             new = construct(
                 find_type(type_node, scope), site_of(type_node, type_arguments, arguments, node, scope)
             )
-            if isinstance(new.type, t.Signature) and scope.inside not in ("program", new.type.kind):
+            if isinstance(new.type, tree.Signature) and scope.inside not in ("program", new.type.kind):
                 raise node.place.error(f"a {scope.inside} cannot contain a {new.type.kind}.")
             variable = Variable(name.text, new.type, node.place, "static", annotations=node.annotations)
             scope.declare(name, variable)
@@ -208,7 +208,7 @@ def _parameters(node: Node | None, scope: Scope, plain: str) -> list[Variable]:
 
 def _extern(name: Node, parameters: Node | None, members: list[Node], scope: Scope) -> None:
     def make(inner: Scope, arguments: tuple[t.Type, ...]) -> t.Type:
-        extern = t.Extern(name.text, {}, arguments=arguments)
+        extern = tree.Extern(name.text, {}, arguments=arguments)
         inner.names[name.text] = type_name(extern, name.place)
         for member in members:
             if member.kind == "constructor":
@@ -257,7 +257,7 @@ def _action(node: Node, scope: Scope) -> Routine:
 def _signature(
     kind: Node, name: Node, parameters: Node, scope: Scope, arguments: tuple[t.Type, ...]
 ) -> t.Type:
-    return t.Signature(name.text, kind.text, _parameters(parameters, scope, "static"), arguments=arguments)
+    return tree.Signature(name.text, kind.text, _parameters(parameters, scope, "static"), arguments=arguments)
 
 
 def _block(node: Node, scope: Scope) -> None:
@@ -277,5 +277,5 @@ def _block(node: Node, scope: Scope) -> None:
     inner = inner.nested()
     routine.body = [step for local in locals_.children for step in _declaration(local, inner)]
     routine.body += statement(body[0], inner) if node.kind == "control" else [states(name, body, inner)]
-    type_ = t.Signature(name.text, node.kind, routine.parameters)
+    type_ = tree.Signature(name.text, node.kind, routine.parameters)
     scope.declare(name, TypeName(type_name(type_, name.place).type, routine, fixed))

@@ -210,7 +210,7 @@ def _call(callee: Node, site: Site) -> Expr:
         if isinstance(symbol, TypeName):
             return construct(symbol, site)
         if not isinstance(symbol, Overloads):
-            runs = isinstance(symbol, tree.Table) or isinstance(getattr(symbol, "type", None), t.Signature)
+            runs = isinstance(symbol, tree.Table) or isinstance(getattr(symbol, "type", None), tree.Signature)
             raise callee.place.error(
                 f"this cannot be called.{f' Write {site.name}.apply(...).' if runs else ''}"
             )
@@ -228,11 +228,11 @@ def _call(callee: Node, site: Site) -> Expr:
         receiver: Expr = construct(symbol, Site(base.text, base.place, None, [], scope))
     else:
         receiver = expression(base, scope)
-    if isinstance(type_ := receiver.type, t.Signature):
+    if isinstance(type_ := receiver.type, tree.Signature):
         _require_apply(site, type_.kind, f"a {type_.kind}")
         routine = Routine("apply", type_.kind, site.place, type_.parameters)
         return tree.Call(t.VOID, site.place, routine, receiver, site.bind(type_.parameters))
-    if isinstance(type_, t.Extern):
+    if isinstance(type_, tree.Extern):
         names = [name for name in type_.methods if name != type_.name]
         if site.name not in names:
             raise callee.children[1].place.error(
@@ -262,9 +262,9 @@ def _invoke(templates: list[t.Template[Routine]], receiver: Expr | None, site: S
 
 def construct(symbol: TypeName, site: Site) -> tree.New:
     def parameters(type_: t.Type) -> list[Variable]:
-        if isinstance(type_, t.Extern) and type_.name in type_.methods:
+        if isinstance(type_, tree.Extern) and type_.name in type_.methods:
             return site.choose(type_.methods[type_.name], lambda r: r.parameters).generic().parameters
-        if isinstance(type_, t.Signature) and (symbol.routine or type_.kind == "package"):
+        if isinstance(type_, tree.Signature) and (symbol.routine or type_.kind == "package"):
             return symbol.constructor if symbol.routine else type_.parameters
         raise site.place.error(f"{type_} cannot be instantiated. For a cast, write ({type_}) value.")
 

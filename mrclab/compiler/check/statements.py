@@ -22,7 +22,7 @@ def statement(node: Node, scope: Scope) -> list[Statement]:
             return [checked for child in children for checked in statement(child, scope)]
         case Node("constant", [type_node, name, value]):
             constant = coerce(expression(value, scope), type_of(type_node, scope), scope)
-            if isinstance(constant.type, t.Extern | t.Signature):
+            if isinstance(constant.type, tree.Extern | tree.Signature):
                 raise type_node.place.error(f"a const cannot be {constant.type}. Declare an instance.")
             scope.declare(name, require_static(constant, "a const's value"))
         case Node("variable", [type_node, name, value]):

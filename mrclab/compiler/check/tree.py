@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mrclab.compiler.check.types import VOID, Type
+from mrclab.compiler.check.types import VOID, Template, Type
 from mrclab.compiler.parse.tokens import Annotations
 from mrclab.compiler.places import Place
 
@@ -39,6 +39,22 @@ class Routine:
     body: list[Statement] = field(default_factory=list)
     annotations: Annotations = field(default_factory=dict)
     is_global: bool = False
+
+
+# The types that are made of routines and variables
+
+
+@dataclass(frozen=True)
+class Extern(Type):
+    methods: dict[str, list[Template[Routine]]] = field(compare=False)  # its constructors under its own name
+
+
+@dataclass(frozen=True)
+class Signature(Type):
+    """The type of a parser, a control or a package."""
+
+    kind: str
+    parameters: list[Variable] = field(compare=False)
 
 
 # Expressions

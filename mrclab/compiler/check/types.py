@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from mrclab.compiler.parse.tokens import Annotations
 from mrclab.compiler.places import Place
-
-if TYPE_CHECKING:
-    from mrclab.compiler.check.tree import Routine, Variable
 
 T = TypeVar("T")
 MAX_WIDTH = 2048  # p4c's limit
@@ -87,19 +84,6 @@ class Stack(Type):
     size: int
 
 
-@dataclass(frozen=True)
-class Extern(Type):
-    methods: dict[str, list[Template[Routine]]] = field(compare=False)  # its constructors under its own name
-
-
-@dataclass(frozen=True)
-class Signature(Type):
-    """The type of a parser, a control or a package."""
-
-    kind: str
-    parameters: list[Variable] = field(compare=False)
-
-
 @dataclass(eq=False)
 class Template(Generic[T]):
     """A declaration that is checked anew for each list of type arguments. Most have only the empty list."""
@@ -120,7 +104,7 @@ class Template(Generic[T]):
 
 
 def is_kind(type_: Type, *kinds: str) -> bool:
-    return isinstance(type_, Record | Signature) and type_.kind in kinds
+    return isinstance(type_, Record) and type_.kind in kinds
 
 
 def underlying(type_: Type) -> Type:

@@ -50,7 +50,7 @@ class Calls(Expressions):
             name = qualified(self.owner.name, variable.name if variable else new.type.name, annotations)
             arguments = {parameter: self.value(value) for parameter, value in new.arguments.items() if value}
             instance = self.owner.members[key] = Instance(new.type, name, new.place, new.routine, arguments)
-            if isinstance(new.type, t.Extern):
+            if isinstance(new.type, tree.Extern):
                 instance.array = self.externs.new_array(instance, annotations)
         return self.owner.members[key]
 
