@@ -70,7 +70,7 @@ system test-system:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mrclab needs Python 3.11 or later: try make PYTHON=python3.11")'
 	@echo "Installing mrclab into .venv"
 	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
-	@$(PIP) -e . </dev/null
+	@$(PIP) -e '.[p4rt]' </dev/null
 	@touch $@
 
 .venv/.dev: .venv/.base

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import grpc
 from google.rpc import code_pb2, status_pb2
-from p4.v1 import p4runtime_pb2
 
-from mrclab.controller.p4info import Message, Pipeline
+from mrclab.bindings import Message, p4runtime_pb2
+from mrclab.controller.p4info import Pipeline
 from mrclab.controller.session import Session
 from mrclab.errors import MrclabError
 from mrclab.fabric.program import Count, Entry, WriteKind
@@ -62,7 +62,7 @@ class SwitchClient:
             config=self.pipeline.config,
         )
         with self._calling("load the P4 program"):
-            self._session.stub.SetForwardingPipelineConfig(request, timeout=TIMEOUT_S)
+            self._session.set_config(request, timeout=TIMEOUT_S)
         sent = self._send("INSERT", entries)
         self._known = _by_key(self.tables())
         for key, entry in _by_key(sent).items():
@@ -128,7 +128,7 @@ class SwitchClient:
                 sent.append(self.pipeline.decode(message))
             with self._calling("write its tables"):
                 try:
-                    self._session.stub.Write(request, timeout=TIMEOUT_S)
+                    self._session.write(request, timeout=TIMEOUT_S)
                 except grpc.RpcError as error:
                     if refusals := _refusals(error, batch):
                         raise WriteError(self.name, refusals) from None
@@ -137,7 +137,7 @@ class SwitchClient:
 
     def _read(self, request: Message) -> list[Message]:
         with self._calling("answer a read"):
-            replies = self._session.stub.Read(request, timeout=TIMEOUT_S)
+            replies = self._session.read(request, timeout=TIMEOUT_S)
             return [entity for reply in replies for entity in reply.entities]
 
     @contextmanager

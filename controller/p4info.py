@@ -1,16 +1,12 @@
 """Table entries to and from P4Runtime's messages, by the names in a program's P4Info."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from google.protobuf import text_format
-from p4.config.v1 import p4info_pb2
-from p4.v1 import p4runtime_pb2
 
+from mrclab.bindings import Message, p4info_pb2, p4runtime_pb2
 from mrclab.errors import InputError, MrclabError, suggest
 from mrclab.fabric.program import Entry, Match, Prefix, Program, Range, Ternary
-
-Message = Any  # the generated protobuf classes carry no types
 
 _KINDS = p4info_pb2.MatchField
 

@@ -2,11 +2,14 @@
 
 import queue
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import grpc
-from p4.v1 import p4runtime_pb2, p4runtime_pb2_grpc
 
+from mrclab.bindings import Message
+from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import MrclabError
 
 _OPTIONS = [
@@ -17,16 +20,26 @@ _OPTIONS = [
 _CLOSING_S = 1
 
 
+def _method(kind: Callable[..., Any], name: str, response: Message) -> Any:
+    """The package's own stub would import its messages, which `mrclab.bindings` may have to avoid."""
+    return kind(f"/p4.v1.P4Runtime/{name}", lambda request: request.SerializeToString(), response.FromString)
+
+
 class Session:
     """A device takes writes only from the highest election id whose stream is open."""
 
     def __init__(self, address: str, device_id: int, election_id: int, timeout_s: float) -> None:
         self._channel = grpc.insecure_channel(address, _OPTIONS)
-        self.stub = p4runtime_pb2_grpc.P4RuntimeStub(self._channel)
+        self.set_config = _method(
+            self._channel.unary_unary, "SetForwardingPipelineConfig", p4rt.SetForwardingPipelineConfigResponse
+        )
+        self.write = _method(self._channel.unary_unary, "Write", p4rt.WriteResponse)
+        self.read = _method(self._channel.unary_stream, "Read", p4rt.ReadResponse)
+        self._stream = _method(self._channel.stream_stream, "StreamChannel", p4rt.StreamMessageResponse)
 
-        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()  # None ends the stream
+        self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()  # None ends the stream
         arbitration = {"device_id": device_id, "election_id": {"low": election_id}}
-        self._outbox.put(p4runtime_pb2.StreamMessageRequest(arbitration=arbitration))
+        self._outbox.put(p4rt.StreamMessageRequest(arbitration=arbitration))
 
         self._is_accepted = False
         self._answered = threading.Event()
@@ -46,7 +59,7 @@ class Session:
     def _listen(self) -> None:
         """Reads to the end, or packets that a program sends to its controller would pile up in the switch."""
         with suppress(grpc.RpcError):  # the next call to the device fails too, and says why
-            for message in self.stub.StreamChannel(iter(self._outbox.get, None)):
+            for message in self._stream(iter(self._outbox.get, None)):
                 if message.HasField("arbitration"):
                     self._is_accepted = True
                     self._answered.set()

@@ -1,11 +1,14 @@
 """The wheel holds every shipped file, and works away from the checkout and behind a dead proxy."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -84,6 +87,18 @@ def test_the_wheel_holds_the_shipped_files_and_no_others(tracked, wheel):
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert held == {name if name.startswith("mrclab/") else f"mrclab/{name}" for name in shipped}
+
+
+def test_every_library_that_is_imported_is_declared(tracked):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["dask"]
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
+    sources = [ROOT / name for name in tracked if name.split("/")[0] in SHIPPED and name.endswith(".py")]
+    text = "".join(source.read_text(encoding="utf-8") for source in sources)
+    imported = {name for _, name in re.findall(r"^ *(import|from(?= [\w.]+ import)) (\w+)", text, re.M)}
+    providers = packages_distributions()
+    for name in imported - sys.stdlib_module_names - {"mrclab"}:
+        assert declared & {provider.lower().replace("_", "-") for provider in providers[name]}, name
 
 
 def test_the_installed_copy_is_the_one_imported(python, target):

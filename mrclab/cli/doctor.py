@@ -9,6 +9,7 @@ from mrclab.engines.mininet.requirements import (
     BMV2,
     Check,
     check_bmv2,
+    check_p4runtime_shell,
     check_program,
     complaint_of,
     quick_checks,
@@ -97,6 +98,7 @@ def _check_p4c() -> Check:
 def _optional_checks() -> Iterator[Check]:
     with ThreadPoolExecutor() as pool:  # so that programs which hang are waited for together
         programs = {"--switch bmv2": pool.submit(check_bmv2), "--compiler p4c": pool.submit(_check_p4c)}
+        programs["p4rt"] = pool.submit(check_p4runtime_shell)
         for program, (package, purpose) in _TOOLS.items():
             programs[purpose] = pool.submit(check_program, program, package)
     for purpose, asked in programs.items():

@@ -103,8 +103,7 @@ def _spare_switches(
         return lambda: Switch(pipeline).insert, list(pipeline.schema.counters)
 
     # Only BMv2 can run it. Its P4Info still tells names and widths.
-    from p4.v1 import p4runtime_pb2
-
+    from mrclab.bindings import p4runtime_pb2
     from mrclab.controller.p4info import Pipeline
 
     info = Pipeline(program)

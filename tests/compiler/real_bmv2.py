@@ -13,8 +13,8 @@ import time
 
 import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from p4.v1 import p4runtime_pb2
 
+from mrclab.bindings import p4runtime_pb2
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.p4info import Pipeline
 from mrclab.stf.runner import run_script
@@ -112,7 +112,7 @@ class Mirror:
         request = p4runtime_pb2.WriteRequest(
             device_id=1, election_id={"low": 1}, updates=[{"type": verb, "entity": entity}]
         )
-        self.client._session.stub.Write(request, timeout=PATIENCE_S)
+        self.client._session.write(request, timeout=PATIENCE_S)
 
 
 def run_on_bmv2(program, commands):

@@ -1,6 +1,6 @@
 import pytest
-from p4.v1 import p4runtime_pb2
 
+from mrclab.bindings import p4runtime_pb2
 from mrclab.controller.p4info import Pipeline
 from mrclab.errors import InputError
 from mrclab.fabric.program import Entry, Prefix, Program, Range, Ternary

@@ -24,6 +24,15 @@ BREAKAGES = {
     "a crash": ("#!/bin/sh\nkill -KILL $$", "was killed by SIGKILL"),
 }
 
+# For every process of the lab. A None in sys.modules cannot be imported.
+LACKS = """\
+import os, sys
+for name in ("memfd_create", "pidfd_open", "setns", "unshare"):  # conda-forge's Python is built for an old libc
+    vars(os).pop(name, None)
+sys.modules["p4runtime_sh"] = None  # an extra
+sys.modules["p4.v1.p4runtime_pb2"] = sys.modules["p4.config.v1.p4info_pb2"] = None  # as on a current protobuf
+"""
+
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
@@ -72,16 +81,20 @@ def test_a_package_that_does_not_load(monkeypatch, tmp_path):
     assert done.status == 1 and re.search(r"BROKEN +Python's packages .*too old", done.text)
 
 
-def test_a_python_built_for_an_old_libc(tmp_path, switch):
-    """As conda-forge's is. Every process of the lab loses these functions."""
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os\nfor name in ('memfd_create', 'pidfd_open', 'setns', 'unshare'): vars(os).pop(name, None)"
-    )
+def test_a_python_that_lacks_all_it_may(tmp_path, switch):
+    (tmp_path / "sitecustomize.py").write_text(LACKS)
 
-    def run(*arguments):
+    def run(*arguments, typed=""):
         environment = os.environ | {"PYTHONPATH": str(tmp_path)}
         command = [sys.executable, "-m", "mrclab", *arguments]
-        return subprocess.run(command, env=environment, input="", capture_output=True, text=True, timeout=120)
+        return subprocess.run(
+            command, env=environment, input=typed, capture_output=True, text=True, timeout=120
+        )
 
-    assert "verified" in run("topo", "tiny", "--switch", switch).stdout
-    assert re.search("ok +pidfd_getfd", run("doctor").stdout)
+    lab, doctor = run("topo", "tiny", "--switch", switch, typed="p4rt p1l1\n"), run("doctor")
+    assert "verified" in lab.stdout
+    assert (
+        "p4rt needs p4runtime-shell. Install it with: pip install 'mrclab[p4rt]'" in lab.stdout + lab.stderr
+    )
+    assert doctor.returncode == 0 and re.search("ok +pidfd_getfd", doctor.stdout)
+    assert re.search(r"absent +p4runtime-shell +for p4rt\n.*mrclab\[p4rt\]", doctor.stdout)

@@ -18,7 +18,11 @@ from typing import Any
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.commands import SHELL_COMMANDS, shell_help
 from mrclab.engines.mininet.network import Network
-from mrclab.engines.mininet.requirements import require_program
+from mrclab.engines.mininet.requirements import (
+    PYTHON_FOR_P4RUNTIME_SHELL,
+    require_p4runtime_shell,
+    require_program,
+)
 from mrclab.errors import InputError, MrclabError, suggest
 
 # isort: split
@@ -240,7 +244,8 @@ class Console:
     def p4runtime_shell(self, address: str, device_id: int, election_id: int) -> None:
         options = [f"--grpc-addr={address}", f"--device-id={device_id}", f"--election-id=0,{election_id}"]
         with self._users_terminal():
-            _run_child([sys.executable, "-Pm", "p4runtime_sh", *options])
+            require_p4runtime_shell()
+            _run_child([*PYTHON_FOR_P4RUNTIME_SHELL, "-m", "p4runtime_sh", *options])
 
     @contextmanager
     def _users_terminal(self) -> Iterator[None]:

@@ -35,6 +35,10 @@ PROGRAMS = {
 _VERSION_OPTIONS = {"mnexec": "-v", "ip": "-V", "tc": "-V", "ping": "-V", "xterm": "-version"}
 ANSWER_TIMEOUT_S = 15.0
 
+# Should another package have upgraded protobuf, only its pure Python form can still load the shell's bindings.
+PYTHON_FOR_P4RUNTIME_SHELL = ["env", "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python", sys.executable, "-P"]
+_INSTALL_P4RUNTIME_SHELL = "Install it with: pip install 'mrclab[p4rt]'"
+
 _NAMESPACES = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 _AS_ROOT = ["--user", "--map-root-user"]
 _SOME_USER = 1000
@@ -145,6 +149,24 @@ def require_program(program: str, package: str) -> None:
 def check_bmv2() -> Check:
     fix = "See the packages at https://github.com/p4lang/behavioral-model, or use --switch embedded."
     return check_program(BMV2, "")._replace(fix=fix)
+
+
+def _has_p4runtime_shell() -> bool:
+    return importlib.util.find_spec("p4runtime_sh") is not None
+
+
+def check_p4runtime_shell() -> Check:
+    name = "p4runtime-shell"
+    if not _has_p4runtime_shell():
+        return Check(name, False, "not found", _INSTALL_P4RUNTIME_SHELL)
+    if complaint := complaint_of([*PYTHON_FOR_P4RUNTIME_SHELL, "-c", "import p4runtime_sh.shell"]):
+        return Check(name, False, complaint, "pip install --force-reinstall p4runtime-shell", broken=True)
+    return Check(name, True)
+
+
+def require_p4runtime_shell() -> None:
+    if not _has_p4runtime_shell():
+        raise MrclabError(f"p4rt needs p4runtime-shell. {_INSTALL_P4RUNTIME_SHELL}")
 
 
 def run_unshared(unshare: list[str], script: str) -> str | None:

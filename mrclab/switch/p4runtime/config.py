@@ -5,21 +5,18 @@ from functools import lru_cache
 from typing import TypeVar
 
 from grpc import StatusCode
-from p4.config.v1 import p4info_pb2
-from p4.v1 import p4runtime_pb2 as p4rt
 
+from mrclab.bindings import Message, p4info_pb2
 from mrclab.errors import InputError
 from mrclab.fabric.program import Match, Prefix, Range, Ternary
 from mrclab.switch.entries import to_entry, to_key, to_row
 from mrclab.switch.p4runtime.status import StatusError, invalid
-from mrclab.switch.p4runtime.wire import Message, canonical, encode
 from mrclab.switch.pipeline import CACHED_PIPELINES, load_pipeline
 from mrclab.switch.schema import ActionSpec, Key, Row, TableSpec
 
 T = TypeVar("T")
 
 _KINDS = {number: name.lower() for name, number in p4info_pb2.MatchField.MatchType.items()}
-_CACHED_UPDATES = 4096
 
 
 def by_id(objects: dict[int, T], object_id: int, what: str) -> T:
@@ -33,6 +30,11 @@ def number(data: bytes, width: int, name: str) -> int:
     if not data or value >> width:
         raise invalid(f"'{name}' needs a byte string that is not empty and fits in {width} bits.")
     return value
+
+
+def canonical(value: int) -> bytes:
+    """P4Runtime's form of a number: as few bytes as will hold it, and at least one."""
+    return value.to_bytes((value.bit_length() + 7) // 8 or 1)
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,20 @@ class _MatchField:
             raise invalid(f"To match any value of '{self.name}', leave the field out.")
         return match
 
-    def encode(self, match: Match) -> bytes:
-        kinds = p4rt.FieldMatch
+    def encode(self, match: Match, message: Message) -> None:
+        """Fills in a FieldMatch."""
+        message.field_id = self.id
+        body = getattr(message, self.kind)
         if isinstance(match, Prefix):
-            body = encode(kinds.LPM, value=canonical(match.value), prefix_len=match.length)
+            body.value, body.prefix_len = canonical(match.value), match.length
         elif isinstance(match, Range):
-            body = encode(kinds.Range, low=canonical(match.low), high=canonical(match.high))
-        elif isinstance(match, Ternary) and self.kind == "ternary":
-            body = encode(kinds.Ternary, value=canonical(match.value), mask=canonical(match.mask))
+            body.low, body.high = canonical(match.low), canonical(match.high)
         elif isinstance(match, Ternary):
-            body = encode(kinds.Optional, value=canonical(match.value))
+            body.value = canonical(match.value)
+            if self.kind == "ternary":  # an optional key is held as a ternary one, and shows no mask
+                body.mask = canonical(match.mask)
         else:
-            body = encode(kinds.Exact, value=canonical(match))
-        return encode(kinds, field_id=self.id, **{self.kind: body})
+            body.value = canonical(match)
 
 
 @dataclass(frozen=True)
@@ -139,28 +142,22 @@ class TableInfo:
             params[name] = number(parameter.value, action.spec.widths[name], name)
         return to_row(self.spec, action.spec.name, params)
 
-    def encode(self, key: Key, row: Row, with_action: bool = True, **more: int | bytes | None) -> bytes:
+    def encode(self, key: Key, row: Row, message: Message, with_action: bool = True) -> None:
+        """Fills in a TableEntry."""
+        message.table_id = self.id
+        message.is_default_action = key is None
         if row[0] < 0:
-            return encode(p4rt.TableEntry, table_id=self.id, is_default_action=True)
+            return
         entry = to_entry(self.spec, key, row)
-        table_action = None
+        message.priority = entry.priority
+        for field in self._fields.values():
+            if field.name in entry.match:
+                field.encode(entry.match[field.name], message.match.add())
         if with_action and (action := self._actions_by_name.get(entry.action)):
-            params = [
-                encode(p4rt.Action.Param, param_id=param_id, value=canonical(entry.params[name]))
-                for param_id, name in action.parameters.items()
-            ]
-            table_action = encode(
-                p4rt.TableAction, action=encode(p4rt.Action, action_id=action.id, params=params)
-            )
-        return encode(
-            p4rt.TableEntry,
-            table_id=self.id,
-            match=[f.encode(entry.match[f.name]) for f in self._fields.values() if f.name in entry.match],
-            action=table_action,
-            priority=entry.priority,
-            is_default_action=key is None,
-            **more,
-        )
+            call = message.action.action
+            call.action_id = action.id
+            for param_id, name in action.parameters.items():
+                call.params.add(param_id=param_id, value=canonical(entry.params[name]))
 
 
 @dataclass(frozen=True)
@@ -174,11 +171,10 @@ class Update:
 
 class Config:
     def __init__(self, p4info: bytes, device_config: bytes) -> None:
-        self.p4info = p4info
+        self.p4info = info = p4info_pb2.P4Info.FromString(p4info)
         self.device_config = device_config
         self.pipeline = load_pipeline(device_config, "p4_device_config")
         schema = self.pipeline.schema
-        info = p4info_pb2.P4Info.FromString(p4info)
         actions = {action.preamble.id: action for action in info.actions}
         self.tables = {
             table.preamble.id: TableInfo(table, self._table(table.preamble.name), actions)
@@ -191,15 +187,12 @@ class Config:
             header.preamble.name: {field.id: field.bitwidth for field in header.metadata}
             for header in info.controller_packet_metadata
         }
-        # The switches of a fabric have many of their entries in common.
-        self.update = lru_cache(_CACHED_UPDATES)(self._update)
 
     def _table(self, name: str) -> TableSpec:
         schema = self.pipeline.schema
         return schema.tables.get(name) or schema.table_names[name]
 
-    def _update(self, data: bytes) -> Update:
-        update = p4rt.Update.FromString(data)
+    def update(self, update: Message) -> Update:
         kind = update.entity.WhichOneof("entity")
         if kind is None:
             raise StatusError(StatusCode.UNKNOWN, "The update has no entity.")

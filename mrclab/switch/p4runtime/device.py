@@ -8,18 +8,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from grpc import StatusCode
-from p4.v1 import p4runtime_pb2 as p4rt
 
+from mrclab.bindings import Message
+from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError
-from mrclab.switch.p4runtime.config import Config, load_config, number
+from mrclab.switch.p4runtime.config import Config, canonical, load_config, number
 from mrclab.switch.p4runtime.entities import Entities
 from mrclab.switch.p4runtime.status import StatusError, as_status, batch_error, invalid, unimplemented
-from mrclab.switch.p4runtime.wire import Message, canonical, encode, split
 from mrclab.switch.pipeline import Process
 from mrclab.switch.replication import Output
 from mrclab.switch.switch import Switch
 
 MAX_SESSIONS = 16
+ENTITIES_PER_RESPONSE = 4096  # well under the 4 MiB that a client accepts by default
 MAX_WAITING_PACKETS = 1024  # for a controller that has stopped reading
 
 
@@ -36,7 +37,7 @@ class Session:
     """A controller's stream. What is put in its outbox is sent; an error ends it, and None ends it well."""
 
     election_id: int = 0
-    outbox: Queue[bytes | StatusError | None] = field(default_factory=Queue)
+    outbox: Queue[Message | StatusError | None] = field(default_factory=Queue)
 
 
 class Device:
@@ -48,7 +49,7 @@ class Device:
         self.on_packet_out: Callable[[bytes], None] | None = None  # set if there is a CPU port
         self._sessions: list[Session] = []  # the primary first
         self._entities: Entities | None = None
-        self._cookie: bytes | None = None
+        self._cookie: int | None = None
 
     def stop(self) -> None:
         """Loses everything, as in a power cut."""
@@ -89,7 +90,7 @@ class Device:
             update.election_id.high, update.election_id.low = divmod(primary.election_id, 2**64)
             update.status.code = (StatusCode.OK if session is primary else StatusCode.ALREADY_EXISTS).value[0]
             update.status.message = "You are the primary." if session is primary else "You are a backup."
-            session.outbox.put_nowait(response.SerializeToString())
+            session.outbox.put_nowait(response)
 
     def _check_primary(self, request: Message) -> None:
         # Like BMv2, a switch with no controller obeys anyone who claims no election id.
@@ -107,41 +108,40 @@ class Device:
             raise StatusError(StatusCode.FAILED_PRECONDITION, "The switch has no pipeline yet.")
         return self._entities
 
-    def set_config(self, request: Message, config_data: bytes) -> None:
+    def set_config(self, request: Message) -> None:
         self._check_primary(request)
         if request.action in (request.VERIFY_AND_SAVE, request.COMMIT, request.RECONCILE_AND_COMMIT):
             raise unimplemented(f"{request.Action.Name(request.action)}; use VERIFY_AND_COMMIT")
         if request.action not in (request.VERIFY, request.VERIFY_AND_COMMIT):
             raise invalid("The request does not say what to do with the pipeline.")
-        given, p4info = split(p4rt.ForwardingPipelineConfig, config_data, "p4info")
-        config = load_config(b"".join(p4info), given.p4_device_config)
+        given = request.config
+        config = load_config(given.p4info.SerializeToString(), given.p4_device_config)
         if request.action == request.VERIFY_AND_COMMIT:
             self.switch = Switch(config.pipeline, seed=self.device_id)
             self._entities = Entities(config, self.switch)
-            self._cookie = given.cookie.SerializeToString() if given.HasField("cookie") else None
+            self._cookie = given.cookie.cookie if given.HasField("cookie") else None
             self.process = self.switch.process
 
-    def get_config(self, request: Message) -> bytes:
+    def get_config(self, request: Message) -> Message:
         config, wanted = self._configured().config, request.response_type
         if wanted not in request.ResponseType.values():
             raise invalid("The response type is not one that P4Runtime defines.")
-        with_p4info = wanted in (request.ALL, request.P4INFO_AND_COOKIE)
-        with_json = wanted in (request.ALL, request.DEVICE_CONFIG_AND_COOKIE)
-        answer = encode(
-            p4rt.ForwardingPipelineConfig,
-            p4info=config.p4info if with_p4info else None,
-            p4_device_config=config.device_config if with_json else None,
-            cookie=self._cookie,
-        )
-        return encode(p4rt.GetForwardingPipelineConfigResponse, config=answer)
+        response = p4rt.GetForwardingPipelineConfigResponse(config={})
+        if wanted in (request.ALL, request.P4INFO_AND_COOKIE):
+            response.config.p4info.CopyFrom(config.p4info)
+        if wanted in (request.ALL, request.DEVICE_CONFIG_AND_COOKIE):
+            response.config.p4_device_config = config.device_config
+        if self._cookie is not None:
+            response.config.cookie.cookie = self._cookie
+        return response
 
-    def write(self, request: Message, updates: list[bytes]) -> None:
+    def write(self, request: Message) -> None:
         self._check_primary(request)
         entities = self._configured()
         if request.atomicity != request.CONTINUE_ON_ERROR:
             raise unimplemented("atomic writes")
         outcomes: list[StatusError | None] = []
-        for update in updates:
+        for update in request.updates:
             try:
                 entities.write(update)
             except (InputError, StatusError) as error:
@@ -151,9 +151,18 @@ class Device:
         if any(outcomes):
             raise batch_error(outcomes)
 
-    def read(self, request: Message) -> list[bytes]:
+    def read(self, request: Message) -> list[Message]:
         entities = self._configured()
-        return [found for entity in request.entities for found in entities.read(entity)]
+        responses = [p4rt.ReadResponse()]
+
+        def add() -> Message:
+            if len(responses[-1].entities) == ENTITIES_PER_RESPONSE:
+                responses.append(p4rt.ReadResponse())
+            return responses[-1].entities.add()
+
+        for entity in request.entities:
+            entities.read(entity, add)
+        return responses
 
     def packet_out(self, session: Session, packet: Message) -> None:
         """Puts the packet_out header in front, and hands the frame to the CPU port."""
@@ -183,9 +192,9 @@ class Device:
         for field_id, width in widths.items():
             shift -= width
             value = canonical(header >> shift & (1 << width) - 1)
-            metadata.append(encode(p4rt.PacketMetadata, metadata_id=field_id, value=value))
-        packet = encode(p4rt.PacketIn, payload=frame[size:], metadata=metadata)
-        self._sessions[0].outbox.put_nowait(encode(p4rt.StreamMessageResponse, packet=packet))
+            metadata.append(p4rt.PacketMetadata(metadata_id=field_id, value=value))
+        packet = p4rt.PacketIn(payload=frame[size:], metadata=metadata)
+        self._sessions[0].outbox.put_nowait(p4rt.StreamMessageResponse(packet=packet))
 
 
 def _packet_header(config: Config, name: str) -> tuple[dict[int, int], int]:

@@ -1,14 +1,13 @@
 """Reads and writes of each kind of P4Runtime entity, on one switch."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
 
 from grpc import StatusCode
-from p4.v1 import p4runtime_pb2 as p4rt
 
+from mrclab.bindings import Message
+from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.switch.p4runtime.config import Config, TableInfo, Update, by_id
 from mrclab.switch.p4runtime.status import StatusError, invalid, unimplemented
-from mrclab.switch.p4runtime.wire import Message, encode
 from mrclab.switch.replication import Replica
 from mrclab.switch.runtime import Meter, Rates
 from mrclab.switch.schema import ONE_PACKET, ArraySpec, Key, Row
@@ -18,6 +17,9 @@ from mrclab.switch.tables import Direct, Table
 INSERT, MODIFY, DELETE = p4rt.Update.INSERT, p4rt.Update.MODIFY, p4rt.Update.DELETE
 # BMv2 keeps the upper half of the group ids for the clone sessions.
 MAX_GROUP_ID = 2**15 - 1
+
+# Adds an empty Entity to the answer. It is filled in where it lies, since protobuf 3 copies messages slowly.
+Add = Callable[[], Message]
 
 
 class Entities:
@@ -44,21 +46,21 @@ class Entities:
             "packet_replication_engine_entry": self._read_replication,
         }
 
-    def write(self, data: bytes) -> None:
-        update = self.config.update(data)
+    def write(self, message: Message) -> None:
+        update = self.config.update(message)
         if update.kind not in self._writers:
             raise unimplemented(f"writing a {update.kind}")
         if update.type != MODIFY and ("counter" in update.kind or "meter" in update.kind):
             raise invalid(f"A {update.kind} can only be modified.")
         self._writers[update.kind](update)
 
-    def read(self, entity: Message) -> list[bytes]:
+    def read(self, entity: Message, add: Add) -> None:
         kind = entity.WhichOneof("entity")
         if kind is None:
             raise StatusError(StatusCode.UNKNOWN, "The request has an empty entity.")
         if kind not in self._readers:
             raise unimplemented(f"reading a {kind}")
-        return [encode(p4rt.Entity, **{kind: found}) for found in self._readers[kind](getattr(entity, kind))]
+        self._readers[kind](getattr(entity, kind), add)
 
     def _table(self, table_id: int) -> tuple[TableInfo, Table]:
         info = by_id(self.config.tables, table_id, "table")
@@ -108,17 +110,17 @@ class Entities:
             else:
                 yield from ((info, key, row) for key, row in table.rows.items())
 
-    def _read_tables(self, wanted: Message) -> Iterator[bytes]:
+    def _read_tables(self, wanted: Message, add: Add) -> None:
         with_counter, with_meter = wanted.HasField("counter_data"), wanted.HasField("meter_config")
         for info, key, row in self._matching(wanted):
-            more: dict[str, int | bytes | None] = {}
+            entry = add().table_entry
+            info.encode(key, row, entry)
             if cookie := self._cookies.get((info.id, key)):
-                more.update(controller_metadata=cookie[0], metadata=cookie[1] or None)
+                entry.controller_metadata, entry.metadata = cookie
             if key is not None and with_counter and info.spec.has_counter:
-                more["counter_data"] = _counter_data(row[-1].count)
+                _set_count(entry.counter_data, row[-1].count)
             if key is not None and with_meter and info.spec.meter:
-                more["meter_config"] = _meter_config(row[-1].meter)
-            yield info.encode(key, row, True, **more)
+                _set_rates(entry.meter_config, row[-1].meter)
 
     def _direct(self, entity: Message, resource: str) -> Direct:
         info, table = self._table(entity.table_entry.table_id)
@@ -129,7 +131,7 @@ class Entities:
         direct: Direct = table.rows[key][-1]
         return direct
 
-    def _directs(self, wanted: Message, resource: str) -> Iterator[tuple[bytes, Direct]]:
+    def _directs(self, wanted: Message, resource: str) -> Iterator[tuple[TableInfo, Key, Row]]:
         if not wanted.HasField("table_entry"):
             raise invalid(f"A direct {resource} is found by its table_entry.")
         entry = wanted.table_entry
@@ -139,21 +141,25 @@ class Entities:
             _require(self._table(entry.table_id)[0], resource, ())
         for info, key, row in self._matching(entry):
             if _has(info, resource):
-                yield info.encode(key, row, with_action=False), row[-1]
+                yield info, key, row
 
     def _write_direct_counter(self, update: Update) -> None:
         self._direct(update.entity, "counter").count = _count(update.entity.data)
 
-    def _read_direct_counters(self, wanted: Message) -> Iterator[bytes]:
-        for entry, direct in self._directs(wanted, "counter"):
-            yield encode(p4rt.DirectCounterEntry, table_entry=entry, data=_counter_data(direct.count))
+    def _read_direct_counters(self, wanted: Message, add: Add) -> None:
+        for info, key, row in self._directs(wanted, "counter"):
+            entry = add().direct_counter_entry
+            info.encode(key, row, entry.table_entry, with_action=False)
+            _set_count(entry.data, row[-1].count)
 
     def _write_direct_meter(self, update: Update) -> None:
         self._direct(update.entity, "meter").meter = self._meter(update.entity)
 
-    def _read_direct_meters(self, wanted: Message) -> Iterator[bytes]:
-        for entry, direct in self._directs(wanted, "meter"):
-            yield encode(p4rt.DirectMeterEntry, table_entry=entry, config=_meter_config(direct.meter))
+    def _read_direct_meters(self, wanted: Message, add: Add) -> None:
+        for info, key, row in self._directs(wanted, "meter"):
+            entry = add().direct_meter_entry
+            info.encode(key, row, entry.table_entry, with_action=False)
+            _set_rates(entry.config, row[-1].meter)
 
     def _write_counter(self, update: Update) -> None:
         entry = update.entity
@@ -165,12 +171,14 @@ class Entities:
             else:
                 cells.pop(index, None)
 
-    def _read_counters(self, wanted: Message) -> Iterator[bytes]:
+    def _read_counters(self, wanted: Message, add: Add) -> None:
         for counter_id in [wanted.counter_id] if wanted.counter_id else self.config.counters:
             array = by_id(self.config.counters, counter_id, "indexed counter")
             cells = self.state.counters[array.number]
             for index in _indices(array, wanted):
-                yield _counter_entry(counter_id, index, cells.get(index, 0))
+                entry = add().counter_entry
+                entry.counter_id, entry.index.index = counter_id, index
+                _set_count(entry.data, cells.get(index, 0))
 
     def _meter(self, entry: Message) -> Meter:
         return Meter(_rates(entry.config) if entry.HasField("config") else None, self.switch.ticks_per_s)
@@ -180,13 +188,13 @@ class Entities:
         for index in _indices(array, update.entity):
             self.state.meters[array.number][index] = self._meter(update.entity)
 
-    def _read_meters(self, wanted: Message) -> Iterator[bytes]:
+    def _read_meters(self, wanted: Message, add: Add) -> None:
         for meter_id in [wanted.meter_id] if wanted.meter_id else self.config.meters:
             array = by_id(self.config.meters, meter_id, "indexed meter")
             for index in _indices(array, wanted):
-                config = _meter_config(self.state.meters[array.number].get(index) or Meter())
-                position = encode(p4rt.Index, index=index)
-                yield encode(p4rt.MeterEntry, meter_id=meter_id, index=position, config=config)
+                entry = add().meter_entry
+                entry.meter_id, entry.index.index = meter_id, index
+                _set_rates(entry.config, self.state.meters[array.number].get(index) or Meter())
 
     def _replication(self, entry: Message) -> tuple[str, str, dict[int, Sequence[Replica]]]:
         """The kind of an entry, the name of its id, and the switch's entries of that kind."""
@@ -222,15 +230,16 @@ class Entities:
             raise invalid("A replica's port has 9 bits, and its instance 16.")
         groups[group_id] = replicas
 
-    def _read_replication(self, wanted: Message) -> Iterator[bytes]:
+    def _read_replication(self, wanted: Message, add: Add) -> None:
         kind, id_name, groups = self._replication(wanted)
         wanted_id = getattr(getattr(wanted, kind), id_name)
         if wanted_id and wanted_id not in groups:
             raise StatusError(StatusCode.NOT_FOUND, f"The {id_name} {wanted_id} is not in use.")
         for group_id in [wanted_id] if wanted_id else groups:
-            replicas = [{"egress_port": r.port, "instance": r.instance} for r in groups[group_id]]
-            entry = p4rt.PacketReplicationEngineEntry(**{kind: {id_name: group_id, "replicas": replicas}})
-            yield entry.SerializeToString()
+            entry = getattr(add().packet_replication_engine_entry, kind)
+            setattr(entry, id_name, group_id)
+            for replica in groups[group_id]:
+                entry.replicas.add(egress_port=replica.port, instance=replica.instance)
 
 
 def _has(info: TableInfo, resource: str) -> bool:
@@ -259,14 +268,8 @@ def _count(data: Message) -> int:
     return int(data.packet_count * ONE_PACKET + data.byte_count)
 
 
-def _counter_data(count: int) -> bytes:
-    return encode(p4rt.CounterData, byte_count=count % ONE_PACKET, packet_count=count // ONE_PACKET)
-
-
-@lru_cache(16384)  # most cells of most switches are zero
-def _counter_entry(counter_id: int, index: int, count: int) -> bytes:
-    position = encode(p4rt.Index, index=index)
-    return encode(p4rt.CounterEntry, counter_id=counter_id, index=position, data=_counter_data(count))
+def _set_count(data: Message, count: int) -> None:
+    data.packet_count, data.byte_count = divmod(count, ONE_PACKET)
 
 
 def _rates(config: Message) -> Rates:
@@ -276,8 +279,7 @@ def _rates(config: Message) -> Rates:
     return rates
 
 
-def _meter_config(meter: Meter) -> bytes | None:
-    if meter.rates is None:
-        return None
-    cir, cburst, pir, pburst = meter.rates
-    return encode(p4rt.MeterConfig, cir=cir, cburst=cburst, pir=pir, pburst=pburst)
+def _set_rates(config: Message, meter: Meter) -> None:
+    """A meter that was never configured leaves its config absent."""
+    if meter.rates is not None:
+        config.cir, config.cburst, config.pir, config.pburst = meter.rates

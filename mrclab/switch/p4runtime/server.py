@@ -9,15 +9,14 @@ from typing import Any, NoReturn, Self
 import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
-from p4.v1 import p4runtime_pb2 as p4rt
 
+from mrclab.bindings import Message
+from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError, MrclabError
 from mrclab.switch.p4runtime.device import Device, Session
 from mrclab.switch.p4runtime.status import StatusError, as_status, invalid
-from mrclab.switch.p4runtime.wire import encode, split
 
 API_VERSION = "1.3.0"
-ENTITIES_PER_RESPONSE = 4096  # well under the 4 MiB that a client accepts by default
 
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second lab on the same port would get half of the first one's calls
@@ -93,33 +92,31 @@ class Server:
             raise StatusError(StatusCode.UNAVAILABLE, "The switch has stopped.")
         return self.devices[device_id]
 
-    def _capabilities(self, data: bytes) -> bytes:
-        return encode(p4rt.CapabilitiesResponse, p4runtime_api_version=API_VERSION.encode())
+    def _capabilities(self, data: bytes) -> Message:
+        return p4rt.CapabilitiesResponse(p4runtime_api_version=API_VERSION)
 
-    def _set_config(self, data: bytes) -> bytes:
-        request, config = split(p4rt.SetForwardingPipelineConfigRequest, data, "config")
-        self._device(request.device_id).set_config(request, b"".join(config))
-        return b""
+    def _set_config(self, data: bytes) -> Message:
+        request = p4rt.SetForwardingPipelineConfigRequest.FromString(data)
+        self._device(request.device_id).set_config(request)
+        return p4rt.SetForwardingPipelineConfigResponse()
 
-    def _get_config(self, data: bytes) -> bytes:
+    def _get_config(self, data: bytes) -> Message:
         request = p4rt.GetForwardingPipelineConfigRequest.FromString(data)
         return self._device(request.device_id).get_config(request)
 
-    def _write(self, data: bytes) -> bytes:
-        request, updates = split(p4rt.WriteRequest, data, "updates")
-        self._device(request.device_id).write(request, updates)
-        return b""
+    def _write(self, data: bytes) -> Message:
+        request = p4rt.WriteRequest.FromString(data)
+        self._device(request.device_id).write(request)
+        return p4rt.WriteResponse()
 
     async def _read(self, data: bytes, context: Context) -> None:
         try:
             request = p4rt.ReadRequest.FromString(data)
-            found = self._device(request.device_id).read(request)
+            responses = self._device(request.device_id).read(request)
         except _REFUSALS as error:
             await _abort(context, error)
-        for start in range(0, len(found) or 1, ENTITIES_PER_RESPONSE):
-            await context.write(
-                encode(p4rt.ReadResponse, entities=found[start : start + ENTITIES_PER_RESPONSE])
-            )
+        for response in responses:
+            await context.write(response.SerializeToString())
 
     async def _stream(self, requests: AsyncIterator[bytes], context: Context) -> None:
         session = Session()
@@ -128,7 +125,7 @@ class Server:
             while (message := await session.outbox.get()) is not None:
                 if isinstance(message, StatusError):
                     await _abort(context, message)
-                await context.write(message)
+                await context.write(message.SerializeToString())
         finally:
             listener.cancel()
 
@@ -152,14 +149,14 @@ class Server:
                 device.leave(session)
 
 
-def _packet_out(device: Device, session: Session, packet: Any) -> None:
+def _packet_out(device: Device, session: Session, packet: Message) -> None:
     try:
         device.packet_out(session, packet)
     except StatusError as error:
         response = p4rt.StreamMessageResponse()
         response.error.canonical_code, response.error.message = error.code.value[0], str(error)
         response.error.packet_out.packet_out.CopyFrom(packet)
-        session.outbox.put_nowait(response.SerializeToString())
+        session.outbox.put_nowait(response)
 
 
 def _status(error: Exception) -> StatusError:
@@ -175,10 +172,12 @@ async def _abort(context: Context, error: Exception) -> NoReturn:
     raise AssertionError("abort always raises")
 
 
-def _unary(method: Callable[[bytes], bytes]) -> grpc.RpcMethodHandler:
+def _unary(method: Callable[[bytes], Message]) -> grpc.RpcMethodHandler:
+    """Each method parses its own request, so that a malformed one is refused with the reason."""
+
     async def handle(data: bytes, context: Context) -> bytes:
         try:
-            return method(data)
+            return bytes(method(data).SerializeToString())
         except _REFUSALS as error:
             await _abort(context, error)
 

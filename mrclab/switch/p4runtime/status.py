@@ -2,8 +2,8 @@
 
 from google.rpc import status_pb2
 from grpc import StatusCode
-from p4.v1 import p4runtime_pb2 as p4rt
 
+from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError
 from mrclab.switch.tables import DuplicateEntryError, MissingEntryError, TableRefusedError
 
