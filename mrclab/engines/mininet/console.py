@@ -34,6 +34,8 @@ from mininet.log import lg
 INTERRUPT, QUIT = "\x03", "\x1c"
 PATIENCE = 3  # the Ctrl-C at which a node's command is told to quit instead
 MAX_COMMAND_BYTES = 4000  # a terminal cuts a line short at 4,096
+# The jedi that the shell pins fails at every Tab on Python 3.11 or later. Without it, IPython completes by itself.
+_P4RUNTIME_SHELL = "import sys; sys.modules['jedi'] = None; from p4runtime_sh.shell import main; main()"
 
 
 @contextmanager
@@ -245,7 +247,7 @@ class Console:
         options = [f"--grpc-addr={address}", f"--device-id={device_id}", f"--election-id=0,{election_id}"]
         with self._users_terminal():
             require_p4runtime_shell()
-            _run_child([*PYTHON_FOR_P4RUNTIME_SHELL, "-m", "p4runtime_sh", *options])
+            _run_child([*PYTHON_FOR_P4RUNTIME_SHELL, "-c", _P4RUNTIME_SHELL, *options])
 
     @contextmanager
     def _users_terminal(self) -> Iterator[None]:
