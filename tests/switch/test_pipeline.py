@@ -19,9 +19,9 @@ BYTES = {"a": 8, "b": 8}
 
 
 def test_importing_the_switch_needs_no_grpc_and_no_linux():
-    unwanted = {"grpc", "google.protobuf", "fcntl", "resource"}
-    script = f"import sys, mrclab.switch; print(*{unwanted} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+    absent = dict.fromkeys(["grpc", "google.protobuf", "fcntl", "resource"])
+    script = f"import sys; sys.modules.update({absent}); import mrclab.switch"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_pipelines_are_cached_by_content_and_switches_share_no_state():
