@@ -13,7 +13,7 @@ from typing import NamedTuple
 import yaml
 from random_cases import draw
 
-from mrclab.runs.log import parse_events
+from mrclab.results.reader import read_log
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import experiment_document
 
@@ -35,8 +35,7 @@ def case_of(seed, most_packets=None):
 
 def longest_silence_s(folder, result):
     """The longest time in which no flow placed a byte."""
-    with (folder / "events.jsonl").open(encoding="utf-8") as log:
-        times = sorted(event.t for event in parse_events(log) if event.kind == "placed")
+    times = sorted(event.t for event in read_log(folder) if event.kind == "placed")
     return max(later - t for t, later in pairwise([0.0, *times, result.seconds]))
 
 

@@ -2,34 +2,29 @@
 
 from dataclasses import replace
 from math import inf
-from pkgutil import resolve_name
-from typing import NamedTuple, cast
+from typing import NamedTuple, Protocol
 
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
-from mrclab.fabric.health import ProbePlan
-from mrclab.hosts import trace
-from mrclab.hosts.health import Prober
 from mrclab.hosts.jobs.rank import Rank
-from mrclab.hosts.memory import Pattern, Region, RemoteRegion
+from mrclab.hosts.memory import Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, transport_class
 from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import Malformed
-from mrclab.results.events import Event
+from mrclab.results.events import Event, PortChanged
 from mrclab.spec.transport import TransportSpec
-from mrclab.workloads.entry import JobSpec
 
 FIRST_QPN = 0x100
 
-# Imported when first used: a host that only writes needs no numpy.
-RANKS = {
-    "allreduce": "mrclab.hosts.jobs.allreduce:AllReduce",
-    "training": "mrclab.hosts.jobs.allreduce:AllReduce",
-    "alltoall": "mrclab.hosts.jobs.exchange:AllToAll",
-    "pipeline": "mrclab.hosts.jobs.exchange:Pipeline",
-}
+
+class Interceptor(Protocol):
+    """Takes its own probes out of the arriving frames, so that it works beside any transport."""
+
+    done: bool
+
+    def take(self, frame: bytes) -> bool: ...
 
 
 class QpReport(NamedTuple):
@@ -47,22 +42,21 @@ class Agent:
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
         self._next_qpn = FIRST_QPN
-        self._probers: list[Prober | trace.Catcher] = []
-        self._catchers: dict[int, trace.Catcher] = {}
-        self._jobs: dict[str, tuple[Rank, dict[str, RemoteRegion]]] = {}
+        self.interceptors: list[Interceptor] = []
+        self.ranks: dict[str, Rank] = {}  # by job
 
     # For the engine
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         try:
-            if not (self._probers and self._is_own_probe(frame)):
+            if not (self.interceptors and self._is_intercepted(frame)):
                 self.transport.receive(frame, plane, now)
         except Malformed as problem:
             self.nic.counters[problem.args[0]] += 1
 
-    def _is_own_probe(self, frame: bytes) -> bool:
-        self._probers = [prober for prober in self._probers if not prober.done]
-        return sum(prober.take(frame) for prober in self._probers) > 0
+    def _is_intercepted(self, frame: bytes) -> bool:
+        self.interceptors = [each for each in self.interceptors if not each.done]
+        return sum(each.take(frame) for each in self.interceptors) > 0
 
     def poll(self, now: float) -> list[Outgoing]:
         """Run what is due, and take the frames to send. Call after each of the other methods."""
@@ -83,13 +77,13 @@ class Agent:
     def set_carrier(self, plane: int, up: bool, now: float) -> None:
         if up != self.nic.is_up(plane):
             self.nic.set_carrier(plane, up, now)
-            self.nic.log(now, "port", plane=plane, up=up)
+            self.nic.record(PortChanged(now, self.nic.name, plane, up))
             self.transport.port_changed(plane, up, now)
 
     def set_rate(self, plane: int, rate_bps: float) -> None:
         self.nic.set_rate(plane, rate_bps, self.now)
 
-    # For the lab
+    # For the lab. Jobs, health checks and traces have functions of their own, which take the agent.
 
     def register(self, region: Region) -> RemoteRegion:
         return self.nic.memory.register(region)
@@ -102,10 +96,6 @@ class Agent:
 
     def store(self, key: int, offset: int, data: bytes) -> None:
         self.nic.memory.region(key).write(offset, data)
-
-    def holds_pattern(self, key: int, size: int) -> bool:
-        region = self.nic.memory.region(key)
-        return isinstance(region, Pattern) and region.holds(size)
 
     def new_endpoint(self) -> Endpoint:
         self._next_qpn += 1
@@ -138,27 +128,6 @@ class Agent:
     def post_receive(self, qpn: int, request: int) -> None:
         self.qps[qpn].post_receive(request, self.now)
 
-    def join_job(self, job: JobSpec, incoming: list[int]) -> dict[str, RemoteRegion]:
-        """Returns, for the peer of each of these queue pairs, where it may write."""
-        rank = cast("type[Rank]", resolve_name(RANKS[job.pattern]))(self.nic, job)
-        qps = [self.qps[qpn] for qpn in incoming]
-        rank.listen(qps)
-        regions = {qp.remote.host: self.register(rank.region_for(qp.remote.host)) for qp in qps}
-        self._jobs[job.name] = rank, regions
-        return regions
-
-    def wire_job(self, name: str, outgoing: dict[int, RemoteRegion]) -> None:
-        self._jobs[name][0].attach([(self.qps[qpn], region) for qpn, region in outgoing.items()])
-
-    def start_job(self, name: str, at_s: float) -> None:
-        self.nic.call_at(max(at_s, self.now), self._jobs[name][0].start)
-
-    def leave_job(self, name: str) -> None:
-        rank, regions = self._jobs.pop(name)
-        rank.stop()
-        for region in regions.values():
-            self.deregister(region.key)
-
     def report(self, qpn: int) -> QpReport:
         if qpn not in self.qps:
             raise InputError("this queue pair is closed. Connect again.")
@@ -171,26 +140,9 @@ class Agent:
         qp = self.qps.pop(qpn)
         qp.sample(self.now)
         self.transport.disconnect(qpn)
-        qp.on_completion = lambda *_: (
-            None
-        )  # so that its user's memory goes now, and not at some later collection
+        # So that its user's memory goes now, and not at some later collection.
+        qp.on_completion = lambda *_: None
         return report
-
-    def probe(self, plan: ProbePlan) -> None:
-        self._probers.append(prober := Prober(self.nic, plan))
-        self.nic.call_at(self.now, prober.send_next)
-
-    def send_trace(self, number: int, target: str, ev: int, source_routed: bool, udp_port: int) -> bool:
-        return trace.send(self.nic, number, target, ev, source_routed, udp_port, self.now)
-
-    def await_trace(self, number: int, udp_port: int) -> None:
-        self._catchers[number] = trace.Catcher(self.nic, number, udp_port)
-        self._probers.append(self._catchers[number])
-
-    def trace_verdict(self, number: int, last: bool) -> str | None:
-        catcher = self._catchers.pop(number) if last else self._catchers[number]
-        catcher.done = last
-        return catcher.verdict
 
     def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
         self.transport.deny(nodes, denied, self.now)

@@ -2,9 +2,16 @@
 
 from mrclab.fabric.health import ProbePlan
 from mrclab.hosts import wire
+from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import Nic
+from mrclab.results.events import Probed
 
 _OUTER_SOURCE = slice(22, 38)
+
+
+def start_probing(agent: Agent, plan: ProbePlan) -> None:
+    agent.interceptors.append(prober := Prober(agent.nic, plan))
+    agent.nic.call_at(agent.now, prober.send_next)
 
 
 class Prober:
@@ -53,4 +60,4 @@ class Prober:
 
     def _report(self, now: float) -> None:
         self.done = True
-        self.nic.log(now, "probed", check=self.plan.check, answered=self.answered)
+        self.nic.record(Probed(now, self.nic.name, self.plan.check, self.answered))

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.memory import Memory
-from mrclab.results.events import Event
+from mrclab.results.events import Event, HostEvent, make_event
 
 # An emulated round trip includes the scheduler's, whatever the links' rate.
 REAL_TIME_RTT_S = 0.005
@@ -67,7 +67,11 @@ class Nic:
         self.deadline = inf  # when `run` next has work
 
     def log(self, now: float, kind: str, /, **data: Any) -> None:
-        self.events.append(Event(now, kind, {"host": self.name, **data}))
+        """Log an event by the name of its kind, which may be one of your own."""
+        self.events.append(make_event(now, kind, {"host": self.name, **data}))
+
+    def record(self, event: HostEvent) -> None:
+        self.events.append(event)
 
     def call_at(self, when_s: float, function: Callable[[float], None]) -> None:
         heappush(self._timers, (when_s, next(self._order), function))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mrclab.hosts.memory import Pattern, RemoteRegion
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import MAX_MESSAGE_BYTES, Completion, Write
+from mrclab.results.events import FlowDone, FlowStarted
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Transfer:
         self.over = False
         qp.on_completion = self._on_completion
         qp.on_all_sent = self._post_more
-        qp.nic.log(now, "flow_start", flow=qp.flow)
+        qp.nic.record(FlowStarted(now, qp.nic.name, qp.flow))
         self._post(now)
 
     def _post_more(self, now: float) -> None:
@@ -46,4 +47,5 @@ class Transfer:
             self.completed += completion.size
         if not self.over and (completion.error is not None or self.completed == self.posted):
             self.over = True
-            self.qp.nic.log(now, "flow_done", flow=self.qp.flow, bytes=self.completed, error=completion.error)
+            nic = self.qp.nic
+            nic.record(FlowDone(now, nic.name, self.qp.flow, self.completed, completion.error))

@@ -14,6 +14,7 @@ from mrclab.hosts.nic import Nic
 from mrclab.hosts.verbs import Completion, SendQueue, Write
 from mrclab.inputs.plugins import load_class
 from mrclab.inputs.schema import below
+from mrclab.results.events import Completed, PacketsSent, Placed, QueuePairFailed
 from mrclab.spec.transport import TransportSpec
 
 TRANSPORTS = {
@@ -108,7 +109,7 @@ class QueuePair(ABC):
         if self.error is None:
             self.error = error
             self.stop()
-            self.nic.log(now, "qp_error", flow=self.flow, error=error)
+            self.nic.record(QueuePairFailed(now, self.nic.name, self.flow, error))
             self._flush(error, now)
 
     def _flush(self, error: str, now: float) -> None:
@@ -118,7 +119,7 @@ class QueuePair(ABC):
             self.on_completion(Completion("receive", self.receives.popleft(), 0, None, error), now)
 
     def _log_completion(self, completion: Completion, now: float) -> None:
-        self.nic.log(now, "completion", flow=self.flow, qpn=self.local.qpn, **completion._asdict())
+        self.nic.record(Completed(now, self.nic.name, self.flow, self.local.qpn, *completion))
 
     def start_sampling(self, now: float) -> None:
         """Call on any data packet, sent or placed, unless already `sampling`."""
@@ -130,14 +131,11 @@ class QueuePair(ABC):
         stats = self.stats
         if (placed := sum(stats.bytes_per_plane)) != self._sampled_bytes:
             self._sampled_bytes = placed
-            planes = list(stats.bytes_per_plane)
-            self.nic.log(now, "placed", flow=self.flow, bytes=placed, bytes_per_plane=planes)
+            self.nic.record(Placed(now, self.nic.name, self.flow, placed, list(stats.bytes_per_plane)))
         if stats.packets != self._sampled_packets:
             self._sampled_packets = stats.packets
-            counts = {
-                key: getattr(stats, key) for key in ("packets", "retransmits", "trims", "marks", "probes")
-            }
-            self.nic.log(now, "sent", flow=self.flow, **counts, **self.gauges())
+            counts = stats.packets, stats.retransmits, stats.trims, stats.marks, stats.probes
+            self.nic.record(PacketsSent(now, self.nic.name, self.flow, *counts, extra=self.gauges()))
 
 
 class Transport(ABC):

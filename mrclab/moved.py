@@ -24,7 +24,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "model.experiment": ("spec.experiment",),
     "model.fabric": ("fabric.graph",),
     "model.faults": ("faults.entry",),
-    "model.figures": ("results.figures",),
+    "model.figures": ("results.figures", "results.digest"),
     "model.folders": ("results.folders",),
     "model.health": ("fabric.health",),
     "model.matrix": ("workloads.matrix",),
@@ -38,14 +38,16 @@ HOMES: dict[str, tuple[str, ...]] = {
     "model.settings": ("inputs.settings",),
     "model.sizing": ("fabric.sizing",),
     "model.topology": ("fabric.topology",),
-    "model.traffic": ("workloads.entry",),
+    "model.traffic": ("workloads.entry", "workloads.job"),
     "model.transport": ("spec.transport",),
     "model.units": ("inputs.units",),
     "runs.verbs": ("runs.rdma",),
 }
-# Of those modules, the classes that have a new name too.
+# Of those modules, the names that have changed too.
 RENAMED = {
     "hosts.roce.connection": {"Connection": "RoceQueuePair"},
+    "model.events": {"Event": "make_event"},
+    "model.experiment": {"with_matrix": "with_files"},
     "runs.verbs": {"QueuePair": "QueuePairHandle"},
 }
 

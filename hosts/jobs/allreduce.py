@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mrclab.hosts.jobs.rank import Program, Rank
 from mrclab.hosts.memory import Buffer, Region
 from mrclab.hosts.nic import Nic
-from mrclab.workloads.entry import JobSpec
+from mrclab.workloads.job import JobSpec
 
 Tensor = NDArray[np.float32]
 

@@ -6,7 +6,7 @@ from zlib import crc32
 from mrclab.hosts.jobs.rank import Program, Rank
 from mrclab.hosts.memory import Pattern, Region
 from mrclab.hosts.nic import Nic
-from mrclab.workloads.entry import JobSpec
+from mrclab.workloads.job import JobSpec
 
 
 class Exchange(Rank):

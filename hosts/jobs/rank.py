@@ -9,7 +9,8 @@ from mrclab.hosts.memory import Region, RemoteRegion
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import Completion, Write
-from mrclab.workloads.entry import JobSpec
+from mrclab.results.events import RankDone, StepEnded, StepStarted
+from mrclab.workloads.job import JobSpec
 
 POSTED_RECEIVES = 64  # each is posted again as it is used
 
@@ -86,16 +87,16 @@ class Rank(ABC):
     def _run(self) -> Program:
         for step in range(1, self.job.steps + 1):
             if self.rank == 0:
-                self.nic.log(self.now, "step_start", job=self.job.name, step=step)
+                self.nic.record(StepStarted(self.now, self.nic.name, self.job.name, step))
             yield from self.step(step)
             yield lambda: not self._unfinished  # or the next step would change what may yet be resent
-            self.nic.log(self.now, "step", job=self.job.name, step=step)
-        self.nic.log(self.now, "rank_done", job=self.job.name, verified=self.verified(), error=None)
+            self.nic.record(StepEnded(self.now, self.nic.name, self.job.name, step))
+        self.nic.record(RankDone(self.now, self.nic.name, self.job.name, self.verified(), None))
 
     def _on_completion(self, qp: QueuePair, completion: Completion, now: float) -> None:
         if completion.error is not None:
             if not self._stopped:
-                self.nic.log(now, "rank_done", job=self.job.name, verified=False, error=completion.error)
+                self.nic.record(RankDone(now, self.nic.name, self.job.name, False, completion.error))
             self.stop()
             return
         if completion.kind == "write":

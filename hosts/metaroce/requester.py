@@ -13,6 +13,7 @@ from mrclab.hosts.rivals import out_of_step
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.wire import Malformed
 from mrclab.inputs.units import format_time
+from mrclab.results.events import TimedOut
 
 LINEAR_TIMEOUTS = 8
 MAX_BACKOFF = 4
@@ -253,7 +254,9 @@ class Requester:
         qp, planes, steady = self.qp, self.planes, self.tuning.steady_timeouts
         flow.timeouts += 1
         qp.stats.timeouts += 1
-        self.nic.log(now, "timeout", flow=qp.flow, flow_id=flow.id, plane=flow.plane)
+        self.nic.record(
+            TimedOut(now, self.nic.name, qp.flow, extra={"flow_id": flow.id, "plane": flow.plane})
+        )
         seems_dead = flow.timeouts >= steady and now - self._heard_at >= steady * rto_s
         flow.last_tries = flow.last_tries + 1 if seems_dead else 0
         if flow.last_tries > self.tuning.last_timeouts:

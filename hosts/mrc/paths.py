@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Iterable
 from math import ceil, inf
+from typing import cast
 
 from mrclab.errors import InputError
 from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.policies import POLICIES, PathPolicy
 from mrclab.hosts.transport import QueuePair
+from mrclab.results.events import PathChanged, PathState
 
 LOSSY_LOSSES, LOSSY_PACKETS = 4, 32  # this many losses in this many packets is no accident
 RELAPSE_PROBES = 50  # a path that fails again within this many probe intervals is flapping
@@ -229,7 +231,8 @@ class PathSet:
 
     def _set_state(self, ev: Ev, state: State, reason: str, now: float) -> None:
         ev.state = state
-        self.nic.log(now, "path", flow=self.qp.flow, ev=ev.number, state=state_name(ev), reason=reason)
+        name = cast(PathState, state_name(ev))
+        self.nic.record(PathChanged(now, self.nic.name, self.qp.flow, ev.number, name, reason))
 
 
 def state_name(ev: Ev) -> str:

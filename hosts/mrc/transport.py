@@ -22,6 +22,7 @@ from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Transport
 from mrclab.inputs.document import PlacedError
 from mrclab.inputs.plugins import is_plugin, load_class
 from mrclab.inputs.schema import below, one_of
+from mrclab.results.events import Measured
 from mrclab.spec.transport import TransportSpec
 
 RELIABILITY_OPCODES = (wire.SACK, wire.NACK, wire.PROBE)  # their P_Key is a deployment's choice (7.5.5.3)
@@ -52,8 +53,8 @@ class MrcQueuePair(QueuePair):
         return Context(
             rng=nic.rng,
             params={**defaults, **self.transport.spec.params},
-            record=lambda name, value, now: nic.log(
-                now, "metric", flow=self.flow, name=str(name), value=float(value)
+            record=lambda name, value, now: nic.record(
+                Measured(now, nic.name, self.flow, str(name), float(value))
             ),
             rate_bps=fabric.host_rate_bps(nic.name),
             base_rtt_s=self.peer.timing.base_rtt_s,

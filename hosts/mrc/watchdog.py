@@ -8,6 +8,7 @@ from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.scoreboard import Sent
 from mrclab.hosts.wire import ID_COUNT
 from mrclab.inputs.units import format_time
+from mrclab.results.events import TimedOut
 
 if TYPE_CHECKING:
     from mrclab.hosts.mrc.requester import Requester
@@ -169,7 +170,7 @@ class Watchdog:
         self._timer_from = now
         self._owed_since = inf
         self._qp.stats.timeouts += 1
-        self._nic.log(now, "timeout", flow=self._qp.flow)
+        self._nic.record(TimedOut(now, self._nic.name, self._qp.flow))
         answer_s = self._round_trip.answer_s
         lost = [sent for sent in self._board.flying.values() if now - sent.sent_at >= answer_s]
         for sent in lost:

@@ -14,6 +14,7 @@ from mrclab.hosts.roce.dcqcn import Dcqcn
 from mrclab.hosts.roce.port import Port
 from mrclab.hosts.verbs import Write
 from mrclab.inputs.units import format_time
+from mrclab.results.events import TimedOut
 
 if TYPE_CHECKING:
     from mrclab.hosts.roce.queuepair import RoceQueuePair
@@ -255,7 +256,7 @@ class Requester:
     def _time_out(self, now: float) -> None:
         qp = self.qp
         qp.stats.timeouts += 1
-        self.nic.log(now, "timeout", flow=qp.flow)
+        self.nic.record(TimedOut(now, self.nic.name, qp.flow))
         if self._retries == self._retry_limit():
             silence = format_time(now - self._progress_at)
             qp.fail(

@@ -8,6 +8,7 @@ from mrclab.cli import views
 from mrclab.cli.output import say
 from mrclab.cli.summary import describe_flow, describe_job, print_health, print_validity
 from mrclab.errors import InputError, suggest
+from mrclab.faults.entry import key_for_node, kinds_called
 from mrclab.inputs.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Flow
@@ -150,16 +151,17 @@ class Commands:
     # Faults
 
     def _inject(self, words: list[str], **entry: Any) -> None:
-        one_way = "one-way" in words or (self.directed and entry["do"] != "deny")
+        takes_path = any("path" in kind.targets for kind in kinds_called(entry["do"]))
+        one_way = "one-way" in words or (self.directed and not takes_path)
         entry |= {"for_": _take(words, "for"), "one_way": one_way or None}
         words = [word for word in words if word != "one-way"]
         if plane := _take(words, "plane"):
             entry["plane"] = plane
         elif len(words) == 2 or words in (["all"], ["uplinks"]):
             entry["link"] = words
-        elif len(words) == 1 and entry["do"] in ("down", "reboot", "deny"):
-            entry["switch"] = words[0]
-        elif words and entry["do"] == "deny":
+        elif len(words) == 1 and (key := key_for_node(entry["do"], words[0], self.lab.fabric)):
+            entry[key] = words[0]
+        elif words and takes_path:
             entry["path"] = words
         else:
             raise UsageError
@@ -237,12 +239,12 @@ class Commands:
             return [self.lab.faults[words[0]]]
         if words[0] == "plane":
             return [fault for fault in faults if fault.spec.target == " ".join(words)]
-        if len(words) == 1 and words != ("uplinks",):
+        if len(words) == 1 and words[0] not in ("uplinks", *fabric.hosts):
             fabric.switch(words[0])
         for hop in pairwise(words):
             fabric.wire(*hop)
         if self.directed:
-            faults = [fault for fault in faults if not fault.spec.one_way or fault.spec.nodes == words]
+            faults = [fault for fault in faults if not fault.spec.is_one_way or fault.spec.nodes == words]
         return [fault for fault in faults if set(fault.spec.nodes) == set(words)]
 
     def do_link(self, a: str, b: str, state: str) -> None:

@@ -1,9 +1,9 @@
 """`mrclab decode` and `mrclab dissector`."""
 
-import json
 import os
 import shlex
 import sys
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,13 +56,13 @@ def decode(
 def _fabric_of_run(capture: Path) -> "Fabric | None":
     """A run's log starts with its topology."""
     from mrclab.fabric.graph import load_fabric
+    from mrclab.results.events import RunStarted
+    from mrclab.results.reader import read_log
 
     for folder in capture.resolve().parents[:2]:
-        try:
-            with (folder / "events.jsonl").open(encoding="utf-8") as log:
-                return load_fabric(dict(json.loads(log.readline())["topology"]))
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
+        with suppress(OSError, InputError):
+            if isinstance(first := next(read_log(folder), None), RunStarted):
+                return load_fabric(first.topology)
     return None
 
 

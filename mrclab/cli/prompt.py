@@ -37,7 +37,7 @@ class Prompt:
         self.lab = lab
         self.commands = Commands(lab)
         self.packets = PacketCommands(lab)
-        self.text = "mininet> " if lab.engine_name == "mininet" else "mrclab> "
+        self.text = lab.traits.prompt
         self.handlers: dict[str, Callable[..., None]] = {
             name.removeprefix("do_"): getattr(owner, name)
             for owner in (self.commands, self.packets, self)

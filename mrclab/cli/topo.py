@@ -18,7 +18,7 @@ PROOF_PACKETS_PER_PLANE = 8
 class _SharedPrompt(Prompt):
     def execute(self, line: str) -> None:
         """Slow motion waits for a command to end. Real time cannot, and a node's shell may take long."""
-        with self.lab.engine.lock if self.lab.engine_name == "sim" else nullcontext():
+        with nullcontext() if self.lab.traits.real_time else self.lab.engine.lock:
             super().execute(line)
 
 
@@ -38,7 +38,7 @@ def _run(lab: Lab, server: Server | None) -> int:
         proof = flow.wait()
         if proof.verified:
             # A shaper lets its first frames through at once, so a write this short seems faster than its links.
-            say(f"Ready. {describe_flow(proof, with_rate=lab.engine_name == 'sim')}")
+            say(f"Ready. {describe_flow(proof, with_rate=not lab.traits.real_time)}")
         else:
             say(
                 bad(
@@ -66,7 +66,7 @@ def _save(lab: Lab, error: str | None = None) -> None:
 
 def _first_steps(lab: Lab, target: str) -> str:
     link = " ".join(("h1", *lab.fabric.paths("h1", target)[0].switches[:2])[-2:])
-    if lab.engine_name == "sim":
+    if not lab.traits.real_time:
         steps = [
             f"write h1 {target} {round_trips(lab, 200)} &",
             f"fail {link}",

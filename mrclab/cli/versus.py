@@ -100,7 +100,7 @@ def run_versus(
             healthy, faulty = results
             lost: list[Cell] = ["-", "-"]
             if healthy.passed and faulty.passed:
-                streams = any(entry.duration for entry in side.healthy.experiment.traffic)
+                streams = any(entry.stream_s for entry in side.healthy.experiment.traffic)
                 lost_s = _time_lost_s(healthy, faulty, streams)
                 lost = [format_time(lost_s), f"{lost_s / healthy.seconds:.1%}"]
             row += [*lost, faulty.table_writes_after_boot or 0]

@@ -105,9 +105,8 @@ def _troubles(lab: Lab) -> dict[frozenset[str], list[str]]:
     troubles = defaultdict(list)
     with lab.engine.lock:
         for fault in lab.faults.values():
-            # A flap is a fault between its outages too.
-            flapping = fault.spec.do == "flap" and fault.state == "active"
-            wires = fault.wires if flapping else fault.active_wires()
+            lingers = fault.spec.look_between_outages and fault.state == "active"
+            wires = fault.wires if lingers else fault.active_wires()
             for ends in {frozenset((wire.node, wire.peer)) for wire in wires}:
                 troubles[ends].append(_trouble(fault))
     return troubles
@@ -115,16 +114,8 @@ def _troubles(lab: Lab) -> dict[frozenset[str], list[str]]:
 
 def _trouble(fault: Fault) -> str:
     spec = fault.spec
-    if spec.rate is not None:
-        what = f"slowed to {format_rate(spec.rate)}"
-    elif spec.fraction is not None:
-        what = f"loses {spec.fraction * 100:g}%"
-    elif spec.ber is not None:
-        what = f"loses {spec.ber:g} of bits"
-    else:
-        what = {"flap": "flapping", "deny": "denied", "reboot": "rebooting"}.get(spec.do, "down")
-    is_whole_link = spec.link is not None and not spec.one_way
-    return f"[{fault.name}] {what}" if is_whole_link else f"[{fault.name}] {spec.target} {what}"
+    is_whole_link = spec.link is not None and not spec.is_one_way
+    return f"[{fault.name}] {spec.state}" if is_whole_link else f"[{fault.name}] {spec.target} {spec.state}"
 
 
 def _match(name: str, value: Match) -> str:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from mrclab.course.lesson import Work
-from mrclab.engines.engine import TICK_S
+from mrclab.engines.traits import TRAITS
 from mrclab.hosts import wire
 from mrclab.runs.lab import Lab
 from mrclab.switch import Switch, load_pipeline
@@ -36,7 +36,7 @@ class Bench:
         setup = Lab(topology, engine="sim", compiler="builtin", p4=work.folder / PROGRAM).setup
         self.name, self.fabric = name, setup.fabric
         self.switch = Switch(load_pipeline(setup.program.json_path.read_bytes(), PROGRAM))
-        for entry in setup.controller(TICK_S["sim"]).entries(name):
+        for entry in setup.controller(TRAITS["sim"].tick_s).entries(name):
             self.switch.insert(entry)
 
     def send(self, destination: bytes, dscp: int = wire.DSCP_TRIMMABLE, payload: int = 1024) -> Sent | None:

@@ -2,8 +2,11 @@
 
 import shutil
 import sys
+from pkgutil import resolve_name
+from typing import cast
 
 from mrclab.engines.engine import Engine
+from mrclab.engines.traits import TRAITS
 from mrclab.errors import InputError, MrclabError
 from mrclab.inputs.settings import setting
 from mrclab.spec.experiment import ENGINES
@@ -13,21 +16,15 @@ BMV2 = "simple_switch_grpc"
 
 
 def choose_engine(name: str | None) -> type[Engine]:
-    """Each is imported only when chosen: the simulator must run where Linux's modules are missing."""
-    if setting(name, "MRCLAB_ENGINE", ENGINES, "engine") == "sim":
-        from mrclab.engines.sim.engine import SimEngine
-
-        return SimEngine
-    if sys.platform != "linux":
+    traits = TRAITS[setting(name, "MRCLAB_ENGINE", ENGINES, "engine")]
+    if traits.needs_linux and sys.platform != "linux":
         raise MrclabError("Mininet needs Linux. Use --engine sim, which runs anywhere.")
-    from mrclab.engines.mininet.engine import MininetEngine
-
-    return MininetEngine
+    return cast(type[Engine], resolve_name(traits.home))
 
 
 def choose_switch(name: str | None, engine: str) -> str:
     switch = setting(name, "MRCLAB_SWITCH", SWITCHES, "switch")
-    if engine == "sim":
+    if TRAITS[engine].one_process:
         if switch == "bmv2" and name:
             raise InputError("BMv2 cannot run in virtual time. Use --engine mininet, or leave out --switch.")
         return "embedded"

@@ -5,22 +5,24 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from mrclab.controller.entries import Controller, takes_dscps
+from mrclab.engines.parts import Control, Hits, Links, Load, Sighting, Taps
+from mrclab.engines.traits import Traits
 from mrclab.errors import InputError
-from mrclab.fabric.graph import Fabric, Wire
-from mrclab.fabric.program import Count, Entry, Program, WriteKind
+from mrclab.fabric.graph import Fabric
+from mrclab.fabric.program import Entry, Program
+from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.transport import transport_class
 from mrclab.results.events import Event
 from mrclab.spec.transport import TransportSpec
 
+__all__ = ["Engine", "Fidelity", "Hits", "Load", "Loss", "P", "Setup", "Sighting", "T"]
+
 P = ParamSpec("P")
 T = TypeVar("T")
-
-TICK_S = {"mininet": 1e-6, "sim": 1e-9}  # of the switches' timestamps, by engine
-MAX_WATCHED_BYTES = 255  # a probe, with room for headers that a P4 program adds
 
 
 @dataclass(frozen=True)
@@ -45,39 +47,6 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Loss:
-    """What a wire does to the frames sent into it."""
-
-    fraction: float = 1.0  # each is lost with this chance...
-    ber: float = 0.0  # ...or, if this is set, when any of its bits is hit
-
-
-@dataclass
-class Hits:
-    """What a loss did, as seen on the wire. Times are on the engine's clock."""
-
-    packets: int = 0
-    last_data_s: float | None = None  # when it last took a data packet
-    reused_s: float | None = None  # when a data packet first crossed one of its wires after it ended
-
-
-class Load(NamedTuple):
-    """Of one direction of a link."""
-
-    sent_bytes: int  # since boot
-    queued_bytes: int
-
-
-class Sighting(NamedTuple):
-    """A watched frame that crossed a wire, or that a loss took."""
-
-    time_s: float
-    frame: bytes
-    wires: tuple[Wire, ...]  # the one that it crossed, or all those of the loss
-    lost: bool = False
-
-
-@dataclass(frozen=True)
 class Fidelity:
     """Whether the engine itself kept up. If it did not, the run's figures say nothing about MRC."""
 
@@ -96,6 +65,10 @@ class Engine(ABC):
     """
 
     name: str
+    traits: Traits
+    links: Links
+    taps: Taps
+    control: Control
     lock: AbstractContextManager[object]  # re-entrant
 
     def __init__(self, setup: Setup, on_event: Callable[[Event], None]) -> None:
@@ -133,80 +106,20 @@ class Engine(ABC):
     def call(
         self, host: str, method: Callable[Concatenate[Agent, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run one of Agent's methods on that host, now, and send whatever it then has to send."""
-
-    @abstractmethod
-    def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
-        """Start losing frames, with no sign to either end. Losses may overlap. Returns a handle."""
-
-    @abstractmethod
-    def remove_loss(self, handle: int) -> None: ...
-
-    @abstractmethod
-    def hits(self, handle: int) -> Hits:
-        """So far. Still answers after `remove_loss`."""
-
-    @abstractmethod
-    def loads(self) -> list[Load]:
-        """For each of `fabric.links`, its own direction and then the reverse."""
-
-    @abstractmethod
-    def start_capture(self, link: Wire, path: Path) -> int:
-        """Record what crosses a link either way, in a new file. Returns a handle."""
-
-    @abstractmethod
-    def captured(self, handle: int) -> int:
-        """Write out the frames so far, and count them."""
-
-    @abstractmethod
-    def stop_capture(self, handle: int) -> int:
-        """The same, for the last time."""
-
-    @abstractmethod
-    def start_watch(self, plane: int, mark: bytes) -> int:
-        """Look out in that plane for short frames that hold these bytes. Returns a handle."""
-
-    @abstractmethod
-    def sightings(self, handle: int) -> list[Sighting]:
-        """So far, in order."""
-
-    @abstractmethod
-    def stop_watch(self, handle: int) -> None: ...
-
-    @abstractmethod
-    def set_carrier(self, host: str, plane: int, up: bool) -> None:
-        """Take the light from a host's port, or give it back. The host notices; the switch does not."""
-
-    @abstractmethod
-    def set_rate(self, wire: Wire, rate_bps: float) -> None:
-        """The sending node knows its own port's rate: a switch's P4 and a host's pacing follow it."""
-
-    @abstractmethod
-    def stop_switch(self, switch: str) -> None:
-        """It loses its program, tables and counters. The caller has already cut the wires into it."""
-
-    @abstractmethod
-    def start_switch(self, switch: str, on_ready: Callable[[], None]) -> None:
-        """Boot and program it, without holding anything up. `on_ready` runs as `call_at`'s functions do."""
-
-    @abstractmethod
-    def tables(self, switch: str) -> list[Entry]:
-        """The entries that the switch holds now, read from it."""
-
-    @abstractmethod
-    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
-        """Change a running switch's tables. MRC never does."""
-
-    @abstractmethod
-    def counters(self, switch: str) -> dict[str, dict[int, Count]]:
-        """By the last part of the counter's name, then by port: those that are not zero."""
-
-    @abstractmethod
-    def table_writes_after_boot(self) -> int: ...
+        """Run a function of that host's Agent, now, and send whatever it then has to send."""
 
     @abstractmethod
     def fidelity(self) -> Fidelity:
         """Since `start`."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """A part's method can be called on the engine too."""
+            for part, interface in (("links", Links), ("taps", Taps), ("control", Control)):
+                if name in interface.__abstractmethods__:
+                    return getattr(getattr(self, part), name)
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     # For the prompt
 

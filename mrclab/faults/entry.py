@@ -1,33 +1,61 @@
-"""An experiment's `faults` entries, and the wires that each one touches."""
+"""An experiment's `faults` entries: what every kind of fault has, and the list of kinds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import pairwise
-from typing import Any, Self
+from pkgutil import resolve_name
+from typing import Any, ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from mrclab.fabric.graph import Fabric, Wire
-from mrclab.fabric.topology import check_rate
+from mrclab.faults.plant import Loss, Plant, Timeline
 from mrclab.inputs.document import PlacedError
-from mrclab.inputs.schema import Hops, Name, Spec, Whole, Word, below, has_arrow, one_of
-from mrclab.inputs.units import Fraction, Rate, Time
-from mrclab.workloads.entry import JobSpec
+from mrclab.inputs.kinds import Kinded
+from mrclab.inputs.schema import Hops, Name, Whole, Word, below, one_of
+from mrclab.inputs.units import Time
+from mrclab.workloads.job import JobSpec
 
-# For each kind of fault: what it can hit, the keys that it requires, and those that it allows.
-FAULT_KEYS = {
-    "down": (("link", "switch", "plane"), (), ("one_way",)),
-    "flap": (("link",), ("period",), ("one_way",)),
-    "loss": (("link",), (), ("fraction", "ber", "one_way")),
-    "slow": (("link",), ("rate",), ("one_way",)),
-    "reboot": (("switch",), ("for",), ()),
-    "storm": (("link",), ("period",), ("down_for",)),
-    "deny": (("link", "switch", "path"), (), ()),
-}
+KINDS = (
+    "mrclab.faults.down:Down",
+    "mrclab.faults.flap:Flap",
+    "mrclab.faults.loss:Lossy",
+    "mrclab.faults.slow:Slow",
+    "mrclab.faults.reboot:Reboot",
+    "mrclab.faults.storm:Storm",
+    "mrclab.faults.deny:Deny",
+)
 LINK_SETS = ("all", "uplinks")
-MAX_PERIODS = 100_000
 
 
-class FaultSpec(Spec):
+@cache
+def _kinds() -> list[type["FaultSpec"]]:
+    return [resolve_name(name) for name in KINDS]
+
+
+def kinds_called(word: str) -> list[type["FaultSpec"]]:
+    """Several may share a `do`, if they hit different things."""
+    return [kind for kind in _kinds() if kind.word == word]
+
+
+def key_for_node(word: str, node: str, fabric: Fabric) -> str | None:
+    """The key with which that `do` names a single node, if it can."""
+    keys = [kind.key_for(node, fabric) for kind in kinds_called(word)]
+    return next(filter(None, reversed(keys)), None)
+
+
+class FaultSpec(Kinded):
+    """As it stands, this is a clean cut: its wires lose every frame until it is repaired."""
+
+    label = "do: {}"
+    kind_key = "do"
+
+    word: ClassVar[str]  # its `do`
+    targets: ClassVar[tuple[str, ...]] = ("link",)  # the keys that may say what it hits
+    past_tense: ClassVar[str] = "was down"  # for a report
+    picks_links: ClassVar[bool] = False  # whether each outage is of one link among its wires
+    needs_denials: ClassVar[bool] = False  # whether only a transport that can deny paths can have it
+
     name: Name | None = None
     at: Time = 0.0
     step: Whole | None = Field(None, ge=1)  # then `at` counts from the start of that step
@@ -38,50 +66,50 @@ class FaultSpec(Spec):
     plane: Whole | None = None
     path: Hops | None = None  # switches, one after another
     do: Word
-    one_way: bool | None = None  # only from the first node of `link` to the second
-    period: Time | None = None
-    fraction: Fraction | None = None
-    ber: Fraction | None = None
-    rate: Rate | None = None
-    down_for: Time | None = None
 
-    @model_validator(mode="before")
+    # Its keys and checks
+
     @classmethod
-    def _arrow_is_one_way(cls, data: Any) -> Any:
-        """`a>b` is how a one-way fault is printed. In a denial it is a path, which serves both ways."""
-        if not isinstance(data, dict):
-            return data
-        keys = {str(key).strip().lower(): value for key, value in data.items()}
-        if not has_arrow(keys.get("link")) or str(keys.get("do")).strip().lower() == "deny":
-            return data
-        if keys.get("one_way") is False:
-            raise PlacedError(("one_way",), "the arrow in `link` says one way. For both, write it like a-b.")
-        return keys | {"one_way": True}
+    def kinds(cls) -> list[type["FaultSpec"]]:
+        return _kinds()
 
-    @model_validator(mode="after")
-    def _fits_kind(self) -> Self:
-        one_of(self.do, FAULT_KEYS, "fault", ("do",))
-        targets, required, allowed = FAULT_KEYS[self.do]
-        self.check_keys(
-            f"do: {self.do}", required, ("name", "at", "step", "job", "for", "do", *targets, *allowed)
-        )
-        if sum(getattr(self, key) is not None for key in targets) != 1:
-            raise PlacedError((), f"say what it hits, with exactly one of: {', '.join(targets)}.")
+    @classmethod
+    def kind_for(cls, given: Mapping[str, Any]) -> type["FaultSpec"]:
+        if "do" not in given:
+            raise PlacedError(("do",), "this key is required. Add it.")
+        word = str(given["do"]).strip().lower()
+        one_of(word, dict.fromkeys(kind.word for kind in _kinds()), "fault", ("do",))
+        kinds = kinds_called(word)
+        fitting = [kind for kind in kinds if not given.keys().isdisjoint(kind.targets)]
+        if len(fitting) > 1:
+            raise kinds[0]._needs_one_target()
+        return (fitting or kinds)[0]
+
+    @classmethod
+    def own_keys(cls) -> list[str]:
+        others = {"link", "switch", "plane", "path"} - set(cls.targets)
+        return [key for key in super().own_keys() if key not in others]
+
+    @classmethod
+    def key_for(cls, node: str, fabric: Fabric) -> str | None:
+        return "switch" if "switch" in cls.targets else None
+
+    @classmethod
+    def _needs_one_target(cls) -> PlacedError:
+        targets = [key for kind in kinds_called(cls.word) for key in kind.targets]
+        return PlacedError((), f"say what it hits, with exactly one of: {', '.join(targets)}.")
+
+    def check_values(self) -> None:
+        if sum(getattr(self, key) is not None for key in self.targets) != 1:
+            raise self._needs_one_target()
         if self.link is not None and len(self.link) != 2 and " ".join(self.link) not in LINK_SETS:
             raise PlacedError(("link",), "give its two ends, like [p1l1, p1s1], or all, or uplinks.")
-        if self.one_way and len(self.link or ()) != 2:
-            raise PlacedError(("one_way",), "this needs one link, like [p1l1, p1s1], to give the direction.")
-        if self.do == "loss" and (self.fraction is None) == (self.ber is None):
-            raise PlacedError(("fraction",), "give either a fraction, like 1%, or a ber, like 1e-6.")
-        if self.do == "deny" and len(self.nodes) < 2 and self.switch is None:
-            raise PlacedError(("link" if self.link else "path",), "name its nodes, like [p1l1, p1s1].")
         if self.job is not None and self.step is None:
             raise PlacedError(("job",), "this says whose step is meant. Add the step.")
-        check_rate(self.rate, "rate")
-        for key, value in (("for", self.duration), ("period", self.period), ("down_for", self.down_for)):
-            if value == 0:
-                raise PlacedError((key,), "it must be more than zero.")
-        return self
+        refuse_zero(self.duration, "for")
+
+    def check_periods(self, traffic_s: float) -> None:
+        """Refuse too many outages. `traffic_s` is the least that the run will last."""
 
     def job_among(self, jobs: Sequence[JobSpec]) -> str:
         """The one whose step starts it."""
@@ -96,21 +124,7 @@ class FaultSpec(Spec):
             raise PlacedError(("step",), f"{job.name} has only {job.steps} steps, counted from 1.")
         return job.name
 
-    def check_periods(self, traffic_s: float) -> None:
-        """`traffic_s` is the least that the run will last."""
-        if self.period is None:
-            return
-        periods = min(self.duration or traffic_s, traffic_s - self.at) / self.period
-        if periods > MAX_PERIODS:
-            raise PlacedError(
-                ("period",),
-                f"that makes {periods:,.0f} periods. The limit is {MAX_PERIODS:,}. Raise it, or shorten `for`.",
-            )
-
-    @property
-    def cuts(self) -> bool:
-        """Whether nothing at all gets through."""
-        return self.do not in ("slow", "deny") and (self.do != "loss" or self.fraction == 1)
+    # What it hits
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -118,14 +132,20 @@ class FaultSpec(Spec):
         return (self.switch,) if self.switch else self.link or self.path or ()
 
     @property
+    def is_one_way(self) -> bool:
+        return False
+
+    @property
+    def target_key(self) -> str:
+        return next(key for key in self.targets if getattr(self, key) is not None)
+
+    @property
     def target(self) -> str:
-        if self.path is not None:
-            return "-".join(self.path)
-        if self.link is None:
-            return self.switch or f"plane {self.plane}"
-        if len(self.link) == 1:
+        if self.plane is not None:
+            return f"plane {self.plane}"
+        if self.link is not None and len(self.link) == 1:
             return "all links" if self.link == ("all",) else "all uplinks"
-        return (">" if self.one_way else "-").join(self.link)
+        return (">" if self.is_one_way else "-").join(self.nodes)
 
     def switches(self, fabric: Fabric) -> list[str]:
         if self.switch is not None:
@@ -139,28 +159,87 @@ class FaultSpec(Spec):
 
     def wires(self, fabric: Fabric) -> list[Wire]:
         """The directions of links that it hits, checked against the fabric. For a switch, those into it."""
-        if self.period is not None and self.period < fabric.base_rtt_s / (100 if self.do == "storm" else 2):
-            raise PlacedError(
-                ("period",), "that is far under a round trip. Use do: loss for such short gaps."
-            )
         if self.path is not None:
             with below("path"):
                 return [fabric.wire(*hop) for hop in pairwise(self.path)]
         if self.link is None:
             return [fabric.reverse(w) for name in self.switches(fabric) for w in fabric.wires[name].values()]
+        links = self.links(fabric)
+        return links if self.is_one_way else links + [fabric.reverse(link) for link in links]
+
+    def links(self, fabric: Fabric) -> list[Wire]:
+        """Those that `link` names, each in one direction."""
+        assert self.link is not None
         if len(self.link) == 2:
             with below("link"):
-                links = [fabric.wire(*self.link)]
-        else:
-            links = [link for link in fabric.links if self.link == ("all",) or link.node not in fabric.hosts]
+                return [fabric.wire(*self.link)]
+        links = [link for link in fabric.links if self.link == ("all",) or link.node not in fabric.hosts]
         if not links:
             raise PlacedError(("link",), "this fabric has no uplinks. Use all.")
-        if self.rate is not None and all(self.rate >= link.rate_bps for link in links):
-            raise PlacedError(("rate",), "that is no slower than the link is already. Lower it.")
-        return links if self.one_way else links + [fabric.reverse(link) for link in links]
+        return links
+
+    # Its effect
+
+    @property
+    def loss(self) -> Loss | None:
+        """What its wires do to frames during an outage. The engine carries this out, and counts the hits."""
+        return Loss()
+
+    @property
+    def limit_bps(self) -> float | None:
+        """The rate that it slows its wires to."""
+        return None
+
+    @property
+    def cuts(self) -> bool:
+        """Whether nothing at all gets through."""
+        return self.loss == Loss()
+
+    def passing(self, frame_bytes: int) -> float:
+        """The share of such frames that cross one of its wires during an outage."""
+        loss = self.loss
+        return 1.0 if loss is None else (1 - loss.fraction) * (1 - loss.ber) ** (8 * frame_bytes)
 
     def dark_ports(self, fabric: Fabric, wires: list[Wire]) -> list[Wire]:
         """Those of its wires whose host loses its carrier. Every other loss is silent."""
-        if self.do == "loss" or self.one_way or (self.do == "down" and self.switch is not None):
-            return []
-        return [wire for wire in wires if wire.node in fabric.hosts]
+        return [] if self.is_one_way else [wire for wire in wires if wire.node in fabric.hosts]
+
+    def run(self, timeline: Timeline) -> None:
+        """It starts now. Begin its outages, or arrange to."""
+        timeline.begin(timeline.wires)
+
+    def apply(self, plant: Plant, wires: list[Wire], active: bool) -> None:
+        """Do what an outage does besides its `loss`, or undo that."""
+        plant.darken(self.dark_ports(plant.fabric, wires), active)
+        if self.cuts:
+            plant.cut(wires, active)
+
+    def recover(self, plant: Plant, then: Callable[[], None]) -> None:
+        """An outage is due to end. It does when `then` is called."""
+        then()
+
+    def periods(self, until_s: float) -> float:
+        """How many times it repeats, in a run of that length. It is 0 if it never does."""
+        return 0.0
+
+    # How it is shown
+
+    @property
+    def state(self) -> str:
+        """Of a link that it is acting on, in a few words."""
+        return "down"
+
+    @property
+    def look(self) -> str:
+        """In a drawing: down, loss, slow or deny."""
+        return "down"
+
+    @property
+    def look_between_outages(self) -> str | None:
+        """Unless this is None, its links count as faulty then too."""
+        return None
+
+
+def refuse_zero(seconds: float | None, key: str) -> None:
+    if seconds == 0:
+        raise PlacedError((key,), "it must be more than zero.")

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
+
+from pydantic import AfterValidator
 
 from mrclab.errors import InputError, suggest
 from mrclab.inputs.document import read_text, user_path
@@ -17,6 +19,9 @@ T = TypeVar("T")
 
 def is_plugin(name: str) -> bool:
     return ".py:" in name
+
+
+ClassName = Annotated[str, AfterValidator(lambda name: name if is_plugin(name) else name.strip().lower())]
 
 
 def plugin_path(name: str) -> Path:

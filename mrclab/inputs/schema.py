@@ -71,6 +71,15 @@ Hops = Annotated[tuple[Word, ...], BeforeValidator(_hops)]  # a link or a path: 
 TwoWayLink = Annotated[Hops, BeforeValidator(_both_ways)]
 
 
+def refuse_unknown(data: dict[Any, Any], keys: Sequence[str]) -> None:
+    for key in data:
+        name = str(key).strip().lower()
+        if name not in keys:
+            if ":" in name:
+                raise PlacedError((key,), "unknown key. Put a space after the colon.")
+            raise PlacedError((key,), f"unknown key. {suggest(name, dict.fromkeys(keys))}")
+
+
 class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
@@ -79,17 +88,8 @@ class Spec(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        keys = [field.alias or name for name, field in cls.model_fields.items()]
-        known = {}
-        for key, value in data.items():
-            name = str(key).strip().lower()
-            if name not in keys:
-                if ":" in name:
-                    raise PlacedError((key,), "unknown key. Put a space after the colon.")
-                raise PlacedError((key,), f"unknown key. {suggest(name, keys)}")
-            if value is not None:
-                known[name] = value
-        return known
+        refuse_unknown(data, [field.alias or name for name, field in cls.model_fields.items()])
+        return {str(key).strip().lower(): value for key, value in data.items() if value is not None}
 
     @classmethod
     def check(cls, data: Any) -> Self:
@@ -98,20 +98,6 @@ class Spec(BaseModel):
             return cls.model_validate(data)
         except ValidationError as failure:
             raise _explain(failure.errors()[0]) from None
-
-    def check_keys(self, what: str, required: Sequence[str], allowed: Sequence[str]) -> None:
-        """For an entry whose keys depend on its kind."""
-        given = [
-            field.alias or name
-            for name, field in type(self).model_fields.items()
-            if getattr(self, name) is not None
-        ]
-        for key in given:
-            if key not in (*required, *allowed):
-                raise PlacedError((key,), f"{what} takes no '{key}'. {suggest(key, [*required, *allowed])}")
-        for key in required:
-            if key not in given:
-                raise PlacedError((key,), f"{what} requires this key. Add it.")
 
     def plain(self) -> dict[str, Any]:
         """Data that `check` reads back as the same thing."""

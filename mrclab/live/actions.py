@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from mrclab.errors import InputError, suggest
+from mrclab.faults.down import Down
 from mrclab.live.driver import Driver
 from mrclab.runs.lab import Lab
 
@@ -64,7 +65,9 @@ def perform(action: Action, lab: Lab, driver: Driver) -> None:
             )
         case Fail():
             # A second click may come before the page has drawn the first.
-            down = [f.spec.nodes for f in lab.faults.values() if f.state == "active" and f.spec.do == "down"]
+            down = [
+                f.spec.nodes for f in lab.faults.values() if f.state == "active" and isinstance(f.spec, Down)
+            ]
             if set(action.nodes) not in map(set, down):
                 lab.fail(*action.nodes)
         case Repair():

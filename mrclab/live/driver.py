@@ -36,7 +36,7 @@ class Driver:
 
     def __init__(self, lab: Lab, on_watch: Callable[[bool], None]) -> None:
         self._session, self._on_watch = lab.session, on_watch
-        self.is_virtual = lab.engine_name == "sim"
+        self.is_virtual = not lab.traits.real_time
         usual = 1 / (USUAL_RTTS_PER_S * lab.fabric.base_rtt_s)
         index = min(range(len(SLOWDOWNS)), key=lambda index: abs(SLOWDOWNS[index] - usual))
         self.slowdowns = SLOWDOWNS[max(index - 4, 0) : index + 5]

@@ -5,7 +5,7 @@ from math import ceil, floor, inf
 
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS
-from mrclab.results.events import Event
+from mrclab.results.events import Event, PacketsSent, Placed
 from mrclab.results.progress import levelled
 from mrclab.runs.lab import Lab
 
@@ -17,7 +17,7 @@ REAL_TIME_BIN_S = 0.5
 class Goodput:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        real_time = lab.engine_name != "sim"
+        real_time = lab.traits.real_time
         self._sample_s = SAMPLE_RTTS * base_rtt_s(lab.fabric, real_time)
         self.bin_s = max(SAMPLES_PER_BIN * self._sample_s, REAL_TIME_BIN_S * real_time)
         self._bytes: defaultdict[int, float] = defaultdict(float)  # by bin
@@ -38,11 +38,11 @@ class Goodput:
 
     def _on_event(self, event: Event) -> None:
         """A count covers the sampling period before it, which may lie in two bins."""
-        if event.kind == "sent":
-            self._senders.add(event.data["host"])
-        elif event.kind == "placed":
-            self._receivers.add(event.data["host"])
-            flow, total = event.data["flow"], event.data["bytes"]
+        if isinstance(event, PacketsSent):
+            self._senders.add(event.host)
+        elif isinstance(event, Placed):
+            self._receivers.add(event.host)
+            flow, total = event.flow, event.bytes
             arrived, self._placed[flow] = total - self._placed.get(flow, 0), total
             last = floor(event.t / self.bin_s)
             share = min((event.t - last * self.bin_s) / self._sample_s, 1)

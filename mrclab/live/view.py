@@ -5,7 +5,7 @@ from collections import deque
 from math import inf
 from typing import Any
 
-from mrclab.engines.engine import Load
+from mrclab.engines.parts import Load
 from mrclab.live.goodput import Goodput
 from mrclab.report.fabric_data import Drawing
 from mrclab.runs.lab import Lab
@@ -62,10 +62,10 @@ class View:
     def _link_levels(self) -> str:
         lab, history = self._lab, self._loads
         window_s = LOAD_RTTS * lab.fabric.base_rtt_s
-        gap_s = window_s / 16 if lab.engine_name == "sim" else REAL_TIME_LOAD_S
+        gap_s = REAL_TIME_LOAD_S if lab.traits.real_time else window_s / 16
         if history and lab.now - history[-1][0] < gap_s:
             return self._levels
-        loads = lab.engine.loads()
+        loads = lab.engine.links.loads()
         now_s = lab.now
         while len(history) > 1 and now_s - history[1][0] >= window_s:
             history.popleft()
@@ -83,9 +83,9 @@ class View:
         for fault in self._lab.faults.values():
             spec, wires = fault.spec, fault.active_wires()
             if wires or fault.state == "active":
-                mark = self.drawing.mark(spec, wires if spec.do == "storm" else None)
-                if spec.do == "flap" and not wires:
-                    mark["kind"] = "flap"
+                mark = self.drawing.mark(spec, wires if spec.picks_links else None)
+                if spec.look_between_outages and not wires:
+                    mark["kind"] = spec.look_between_outages
                 marks.append(
                     mark | {"fault": fault.name, "text": f"{spec.target} {spec.do}", "at_s": fault.at_s}
                 )

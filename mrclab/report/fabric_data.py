@@ -59,15 +59,14 @@ class Drawing:
     def mark(self, spec: FaultSpec, wires: Sequence[Wire] | None = None) -> dict[str, Any]:
         """Where a fault is, and its look. `wires` narrows a storm to the links that are down."""
         links: list[int] | str
-        if spec.link is None and spec.path is None:
+        if spec.switches(self.fabric):
             links = []
-        elif wires is None and len(spec.nodes) == 1:
+        elif wires is None and len(spec.link or ()) == 1:
             links = spec.nodes[0]  # all, or uplinks
         else:
             wires = spec.wires(self.fabric) if wires is None else wires
             links = sorted({self._numbers[frozenset((wire.node, wire.peer))] for wire in wires})
-        kind = "down" if spec.cuts else spec.do
-        return {"kind": kind, "links": links, "switches": spec.switches(self.fabric)}
+        return {"kind": spec.look, "links": links, "switches": spec.switches(self.fabric)}
 
     def routes(self, source: str, target: str) -> list[tuple[int, list[str]]]:
         """By EV: the plane, and the switches as `shape` names them."""

@@ -9,30 +9,22 @@ from mrclab.report.content import Block, Lane, Lanes, Span, Table
 from mrclab.report.paths import PathStates
 from mrclab.report.record import Record
 from mrclab.report.words import count, maybe, sentence
+from mrclab.results.events import Converged, Event, PacketsSent, TimedOut
 from mrclab.results.result import FaultResult
 
 MAX_TIMELINES = 6
 MAX_ROWS = 50
 MAX_MOMENTS = 400
 LATE_RTTS = 10  # a loss may be noticed this long after its cause was repaired
-VERBS = {
-    "down": "was down",
-    "flap": "flapped",
-    "loss": "lost packets",
-    "slow": "was slow",
-    "reboot": "was off for a reboot",
-    "storm": "failed at random",
-    "deny": "was denied",
-}
 
 
 def describe(fault: FaultResult) -> str:
     if fault.start_s is None:
         return f"The fault on {fault.target} never started."
-    kind = next((key for key in ("plane", "switch", "path") if key in fault.fault), "link")
-    subject, verb = f"{kind.capitalize()} {fault.target.removeprefix('plane ')}", VERBS[fault.do]
+    spec = FaultSpec.check(fault.fault)
+    subject, verb = f"{spec.target_key.capitalize()} {fault.target.removeprefix('plane ')}", spec.past_tense
     if fault.target.startswith("all "):
-        subject = fault.target.removeprefix("all " * (fault.do == "storm")).capitalize()
+        subject = (fault.target.removeprefix("all ") if spec.picks_links else fault.target).capitalize()
         verb = verb.replace("was", "were")
     end = "the end" if fault.end_s is None else format_time(fault.end_s)
     text = f"{subject} {verb} from {format_time(max(fault.start_s, 0))} to {end}"
@@ -81,27 +73,27 @@ def _reactions(states: PathStates, fault: FaultResult, start_s: float) -> dict[s
         if hit.isdisjoint(map(frozenset, pairwise((flow.source, *states.switches(flow, ev), flow.target)))):
             continue
         for change, after in zip(changes, [*changes[1:], None], strict=True):
-            if change.data["state"] in ("bad", "denied") and start_s <= change.t <= until_s:
+            if change.state in ("bad", "denied") and start_s <= change.t <= until_s:
                 evicted.append(change.t)
-                if after and after.data["state"] in ("good", "spare"):
+                if after and after.state in ("good", "spare"):
                     restored.append(after.t)
                 out.setdefault(name, []).append((change.t, after.t if after else record.end_s))
     probed: list[float] = []
     seen: dict[str, int] = {}
-    for t, _, data in record.events["sent"]:
-        name, probes = data["flow"], data.get("probes", 0)
+    for event in record.all(PacketsSent):
+        t, name, probes = event.t, event.flow, event.probes
         if probes > seen.get(name, 0):
             # A sample comes up to one interval after the probe that it counts.
-            ends = [end for start, end in out.get(name, ()) if start <= t <= end + record.head["sample_s"]]
+            ends = [end for start, end in out.get(name, ()) if start <= t <= end + record.head.sample_s]
             probed += [min(t, max(ends))] if ends else []
         seen[name] = probes
 
-    def during(kind: str, end_s: float) -> list[float]:
-        return [event.t for event in record.events[kind] if start_s <= event.t <= end_s]
+    def during(kind: type[Event], end_s: float) -> list[float]:
+        return [event.t for event in record.all(kind) if start_s <= event.t <= end_s]
 
     return {
-        "timeouts": during("timeout", until_s),
-        "routing converged": during("converged", record.end_s),
+        "timeouts": during(TimedOut, until_s),
+        "routing converged": during(Converged, record.end_s),
         "paths evicted": sorted(evicted),
         "probes sent": sorted(probed),
         "paths restored": sorted(restored),

@@ -7,7 +7,7 @@ from itertools import accumulate, islice, pairwise
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Row, Series, Span, Tone
 from mrclab.report.record import Record
 from mrclab.report.words import count
-from mrclab.results.events import Event
+from mrclab.results.events import FlowEnded, PathChanged
 from mrclab.results.result import FlowResult
 
 MAX_LANES = 32
@@ -18,11 +18,11 @@ class PathStates:
     def __init__(self, record: Record) -> None:
         self.record = record
         self.flows = {flow.name: flow for flow in record.result.flows}
-        self.changes: defaultdict[tuple[str, int], list[Event]] = defaultdict(list)
-        for event in record.events["path"]:
-            if event.data["flow"] in self.flows:
-                self.changes[event.data["flow"], event.data["ev"]].append(event)
-        self._packets = {end.data["flow"]: end.data["packets_per_ev"] for end in record.events["flow_end"]}
+        self.changes: defaultdict[tuple[str, int], list[PathChanged]] = defaultdict(list)
+        for event in record.all(PathChanged):
+            if event.flow in self.flows:
+                self.changes[event.flow, event.ev].append(event)
+        self._packets = {end.flow: end.packets_per_ev for end in record.all(FlowEnded)}
 
     def switches(self, flow: FlowResult, ev: int) -> tuple[str, ...]:
         paths = self.record.fabric.paths(flow.source, flow.target)
@@ -38,10 +38,10 @@ class PathStates:
         flow, changes = self.flows[name], self.changes.get((name, ev), [])
         # Only changes are logged. A path that began as a spare is known by being called up, or by sending nothing.
         unused = self._packets.get(name, [])[ev : ev + 1] == [0]
-        spare = changes[0].data["reason"] == "replacement" if changes else unused
+        spare = changes[0].reason == "replacement" if changes else unused
         start_s, end_s = flow.start_s, flow.start_s + flow.seconds
         first: Tone = "spare" if spare else "good"
-        edges = [(start_s, first), *((max(e.t, start_s), e.data["state"]) for e in changes), (end_s, first)]
+        edges = [(start_s, first), *((max(e.t, start_s), e.state) for e in changes), (end_s, first)]
         return [Span(start, end, state) for (start, state), (end, _) in pairwise(edges) if end > start]
 
     def lane(self, name: str, ev: int) -> Lane:
@@ -60,8 +60,8 @@ class PathStates:
 
 def path_blocks(states: PathStates) -> list[Block]:
     record = states.record
-    if record.result.transport != "mrc" and not states.changes:
-        return [f"{record.result.transport} logs no path states: only MRC evicts and restores paths by name."]
+    if not record.head.evs_name_paths and not states.changes:
+        return [f"{record.result.transport} logs no path states here: the switches choose its paths."]
     if not states.flows:
         return []
     total = sum(map(states.number, states.flows.values()))

@@ -1,6 +1,5 @@
 """The report's replay: the fabric at any moment of a run, from its event log alone."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from operator import add, itemgetter
@@ -10,6 +9,8 @@ from typing import Any
 from mrclab.fabric.graph import load_fabric
 from mrclab.faults.entry import FaultSpec
 from mrclab.report.fabric_data import Drawing, asset, script_json
+from mrclab.results import events
+from mrclab.results.reader import read_log
 
 # These keep the fragment under 4 MB.
 MAX_FRAMES = 600
@@ -19,19 +20,18 @@ MAX_ROUTES = 8_000
 MAX_PATH_CHANGES = 30_000
 MAX_OUTAGES = 5_000
 
-WANTED = ("run", "links", "fault", "fault_on", "fault_off", "flow", "flow_end", "path", "end")
-Line = dict[str, Any]
+Line = dict[str, Any]  # for the page's script
 
 
 def replay_html(folder: Path) -> str:
     """A fragment with its own style and script. It is empty if the log has not even its first line."""
-    lines = _lines(folder / "events.jsonl")
-    run = next(lines, None)
-    if run is None or run["event"] != "run":
+    log = read_log(folder, skipping=(events.Placed, events.PacketsSent, events.Measured))
+    run = next(log, None)
+    if not isinstance(run, events.RunStarted):
         return ""
     replay = _Replay(run)
-    for line in lines:
-        replay.add(line)
+    for event in log:
+        replay.add(event)
     return (
         f"<style>{asset('fabric.css')}{asset('replay.css')}</style>"
         f'<div class="replay">{asset("replay.html")}'
@@ -40,78 +40,70 @@ def replay_html(folder: Path) -> str:
     )
 
 
-def _lines(path: Path) -> Iterator[Line]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for text in file:
-            # Most of a large log is these, and parsing them would be most of the work.
-            if '"event":"placed"' in text or '"event":"sent"' in text:
-                continue
-            try:
-                line = json.loads(text)
-            except ValueError:  # a run that was killed may end in half a line
-                continue
-            if line["event"] in WANTED:
-                yield line
-
-
 class _Replay:
-    def __init__(self, run: Line) -> None:
-        self._drawing = Drawing(load_fabric(run["topology"]))
-        self._is_mrc = run["transport"] == "mrc"
+    def __init__(self, run: events.RunStarted) -> None:
+        self._drawing = Drawing(load_fabric(run.topology))
+        self._run = run
         self._end_s, self._whole = 0.0, False
-        self._samples: list[Line] = []
+        self._samples: list[events.LinksSampled] = []
         self._most_frames = min(MAX_FRAMES, MAX_FRAME_BYTES // len(self._drawing.fabric.links))
         self._faults: dict[str, FaultSpec] = {}
         self._outages: list[Line] = []
         self._open: defaultdict[tuple[str, ...], list[Line]] = defaultdict(list)
-        self._flows: dict[str, Line] = {}
+        self._flows: dict[str, events.FlowEvent] = {}
         self._changes: defaultdict[str, list[tuple[float, int, str]]] = defaultdict(list)
         self._notes: dict[str, None] = {}
 
-    def add(self, line: Line) -> None:
-        kind, t = line["event"], round(line["t"], 9)
-        if kind != "end" or not self._end_s:  # closing a real fabric takes a while
-            self._end_s = max(self._end_s, t)
-        if kind == "end":
-            self._whole = True
-        elif kind == "links" and line["t"] > line["since_s"]:
-            self._samples.append(line)
-        elif kind == "fault":
-            self._faults[line["fault"]] = FaultSpec.check(line["spec"])
-        elif kind == "fault_on":
-            self._begin_outage(line, t)
-        elif kind == "fault_off" and (begun := self._open[line["fault"], *line.get("link", ())]):
-            begun.pop(0)["to"] = t
-        elif kind in ("flow", "flow_end"):
-            self._flows[line["flow"]] = self._flows.get(line["flow"], {}) | line
-        elif kind == "path":
-            self._changes[line["flow"]].append((t, line["ev"], line["state"]))
+    def add(self, event: events.Event) -> None:
+        t = round(event.t, 9)
+        match event:
+            case events.RunEnded():
+                self._whole = True
+                if self._end_s:  # closing a real fabric takes a while
+                    return
+            case events.LinksSampled():
+                if event.t > event.since_s:
+                    self._samples.append(event)
+            case events.FaultPlanned():
+                self._faults[event.fault] = FaultSpec.check(event.spec)
+            case events.FaultOn():
+                self._begin_outage(event, t)
+            case events.FaultOff():
+                if begun := self._open[event.outage]:
+                    begun.pop(0)["to"] = t
+            case events.FlowEvent():
+                self._flows[event.flow] = event
+            case events.PathChanged():
+                self._changes[event.flow].append((t, event.ev, event.state))
+            case _:
+                return
+        self._end_s = max(self._end_s, t)
 
-    def _begin_outage(self, line: Line, t: float) -> None:
+    def _begin_outage(self, event: events.FaultOn, t: float) -> None:
         if len(self._outages) == MAX_OUTAGES:
             self._notes[f"Only the first {MAX_OUTAGES:,} outages are drawn."] = None
             return
-        spec, link = self._faults[line["fault"]], line.get("link", ())
+        spec, link = self._faults[event.fault], event.link
         mark = self._drawing.mark(spec, [self._drawing.fabric.wire(*link)] if link else None)
         text = f"{'-'.join(link)} down" if link else f"{spec.target} {spec.do}"
         self._outages.append(mark | {"from": t, "to": None, "text": text})
-        self._open[line["fault"], *link].append(self._outages[-1])
+        self._open[event.outage].append(self._outages[-1])
 
     def _frames(self) -> Iterator[tuple[float, float, str]]:
         """Where there are too many samples, neighbours are merged."""
         step = max(-(-len(self._samples) // self._most_frames), 1)
         for start in range(0, len(self._samples), step):
             group = self._samples[start : start + step]
-            carried = group[0]["bytes"]
+            carried = group[0].bytes
             for sample in group[1:]:
-                carried = list(map(add, carried, sample["bytes"]))
-            seconds = sum(sample["t"] - sample["since_s"] for sample in group)
-            levels = self._drawing.levels(carried, group[-1]["queued"], seconds)
-            yield round(group[0]["since_s"], 9), round(group[-1]["t"], 9), levels
+                carried = list(map(add, carried, sample.bytes))
+            seconds = sum(sample.t - sample.since_s for sample in group)
+            levels = self._drawing.levels(carried, group[-1].queued, seconds)
+            yield round(group[0].since_s, 9), round(group[-1].t, 9), levels
 
     def _paths(self) -> Iterator[Line]:
-        """Of the flows to which most happened. The other transports do not choose their paths."""
-        if not (self._is_mrc or self._changes):
+        """Of the flows to which most happened. A path that the switches choose cannot be drawn."""
+        if self._run.source_routed is False or not (self._run.evs_name_paths or self._changes):
             return
         ranked = sorted(self._flows, key=lambda name: -len(self._changes.get(name, ())))
         routes_left, changes_left = MAX_ROUTES, MAX_PATH_CHANGES
@@ -122,16 +114,17 @@ class _Replay:
                 ] = None
                 return
             flow, changes = self._flows[name], sorted(self._changes.get(name, ()), key=itemgetter(0))
-            routes = self._drawing.routes(flow["source"], flow["target"])
+            routes = self._drawing.routes(flow.source, flow.target)
             # The log has only changes. A path whose first change is to good was a spare until then.
-            unused = {ev for ev, packets in enumerate(flow.get("packets_per_ev", ())) if not packets}
+            packets_per_ev = flow.packets_per_ev if isinstance(flow, events.FlowEnded) else []
+            unused = {ev for ev, packets in enumerate(packets_per_ev) if not packets}
             unused |= {ev for ev, state in {e: s for _, e, s in reversed(changes)}.items() if state == "good"}
             if len(changes) > changes_left:
                 self._notes[f"The paths of {name} are drawn for its first {changes_left:,} changes."] = None
             yield {
                 "name": name,
-                "source": flow["source"],
-                "target": flow["target"],
+                "source": flow.source,
+                "target": flow.target,
                 "routes": routes,
                 "unused": sorted(unused),
                 "changes": changes[:changes_left],

@@ -13,6 +13,7 @@ from mrclab.report.record import Record
 from mrclab.report.replay import replay_html
 from mrclab.report.words import count, sentence
 from mrclab.results.efficiency import describe_efficiency
+from mrclab.results.events import PacketsSent, Placed
 from mrclab.results.result import JobResult
 from mrclab.results.result import Record as ResultRecord
 
@@ -74,7 +75,7 @@ def _traffic(record: Record) -> str:
             f"each at {' to '.join(rates)}."
         )
     if not told:
-        return "No flow or job ran." if record.events["sent"] else "No traffic was sent."
+        return "No flow or job ran." if record.all(PacketsSent) else "No traffic was sent."
     if all(flow.verified for flow in result.flows):
         told.append("Every byte was verified.")
     for entry in sorted(result.traffic, key=lambda entry: entry.efficiency or 0)[:MAX_TOLD]:
@@ -140,7 +141,7 @@ def run_page(folder: Path) -> Page:
     result, states = record.result, PathStates(record)
     replay = replay_html(folder)
     sections = [
-        Section("Goodput", traffic.goodput(record) if result.flows or record.events["placed"] else []),
+        Section("Goodput", traffic.goodput(record) if result.flows or record.all(Placed) else []),
         Section("Paths", path_blocks(states)),
         Section("Faults", faults.fault_blocks(states)),
         Section("Link health", faults.health_blocks(record)),

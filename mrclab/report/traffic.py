@@ -10,6 +10,7 @@ from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Series, Span, Table, Tone
 from mrclab.report.record import Record
 from mrclab.report.words import count
+from mrclab.results.events import FlowEnded, LinksSampled, PacketsSent, Placed, Placement, RunEnded
 from mrclab.results.progress import levelled
 from mrclab.results.result import FlowResult, JobResult
 
@@ -24,16 +25,16 @@ STEP, STEP_TIME = Axis("step"), Axis("step time", "s")
 
 def goodput_by_plane(record: Record) -> list[Series]:
     """The receivers' running totals, joined by straight lines and cut into equal intervals."""
-    sample_s, planes = record.head["sample_s"], record.fabric.planes
+    sample_s, planes = record.head.sample_s, record.fabric.planes
     starts = {flow.name: flow.start_s for flow in record.result.flows}
     curves: defaultdict[tuple[str, str], list[list[float]]] = defaultdict(list)
-    for t, _, data in record.events["placed"]:
-        curve = curves[data["flow"], data["host"]]
+    for event in record.all(Placed):
+        t, curve = event.t, curves[event.flow, event.host]
         if not curve:
-            curve.append([min(max(t - sample_s, starts.get(data["flow"], 0.0)), t)] + [0] * len(planes))
+            curve.append([min(max(t - sample_s, starts.get(event.flow, 0.0)), t)] + [0] * len(planes))
         elif t - curve[-1][0] > 1.5 * sample_s:  # a sample covers one interval: before that, it stood still
             curve.append([t - sample_s, *curve[-1][1:]])
-        curve.append([t, *data["bytes_per_plane"]])
+        curve.append([t, *event.bytes_per_plane])
     if not curves or record.end_s <= 0:
         return []
     # On slow links a sample holds so few packets that one more or less would look like a change.
@@ -67,11 +68,11 @@ def goodput(record: Record) -> list[Block]:
 
 def deepest_queues(record: Record) -> list[Series]:
     """The deepest of the ports that face hosts, and of those that face other switches."""
-    fabric, samples = record.fabric, record.events["links"]
+    fabric, samples = record.fabric, record.all(LinksSampled)
     if not samples:
         return []
     wires = [wire for link in fabric.links for wire in (link, fabric.reverse(link))]
-    queued = np.array([event.data["queued"] for event in samples])
+    queued = np.array([event.queued for event in samples])
     times = [event.t for event in samples]
     kinds = {
         "towards a host": [wire.peer in fabric.hosts for wire in wires],
@@ -86,11 +87,11 @@ def running_total(record: Record, key: str, label: str) -> Series:
     """Of one of the senders' counts."""
     latest: dict[tuple[str, str], int] = {}
     points, total = {0.0: 0}, 0
-    for t, _, data in record.events["sent"]:
-        sender = data["flow"], data["host"]
-        if more := data.get(key, 0) - latest.get(sender, 0):
-            latest[sender] = data[key]
-            points[t] = total = total + more
+    for event in record.all(PacketsSent):
+        sender, number = (event.flow, event.host), getattr(event, key)
+        if more := number - latest.get(sender, 0):
+            latest[sender] = number
+            points[event.t] = total = total + more
     times = list(points)[:: 1 + len(points) // (4 * MAX_POINTS)]
     return Series(label, [*times, record.end_s], [*(points[t] for t in times), total])
 
@@ -98,7 +99,7 @@ def running_total(record: Record, key: str, label: str) -> Series:
 def congestion(record: Record) -> list[Block]:
     counters = record.result.switch_counters
     blocks: list[Block] = []
-    if record.events["end"]:
+    if record.all(RunEnded):
         told = ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counters.items())
         blocks.append(f"Packets at the switches: {told}.")
     queues = deepest_queues(record)
@@ -127,21 +128,21 @@ def memory(record: Record) -> list[Block]:
     flows = record.result.flows
     early, arrived = sum(f.out_of_order for f in flows), sum(f.packets - f.retransmits for f in flows)
     blocks: list[Block] = []
-    if record.events["flow_end"]:
+    if record.all(FlowEnded):
         blocks.append(f"{early:,} of {count(arrived, 'packet')} arrived ahead of one sent before it.")
-    watched = max(record.events["placement"], key=lambda event: len(event.data["offsets"]), default=None)
-    if watched is None or len(watched.data["offsets"]) < 2:
+    watched = max(record.all(Placement), key=lambda event: len(event.offsets), default=None)
+    if watched is None or len(watched.offsets) < 2:
         return blocks + ["Only plain writes have the order of their packets drawn, not jobs."] * bool(
             record.result.jobs
         )
-    offsets, mtu = watched.data["offsets"], record.fabric.topology.mtu
+    offsets, mtu = watched.offsets, record.fabric.topology.mtu
     order = [offset // mtu for offset in offsets]
     turns = _around_worst_gap(order)
     rows = [_filled(order[:turn]) for turn in turns]
     first = rows[0][0].end if rows[0][0].tone == "good" else 0
     chart = Lanes(
         "memory",
-        f"The receiver's memory in the flow {watched.data['flow']}",
+        f"The receiver's memory in the flow {watched.flow}",
         "Each row is the same part of the buffer, at a later moment. "
         + (
             f"The first {len(order)} packets all landed in order."

@@ -5,13 +5,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache
 from heapq import heapify, heappop, heappush
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mrclab.results.capacity import Capacity
 from mrclab.results.cuts import Cuts
+from mrclab.results.events import JobPlanned, TriggersSet
 from mrclab.results.result import FlowResult
 from mrclab.results.ways import Leaves, Ways
-from mrclab.workloads.entry import RINGS, Pair
+from mrclab.workloads.entry import Pair
 from mrclab.workloads.matrix import Triggers, parse_matrix
 
 LEAST_HEADER_BYTES = 78  # Ethernet, IPv6, UDP, BTH and iCRC: no transport here has fewer, in data or an ACK
@@ -24,8 +25,8 @@ class Demand(NamedTuple):
 
     flows: Sequence[FlowResult]
     sizes: Mapping[str, int]  # by flow, of those that have one
-    job: Mapping[str, Any] | None = None  # its `job` event
-    triggers: Mapping[str, Any] | None = None  # its `triggers` event
+    job: JobPlanned | None = None
+    triggers: TriggersSet | None = None
 
 
 class Bound:
@@ -125,8 +126,8 @@ class Bound:
         if self._demand.triggers is None:
             return starts_s
         matrix, names = (
-            parse_matrix(self._demand.triggers["matrix"], "matrix"),
-            self._demand.triggers["flows"],
+            parse_matrix(self._demand.triggers.matrix, "matrix"),
+            self._demand.triggers.flows,
         )
 
         def ending(index: int) -> tuple[float, int]:
@@ -147,9 +148,9 @@ class Bound:
 
     # Jobs
 
-    def _job_end_s(self, job: Mapping[str, Any]) -> float:
-        steps: int = job["steps"]
-        idle_s = 0.0 if job["overlap"] else job["compute_s"]  # before a step's first message
+    def _job_end_s(self, job: JobPlanned) -> float:
+        steps = job.steps
+        idle_s = 0.0 if job.overlap else job.compute_s  # before a step's first message
         end_s = self._start_s + steps * self._chain_s(job)
         for group in self._groups():
             finish = self._finisher(group)
@@ -163,20 +164,11 @@ class Bound:
                 end_s = max(end_s, at_s)
         return end_s
 
-    def _chain_s(self, job: Mapping[str, Any]) -> float:
-        """The computing and the messages in one step that can only happen one after another."""
-        hosts, compute_s, ways = len(job["hosts"]), float(job["compute_s"]), self._ways
-        if job["pattern"] in RINGS:
-            # With overlap, the part of the tensor that is ready last may be of any size.
-            frame_bytes = LEAST_HEADER_BYTES + (0 if job["overlap"] else min(job["size"] // hosts, self._mtu))
-            hops_s = sorted(ways.one_way_s(leaves, frame_bytes) for leaves in self._leaves.values())
-            return compute_s + 2 * sum(hops_s) - sum(hops_s[-2:])  # twice round the ring, but for two hops
-        if job["pattern"] == "pipeline":
-            sending_s: float = 8 * job["size"] / ways.fabric.host_rate_bps(job["hosts"][0])
-            hops_s = [sending_s + ways.one_way_s(leaves, 0) for leaves in self._leaves.values()]
-            followers: int = job["microbatches"] - 1
-            return 2 * (hosts * compute_s + followers * max(compute_s, sending_s)) + sum(hops_s)
-        return compute_s
+    def _chain_s(self, job: JobPlanned) -> float:
+        def hops_s(frame_bytes: int) -> list[float]:
+            return [self._ways.one_way_s(leaves, frame_bytes) for leaves in self._leaves.values()]
+
+        return job.spec.kind.chain_s(job.spec, self._ways.fabric, hops_s, LEAST_HEADER_BYTES)
 
     # Streams, and whatever could not have finished
 

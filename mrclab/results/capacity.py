@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.faults.entry import FaultSpec
-from mrclab.results.events import Event
+from mrclab.results.events import FaultEdge, FaultOn
 
 Span = tuple[float, float]
 
@@ -39,21 +39,21 @@ class Outages:
 
 
 def read_outages(
-    fabric: Fabric, specs: Mapping[str, FaultSpec], edges: Iterable[Event]
+    fabric: Fabric, specs: Mapping[str, FaultSpec], edges: Iterable[FaultEdge]
 ) -> dict[str, list[Outages]]:
     """By fault, from its `fault_on` and `fault_off` events."""
     found: dict[tuple[str, ...], Outages] = {}
     depth: Counter[tuple[str, ...]] = Counter()  # a storm may draw a link that is already down
     by_fault: dict[str, list[Outages]] = {name: [] for name in specs}
     for event in edges:
-        name, link = event.data["fault"], event.data.get("link", ())
+        name, link = event.fault, event.link or []
         key = (name, *sorted(link))
         if key not in found:
             wires = [fabric.wire(*link), fabric.wire(*link[::-1])] if link else specs[name].wires(fabric)
             found[key] = Outages(specs[name], wires)
             by_fault[name].append(found[key])
         spans = found[key].spans
-        if event.kind == "fault_on":
+        if isinstance(event, FaultOn):
             depth[key] += 1
             if depth[key] == 1:
                 spans.append((event.t, inf))
@@ -96,16 +96,8 @@ class History(NamedTuple):
         return changes
 
     def _under(self, faults: Sequence[FaultSpec], frame_bytes: int) -> Condition:
-        rate_bps = min([self.rate_bps, *(fault.rate for fault in faults if fault.rate)])
-        return Condition(rate_bps, prod(_passing(fault, frame_bytes) for fault in faults))
-
-
-def _passing(fault: FaultSpec, frame_bytes: int) -> float:
-    if fault.do == "slow":
-        return 1.0
-    if fault.do != "loss":
-        return 0.0
-    return (1 - (fault.fraction or 0.0)) * (1 - (fault.ber or 0.0)) ** (8 * frame_bytes)
+        rate_bps = min([self.rate_bps, *(fault.limit_bps for fault in faults if fault.limit_bps)])
+        return Condition(rate_bps, prod(fault.passing(frame_bytes) for fault in faults))
 
 
 class Capacity:

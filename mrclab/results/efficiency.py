@@ -23,7 +23,7 @@ def add_bounds(
         if entry.seconds <= 0:
             entry.no_bound_reason = "the run ended before it started"
             continue
-        if demand.job and demand.job["compute_s"] and not finished:
+        if demand.job and demand.job.compute_s and not finished:
             entry.no_bound_reason = "the job did not finish, so its computing cannot be told from its waiting"
             continue
         entry.bound_bps = bound_bps = Bound(capacity, ways, demand).goodput_bps()

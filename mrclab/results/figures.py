@@ -1,24 +1,28 @@
 """From the event log to the figures in result.json."""
 
-from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
-from math import ceil, inf
-from statistics import median
-from typing import Any
+from math import inf
 
 from mrclab.fabric.graph import load_fabric
 from mrclab.faults.entry import FaultSpec
 from mrclab.results.avoidance import Avoidance
-from mrclab.results.bound import Demand
 from mrclab.results.capacity import Capacity, Span, read_outages
 from mrclab.results.cuts import Cuts
+from mrclab.results.digest import Digest
 from mrclab.results.efficiency import add_bounds, judge
-from mrclab.results.events import Event
+from mrclab.results.events import (
+    Converged,
+    Event,
+    FaultEffect,
+    FaultPlanned,
+    FlowEnded,
+    PortRateSet,
+    SwitchBooted,
+)
 from mrclab.results.exposure import Exposure
-from mrclab.results.progress import Progress as Progress
-from mrclab.results.result import FaultResult, FlowResult, JobResult, Metric, Result, TrafficResult
+from mrclab.results.progress import Progress
+from mrclab.results.result import FaultResult, FlowResult, Metric, Result, TrafficResult
 from mrclab.results.unused import unused_planes
 from mrclab.results.ways import Ways, may_cause_detours
 from mrclab.workloads.entry import Pair
@@ -26,23 +30,23 @@ from mrclab.workloads.entry import Pair
 EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together never quite do
 
 
-def flow_result(end: Mapping[str, Any]) -> FlowResult:
-    planes = end["bytes_per_plane"]
+def flow_result(end: FlowEnded) -> FlowResult:
+    planes = end.bytes_per_plane
     # Mininet's shapers let a first burst through at once, so a short write can seem faster than its links.
-    least_s = 8 * max(planes) / end.get("link_rate_bps", inf)
-    size, seconds = sum(planes), max(end["end_s"] - end["start_s"], least_s)
+    least_s = 8 * max(planes) / end.link_rate_bps
+    size, seconds = sum(planes), max(end.end_s - end.start_s, least_s)
     mean = size / len(planes)
     derived = {
-        "name": end["flow"],
+        "name": end.flow,
         "bytes": size,
-        "completed": end["error"] is None,
+        "completed": end.error is None,
         "seconds": seconds,
         "goodput_bps": 8 * size / seconds if seconds > 0 else 0.0,
-        "paths_used": sum(packets > 0 for packets in end["packets_per_ev"]),
+        "paths_used": sum(packets > 0 for packets in end.packets_per_ev),
         "plane_imbalance": max(abs(plane - mean) for plane in planes) / mean if mean else 0.0,
-        "resent_share": end["retransmits"] / max(end["packets"] - end["retransmits"], 1),
+        "resent_share": end.retransmits / max(end.packets - end.retransmits, 1),
     }
-    return FlowResult.model_validate({**end, **derived})
+    return FlowResult.model_validate(end.data | derived)
 
 
 def traffic_result(name: str, flows: Sequence[FlowResult]) -> TrafficResult:
@@ -60,54 +64,6 @@ def traffic_result(name: str, flows: Sequence[FlowResult]) -> TrafficResult:
         trims=sum(flow.trims for flow in flows),
         evictions=sum(flow.evictions for flow in flows),
     )
-
-
-class Steps:
-    """A job's step times, from its hosts' reports."""
-
-    def __init__(self, job: Mapping[str, Any]) -> None:
-        self.job = job
-        self._ends: list[float] = []
-        self._reports: Counter[int] = Counter()
-
-    def add(self, event: Event) -> None:
-        step = event.data["step"]
-        self._reports[step] += 1
-        self._ends += [event.t] * (step - len(self._ends))
-        self._ends[step - 1] = max(self._ends[step - 1], event.t)
-
-    def ends_s(self) -> list[float]:
-        return [
-            end for step, end in enumerate(self._ends, 1) if self._reports[step] == len(self.job["hosts"])
-        ]
-
-    def seconds(self) -> list[float]:
-        return [end - start for start, end in pairwise([self.job["at_s"], *self.ends_s()])]
-
-    def result(self, end: Mapping[str, Any]) -> JobResult:
-        job, steps = self.job, self.seconds()
-        ranked = sorted(steps)
-        p50_s = median(ranked) if ranked else None
-        # As NCCL's tests define it: what each host sends in a step, over the time spent communicating.
-        sent = job["pair_bytes"] * (len(job["hosts"]) - 1 if job["pattern"] == "alltoall" else 1)
-        busy_s = p50_s and p50_s - (0 if job["overlap"] or job["pattern"] == "pipeline" else job["compute_s"])
-        return JobResult(
-            name=job["name"],
-            pattern=job["pattern"],
-            hosts=list(job["hosts"]),
-            completed=end["error"] is None,
-            verified=end["verified"],
-            error=end["error"],
-            start_s=job["at_s"],
-            seconds=max(end["end_s"] - job["at_s"], 0.0),
-            step_seconds=steps,
-            step_p50_s=p50_s,
-            step_p99_s=ranked[ceil(0.99 * len(ranked)) - 1] if ranked else None,
-            step_max_s=ranked[-1] if ranked else None,
-            busbw_bps=min(8 * sent / busy_s, job.get("host_rate_bps", inf))
-            if busy_s and busy_s > 0
-            else None,
-        )
 
 
 def _same_flows(flows: Sequence[FlowResult], first: Span, second: Span) -> bool:
@@ -131,8 +87,8 @@ def _spoiler(
 
 
 def fault_result(
-    declared: Mapping[str, Any],
-    seen: Mapping[str, Any],
+    declared: FaultPlanned,
+    seen: FaultEffect,
     progress: Progress,
     span: Span | None,
     flows: Sequence[FlowResult],
@@ -142,9 +98,9 @@ def fault_result(
 
     Before and after use the later half of their time.
     """
-    start_s, end_s = seen.get("start_s"), seen.get("end_s")
+    start_s, end_s = seen.start_s, seen.end_s
     before = during = after = kept = regained = reason = None
-    others = {name: felt for name, felt in (disturbed or {}).items() if name != declared["fault"]}
+    others = {name: felt for name, felt in (disturbed or {}).items() if name != declared.fault}
     if span is not None and start_s is not None and start_s < span[1]:
         first_s, last_s = span
         earlier = (first_s + start_s) / 2, start_s
@@ -163,17 +119,17 @@ def fault_result(
                 regained = after / before if before and not spoiler else None
                 reason = reason or spoiler
     return FaultResult(
-        name=declared["fault"],
-        do=declared["spec"]["do"],
-        target=declared["target"],
-        fault=declared["spec"],
+        name=declared.fault,
+        do=declared.spec["do"],
+        target=declared.target,
+        fault=declared.spec,
         start_s=start_s,
         end_s=end_s,
-        packets_hit=seen.get("packets_hit"),
-        avoided_after_s=seen.get("avoided_after_s"),
-        last_data_after_s=seen.get("avoided_after_s"),
+        packets_hit=seen.packets_hit,
+        avoided_after_s=seen.avoided_after_s,
+        last_data_after_s=seen.avoided_after_s,
         no_share_reason=reason,
-        reused_after_s=seen.get("reused_after_s"),
+        reused_after_s=seen.reused_after_s,
         goodput_before_bps=before,
         goodput_during_bps=during,
         goodput_after_bps=after,
@@ -182,91 +138,29 @@ def fault_result(
     )
 
 
-def _disturbed(effects: Mapping[str, Mapping[str, Any]]) -> dict[str, Span]:
+def _disturbed(effects: Mapping[str, FaultEffect]) -> dict[str, Span]:
     """When each fault was felt: from its start until data crossed it again."""
     return {
         name: (
-            seen["start_s"],
-            inf if seen["end_s"] is None else seen["end_s"] + (seen["reused_after_s"] or 0),
+            seen.start_s,
+            inf if seen.end_s is None else seen.end_s + (seen.reused_after_s or 0),
         )
         for name, seen in effects.items()
-        if seen["start_s"] is not None
+        if seen.start_s is not None
     }
-
-
-class Digest:
-    """What the figures need of a log, gathered in one pass."""
-
-    def __init__(self, events: Iterable[Event]) -> None:
-        events = iter(events)
-        self.head = next(events).data
-        self.progress = Progress(self.head["sample_s"])
-        # The latest event of each kind, by the flow, job, fault, entry or node that it is about.
-        self.latest: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
-        self.seen: Counter[str] = Counter()
-        self.metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
-        self.jobs: dict[str, Steps] = {}
-        self.health: list[dict[str, Any]] = []
-        self.fault_edges: list[Event] = []
-        self.warnings: list[str] = []
-        self.last_s = 0.0
-        for event in events:
-            self._add(event)
-
-    def _add(self, event: Event) -> None:
-        t, kind, data = event
-        self.last_s = max(self.last_s, t)
-        self.seen[kind] += 1
-        if kind == "placed":
-            self.progress.add(event)
-        elif kind == "metric":
-            self.metrics[data["name"]].append(data["value"])
-        elif kind == "job":
-            self.jobs[data["job"]] = Steps(data)
-        elif kind == "step":
-            self.jobs[data["job"]].add(event)
-        elif kind == "health":
-            self.health.append(data)
-        elif kind in ("fault_on", "fault_off"):
-            self.fault_edges.append(event)
-        elif kind == "warning":
-            self.warnings.append(data["text"])
-        about = (
-            data.get("flow")
-            or data.get("job")
-            or data.get("fault")
-            or data.get("group")
-            or data.get("node", "")
-        )
-        self.latest[kind][f"{about} {data['boot']}" if "boot" in data else about] = data
-
-    def demands(self, flows: Sequence[FlowResult]) -> dict[str, Demand]:
-        """By traffic entry."""
-        latest, groups = self.latest, defaultdict(list)
-        for flow in flows:
-            groups[flow.group].append(flow)
-        return {
-            name: Demand(
-                members,
-                {flow.name: size for flow in members if (size := latest["flow"][flow.name].get("size"))},
-                latest["job"].get(name),
-                latest["triggers"].get(name),
-            )
-            for name, members in groups.items()
-        }
 
 
 def _against_the_fabric(
     log: Digest, flows: Sequence[FlowResult], span: Span
 ) -> tuple[list[TrafficResult], list[FaultResult], list[str]]:
     """The figures that need to know what the fabric could carry, and their warnings."""
-    head, latest, progress = log.head, log.latest, log.progress
-    fabric, is_simulated = load_fabric(head["topology"]), head["engine"] == "sim"
-    specs = {name: FaultSpec.check(declared["spec"]) for name, declared in latest["fault"].items()}
+    progress = log.progress
+    fabric = load_fabric(log.head.topology)
+    specs = {name: FaultSpec.check(declared.spec) for name, declared in log.faults.items()}
     by_fault = read_outages(fabric, specs, log.fault_edges)
     outages = [each for fault in by_fault.values() for each in fault]
-    rerouted = [each for each in outages if log.seen["converged"] and may_cause_detours(each.spec, fabric)]
-    ways = Ways(fabric, is_simulated, [wire for each in rerouted for wire in each.wires])
+    rerouted = [each for each in outages if log.seen[Converged] and may_cause_detours(each.spec, fabric)]
+    ways = Ways(fabric, log.head.has_link_delays, [wire for each in rerouted for wire in each.wires])
     capacity, exposure, demands = Capacity(fabric, outages), Exposure(ways, flows), log.demands(flows)
 
     traffic = [traffic_result(name, demand.flows) for name, demand in demands.items()]
@@ -274,15 +168,15 @@ def _against_the_fabric(
 
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
     steady = None if log.jobs else span
-    if outages and steady and flows and all(flow in latest["flow"] for flow, _ in progress.curves):
+    if outages and steady and flows and all(flow in log.flows for flow, _ in progress.curves):
         cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
         progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
     avoidance = Avoidance(progress, exposure, {name: steps.ends_s() for name, steps in log.jobs.items()})
-    faults, disturbed = [], _disturbed(latest["fault_effect"])
-    for name, declared in latest["fault"].items():
-        effect = latest["fault_effect"].get(name, {})
+    faults, disturbed = [], _disturbed(log.fault_effects)
+    for name, declared in log.faults.items():
+        effect = log.fault_effects.get(name) or FaultEffect(log.last_s, name)
         faults.append(fault := fault_result(declared, effect, progress, steady, flows, disturbed))
-        if hits := effect.get("data_hits"):
+        if hits := effect.data_hits:
             fault.avoided_after_s, fault.not_avoided_reason = avoidance.verdict(by_fault[name], hits)
 
     warnings = [
@@ -296,75 +190,43 @@ def _against_the_fabric(
 def summarize(events: Iterable[Event]) -> Result:
     """A log that stops short, because its run was killed, still gives a result: an invalid one."""
     log = Digest(events)
-    head, latest, last_s = log.head, log.latest, log.last_s
-    flows = [
-        flow_result(latest["flow_end"].get(name) or _unfinished(flow, latest, last_s, head["planes"]))
-        for name, flow in latest["flow"].items()
-    ]
+    flows = [flow_result(log.end_of_flow(name)) for name in log.flows]
     span = (
         min((f.start_s for f in flows), default=0.0),
         max((f.start_s + f.seconds for f in flows), default=0.0),
     )
     traffic, faults, warnings = _against_the_fabric(log, flows, span)
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))
-    for node in latest["switch_counters"].values():
-        switch_counters.update({name: sum(ports.values()) for name, ports in node["packets"].items()})
+    for switch in log.switch_counters.values():
+        switch_counters.update({name: sum(ports.values()) for name, ports in switch.packets.items()})
     host_counters: Counter[str] = Counter()
-    for node in latest["host_counters"].values():
-        host_counters.update(node["frames"])
+    for host in log.host_counters.values():
+        host_counters.update(host.frames)
 
-    cut_short = "the run was cut short, before it could check itself"
-    end = latest["end"].get(
-        "", {"error": cut_short, "invalid_reason": cut_short, "table_writes_after_boot": None}
-    )
     return Result.model_validate(
         {
-            **head,
-            **end,
-            "valid": end["invalid_reason"] is None,
+            **log.head.data,
+            **log.end.data,
+            "valid": log.end.invalid_reason is None,
             "seconds": span[1] - span[0],
             "flows": flows,
             "traffic": traffic,
-            "switch_reboots": log.seen["switch_boot"],
-            "port_rate_writes": log.seen["port_rate"],
+            "switch_reboots": log.seen[SwitchBooted],
+            "port_rate_writes": log.seen[PortRateSet],
             "metrics": {
                 name: Metric(
                     count=len(values), mean=sum(values) / len(values), min=min(values), max=max(values)
                 )
                 for name, values in log.metrics.items()
             },
-            "jobs": [
-                steps.result(
-                    latest["job_end"].get(name, {"end_s": last_s, "error": cut_short, "verified": False})
-                )
-                for name, steps in log.jobs.items()
-            ],
+            "jobs": [steps.result(log.end_of_job(name)) for name, steps in log.jobs.items()],
             "faults": faults,
-            "health": log.health,
+            "health": [check.data for check in log.health],
             "switch_counters": switch_counters,
             "host_counters": host_counters,
             "warnings": list(dict.fromkeys([*log.warnings, *warnings])),
         }
     )
-
-
-def _unfinished(
-    flow: Mapping[str, Any], latest: Mapping[str, Mapping[str, Any]], last_s: float, planes: int
-) -> dict[str, Any]:
-    """What the samples say of a flow whose hosts were never asked."""
-    counts = {name: 0 for name, field in FlowResult.model_fields.items() if field.annotation is int}
-    return {
-        **counts,
-        "bytes_per_plane": [0] * planes,
-        **latest["placed"].get(flow["flow"], {}),
-        **latest["sent"].get(flow["flow"], {}),
-        **flow,
-        "start_s": flow["at_s"],
-        "end_s": max(last_s, flow["at_s"]),
-        "error": "the run was cut short",
-        "verified": False,
-        "packets_per_ev": [],
-    }
 
 
 def _warning(fault: FaultResult) -> str | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from math import inf
 
-from mrclab.results.events import Event
+from mrclab.results.events import Placed
 
 
 class Progress:
@@ -17,13 +17,13 @@ class Progress:
         # What the links can carry between two times. A straight line may cut a corner, and claim more.
         self.most_bytes: Callable[[float, float], float] = lambda start_s, end_s: inf
 
-    def add(self, event: Event) -> None:
-        curve = self.curves[event.data["flow"], event.data["host"]]
+    def add(self, event: Placed) -> None:
+        curve = self.curves[event.flow, event.host]
         last_s, last_bytes = curve[-1] if curve else (float("-inf"), 0)
         # A sample covers one interval at most. Before that, the flow stood still.
         if event.t - last_s > 1.5 * self.sample_s:
             curve.append((event.t - self.sample_s, last_bytes))
-        curve.append((event.t, event.data["bytes"]))
+        curve.append((event.t, event.bytes))
 
     def bytes_at(self, t: float) -> float:
         total = 0.0

@@ -140,7 +140,7 @@ def may_cause_detours(fault: FaultSpec, fabric: Fabric) -> bool:
         return not topology.is_clos or (
             topology.kind != "two-tier" and fabric.switches[fault.switch].role != "leaf"
         )
-    return fault.do == "storm" or len(fault.nodes) == 2
+    return fault.picks_links or len(fault.nodes) == 2
 
 
 def _joins(leaves: Leaves, hops: set[Hop]) -> bool:

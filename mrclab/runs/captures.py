@@ -22,19 +22,19 @@ class Capture:
         self._engine = session.engine
         self._frames = 0
         with self._engine.lock:
-            self._handle = self._engine.start_capture(link, self.path.absolute())
+            self._handle = self._engine.taps.start_capture(link, self.path.absolute())
 
     @property
     def frames(self) -> int:
         """So far. All of them are then in the file."""
         with self._engine.lock:
-            return self._engine.captured(self._handle) if self.running else self._frames
+            return self._engine.taps.captured(self._handle) if self.running else self._frames
 
     def stop(self) -> None:
         with self._engine.lock:
             if self.running:
                 self.running = False
-                self._frames = self._engine.stop_capture(self._handle)
+                self._frames = self._engine.taps.stop_capture(self._handle)
 
     def __enter__(self) -> Self:
         return self

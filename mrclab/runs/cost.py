@@ -24,7 +24,6 @@ from mrclab.runs.demand import Demand
 from mrclab.runs.lab import Lab
 from mrclab.runs.loads import FIGURES_PER_DOUBLING, MAX_SAMPLES_PER_DOUBLING
 from mrclab.spec.experiment import Experiment
-from mrclab.workloads.entry import RINGS
 
 
 class Price(NamedTuple):
@@ -96,7 +95,7 @@ def estimate(experiment: Experiment, demands: Sequence[Demand], lab: Lab, report
     tally.add_fabric(end_s)
     tally.add_faults(end_s)
     tally.counts["report"] = report
-    if lab.engine_name == "sim":
+    if not lab.traits.real_time:
         return Cost(dict(tally.counts))
     # Packets move while real time passes, and wait in the kernel.
     moving = (" packet", "hop", "byte in flight", "scanned flow")
@@ -109,7 +108,7 @@ class _Tally:
         self.end_s = 0.0  # of the traffic
         self._experiment, self._lab, self._fabric = experiment, lab, lab.fabric
         self._transport = transport_class(experiment.transport)
-        self._rtt_s = base_rtt_s(lab.fabric, real_time=lab.engine_name != "sim")
+        self._rtt_s = base_rtt_s(lab.fabric, lab.traits.real_time)
         self._host_bdp_bytes = lab.fabric.host_rate_bps("h1") / 8 * self._rtt_s
 
     def add_fabric(self, end_s: float) -> None:
@@ -124,7 +123,7 @@ class _Tally:
             paths = [path for own in health.probe_paths(fabric).values() for path in own]
             probes = len(self._experiment.health) * health.ROUNDS
             counts["hop"] += probes * sum(len(path.switches) + 1 for path in paths)
-        if self._lab.engine_name != "sim":
+        if not self._lab.traits.one_process:
             counts["Mininet"], counts["Mininet host"], counts["Mininet link"] = 1, len(fabric.hosts), links
             counts[f"{self._lab.switch_name} switch"] = len(fabric.switches)
 
@@ -138,7 +137,7 @@ class _Tally:
             name, qps = "RoCE", read_settings(self._experiment.transport, fabric).qps
             counts["RoCE QP"] += connections * qps
             planes_used, window_bdps = min(qps * demand.sharing / len(fabric.planes), 1), WINDOW_BDPS
-            packets *= planes_used if demand.entry.duration else 1
+            packets *= planes_used if demand.is_stream else 1
             packets = max(packets, connections * demand.messages_each * qps)  # each QP has the immediate
         elif issubclass(self._transport, MetaRoce):
             name = "MetaRoCE"
@@ -162,15 +161,14 @@ class _Tally:
         counts[f"{name} packet"] += packets
         counts["hop"] += packets * fmean(len(paths[0].switches) for paths in sampled)
         counts["byte in flight"] += flying_bytes
-        busy_s = demand.busy_s if demand.entry.duration else demand.busy_s / planes_used
+        busy_s = demand.busy_s if demand.is_stream else demand.busy_s / planes_used
         self.end_s = max(self.end_s, demand.end_s - demand.busy_s + busy_s)
         samples = connections * (1 + busy_s / (SAMPLE_RTTS * self._rtt_s))
         counts["logged event"] += 2 * min(packets, samples + connections * demand.messages_each / 2)
-        if demand.entry.pattern in RINGS:
-            size = demand.entry.size or 0
-            processes = 1 if self._lab.engine_name == "sim" else connections
-            counts["tensor byte"] += (2 * connections + processes * SPARE_TENSORS) * size
-            counts["summed byte"] += connections * demand.entry.step_count * size
+        if (job := demand.job) and job.kind.holds_tensors:
+            processes = 1 if self._lab.traits.one_process else connections
+            counts["tensor byte"] += (2 * connections + processes * SPARE_TENSORS) * job.size
+            counts["summed byte"] += connections * job.steps * job.size
 
     def _first_windows(
         self, demand: Demand, planes_used: float, window_bdps: float, most_packets: float
@@ -189,9 +187,8 @@ class _Tally:
     def add_faults(self, end_s: float) -> None:
         fabric, spec = self._fabric, self._experiment.transport
         for fault in self._experiment.faults:
-            if fault.period is not None:
-                periods = max(min(fault.duration or inf, end_s - fault.at), 0) / fault.period
-                links = 1 if fault.do == "storm" else ceil(len(fault.wires(fabric)) / 2)
+            if periods := fault.periods(end_s):
+                links = 1 if fault.picks_links else ceil(len(fault.wires(fabric)) / 2)
                 self.counts["outage"] += periods * links
                 if self._transport.needs_routing or spec.convergence is not None:
                     planes = min(links, len(fabric.planes))

@@ -6,9 +6,8 @@ from math import ceil
 from typing import Self
 
 from mrclab.fabric.graph import Fabric
-from mrclab.workloads.entry import RINGS, Pair, Traffic
-
-OVERLAP_BUCKETS = 4
+from mrclab.workloads.entry import Pair, Traffic
+from mrclab.workloads.job import JobSpec, JobTraffic
 
 
 @dataclass(frozen=True)
@@ -20,30 +19,29 @@ class Demand:
     sharing: int  # how many connections the busiest host sends or receives
     busy_s: float  # at the least: if that host's links were always full
     end_s: float
+    job: JobSpec | None = None
+    is_stream: bool = False  # whether it sends for a time, and not a size
 
     @classmethod
     def of(cls, entry: Traffic, fabric: Fabric, seed: int) -> Self:
         mtu = fabric.topology.mtu
         packet_s = 8 * fabric.frame_bytes / fabric.host_rate_bps("h1")
-        pairs = entry.pairs(fabric, seed)
+        job = entry.job(fabric, seed) if isinstance(entry, JobTraffic) else None
+        sends = [] if job else entry.checked_sends(fabric, seed)
+        pairs = job.pairs() if job else [Pair(send.source, send.target) for send in sends]
         sharing = max(max(Counter(ends).values()) for ends in zip(*pairs, strict=True))
-        messages = 0
-        if entry.is_job:
-            job = entry.job(fabric, seed)
-            size, messages = job.steps * job.pair_bytes, job.steps
-            if job.pattern in RINGS:
-                messages *= 2 * (len(job.hosts) - 1) * (OVERLAP_BUCKETS if job.overlap else 1)
-            elif job.pattern == "pipeline":
-                messages *= job.microbatches
-        elif entry.pattern == "matrix":
-            size = sum(transfer.size for transfer in entry.parsed_matrix().transfers) // len(pairs)
+        if job:
+            size, messages = job.steps * job.pair_bytes, job.steps * job.kind.pair_messages(job)
+            idle_s = job.steps * job.compute_s
         else:
-            size = entry.size or ceil((entry.duration or 0) / packet_s / sharing) * mtu
+            sizes = [send.size or ceil((send.duration_s or 0) / packet_s / sharing) * mtu for send in sends]
+            size, messages, idle_s = sum(sizes) // len(sizes), 0, 0.0
         packets = ceil(size / mtu)
         busy_s = sharing * packets * packet_s
-        idle_s = entry.step_count * (entry.compute or 0)
-        end_s = entry.at + idle_s + busy_s + fabric.base_rtt_s
-        return cls(entry, pairs, max(packets, messages), messages, sharing, busy_s, end_s)
+        last_s = max(((send.at_s or 0) + (send.duration_s or 0) for send in sends), default=0)
+        end_s = entry.at + max(idle_s + busy_s, last_s) + fabric.base_rtt_s
+        is_stream = any(send.duration_s for send in sends)
+        return cls(entry, pairs, max(packets, messages), messages, sharing, busy_s, end_s, job, is_stream)
 
     @property
     def packets(self) -> int:

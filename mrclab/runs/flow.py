@@ -6,10 +6,10 @@ from math import inf
 from random import Random
 
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
+from mrclab.hosts.memory import Pattern, WatchedPattern, holds_pattern, watched_offsets
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
-from mrclab.results.events import Event
+from mrclab.results.events import Event, FlowDone, FlowEnded, FlowPlanned, FlowStarted, Placed, Placement
 from mrclab.results.figures import flow_result
 from mrclab.results.result import FlowResult
 from mrclab.runs.session import Session
@@ -56,7 +56,7 @@ class Connection:
 
     def announce(self, at_s: float, size: int | None = None) -> None:
         self.start_s = at_s
-        self._session.record("flow", **self._identity(), at_s=at_s, size=size)
+        self._session.record(FlowPlanned(self._session.now(), *self._identity(), at_s, size))
 
     def close(self, end_s: float, error: str | None, verified: bool) -> None:
         engine = self._session.engine
@@ -64,9 +64,9 @@ class Connection:
         sender = engine.call(self.source, Agent.disconnect, self.local.qpn)
         receiver = engine.call(self.target, Agent.disconnect, self.remote.qpn)
         self._final_paths = sender.paths
-        event = self._session.record(
-            "flow_end",
-            **self._identity(),
+        event = FlowEnded(
+            self._session.now(),
+            *self._identity(),
             start_s=self.start_s,
             end_s=max(end_s, self.start_s),
             link_rate_bps=self._session.fabric.topology.link_rate,
@@ -75,14 +75,14 @@ class Connection:
             **asdict(sender.stats) | {key: getattr(receiver.stats, key) for key in RECEIVERS_COUNTS},
             packets_per_ev=[path.packets for path in sender.paths],
         )
-        self.result = flow_result(event.data)
+        self.result = flow_result(self._session.record(event))
 
-    def _identity(self) -> dict[str, str]:
-        return {"flow": self.name, "group": self.group, "source": self.source, "target": self.target}
+    def _identity(self) -> tuple[str, str, str, str]:
+        return self.name, self.group, self.source, self.target
 
     def _on_event(self, event: Event) -> None:
-        if event.kind == "placed":
-            self.placed_bytes = event.data["bytes"]
+        if isinstance(event, Placed):
+            self.placed_bytes = event.bytes
 
 
 class Flow(Connection):
@@ -126,10 +126,10 @@ class Flow(Connection):
 
     def _on_event(self, event: Event) -> None:
         super()._on_event(event)
-        if event.kind == "flow_start":
+        if isinstance(event, FlowStarted):
             self.start_s = event.t
-        elif event.kind == "flow_done":
-            self._end(event.t, event.data["bytes"], event.data["error"])
+        elif isinstance(event, FlowDone):
+            self._end(event.t, event.bytes, event.error)
             if self.on_end:
                 self.on_end()
 
@@ -137,8 +137,6 @@ class Flow(Connection):
         engine = self._session.engine
         if self._watched:
             offsets = engine.call(self.target, watched_offsets, self._region.key)
-            self._session.record("placement", flow=self.name, offsets=offsets)
-        self.close(
-            end_s, error, engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
-        )
+            self._session.record(Placement(self._session.now(), self.name, offsets))
+        self.close(end_s, error, engine.call(self.target, holds_pattern, self._region.key, completed_bytes))
         engine.call(self.target, Agent.deregister, self._region.key)

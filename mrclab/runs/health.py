@@ -3,9 +3,9 @@
 from math import inf
 
 from mrclab.fabric import health
-from mrclab.hosts.agent import Agent
+from mrclab.hosts.health import start_probing
 from mrclab.hosts.nic import REAL_TIME_JITTER_S
-from mrclab.results.events import Event
+from mrclab.results.events import Event, HealthChecked, Probed
 from mrclab.results.result import Finding, HealthResult
 from mrclab.runs.session import Session
 
@@ -20,7 +20,7 @@ class HealthCheck:
         self._session, self._number = session, number
         self._answered: dict[str, list[int]] = {}
         self._start_s = 0.0
-        fabric, real_time = session.fabric, session.engine.name != "sim"
+        fabric, real_time = session.fabric, session.engine.traits.real_time
         paths = health.probe_paths(fabric)
         sharing = max(map(len, fabric.leaves.values())) / len(fabric.planes)
         gap_s = PROBE_BITS * sharing / (LINK_SHARE * fabric.slowest_rate_bps)
@@ -39,7 +39,7 @@ class HealthCheck:
         self._start_s = session.now()
         session.observers.append(self._on_event)
         for host, plan in self._plans.items():
-            session.engine.call(host, Agent.probe, plan)
+            session.engine.call(host, start_probing, plan)
 
     def wait(self) -> HealthResult:
         self._session.wait(lambda: self.done, inf)
@@ -47,9 +47,9 @@ class HealthCheck:
         return self.result
 
     def _on_event(self, event: Event) -> None:
-        if event.kind != "probed" or event.data["check"] != self._number:
+        if not isinstance(event, Probed) or event.check != self._number:
             return
-        self._answered[event.data["host"]] = event.data["answered"]
+        self._answered[event.host] = event.answered
         if len(self._answered) < len(self._plans):
             return
         session, fabric = self._session, self._session.fabric
@@ -64,4 +64,4 @@ class HealthCheck:
             links_probed=health.links_probed(fabric, tallies),
             findings=[Finding(**found._asdict()) for found in health.diagnose(fabric, tallies)],
         )
-        session.record("health", **self.result.plain())
+        session.record(HealthChecked(session.now(), **self.result.plain()))

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from math import inf
 
-from mrclab.hosts.agent import Agent
-from mrclab.results.events import Event
-from mrclab.results.figures import Steps
+from mrclab.hosts.jobs import membership
+from mrclab.results.events import Event, JobEnded, JobPlanned, RankDone, StepEnded, StepStarted
 from mrclab.results.result import JobResult
+from mrclab.results.steps import Steps
 from mrclab.runs.flow import Connection
 from mrclab.runs.session import Session
-from mrclab.workloads.entry import JobSpec
+from mrclab.workloads.job import JobSpec
 
 
 class Job:
@@ -28,12 +28,12 @@ class Job:
         ]
         call = session.engine.call
         into = {host: [flow for flow in self.flows if flow.target == host] for host in spec.hosts}
-        regions = {
-            host: call(host, Agent.join_job, spec, [f.remote.qpn for f in into[host]]) for host in spec.hosts
+        self._regions = {
+            host: call(host, membership.join, spec, [f.remote.qpn for f in into[host]]) for host in spec.hosts
         }
         for host in spec.hosts:
-            outgoing = {f.local.qpn: regions[f.target][host] for f in self.flows if f.source == host}
-            call(host, Agent.wire_job, spec.name, outgoing)
+            outgoing = {f.local.qpn: self._regions[f.target][host] for f in self.flows if f.source == host}
+            call(host, membership.attach, spec.name, outgoing)
         session.listeners[spec.name] = self._on_event
 
     @property
@@ -46,13 +46,13 @@ class Job:
 
     def start(self, at_s: float) -> None:
         session, spec = self._session, self.spec
-        declared = {**spec._asdict(), "job": spec.name, "at_s": at_s, "pair_bytes": spec.pair_bytes}
-        declared["host_rate_bps"] = session.fabric.host_rate_bps(spec.hosts[0])
-        self._steps = Steps(session.record("job", **declared).data)
+        host_rate_bps = session.fabric.host_rate_bps(spec.hosts[0])
+        planned = JobPlanned(session.now(), *spec, spec.name, at_s, spec.pair_bytes, host_rate_bps)
+        self._steps = Steps(session.record(planned))
         for flow in self.flows:
             flow.announce(at_s)
         for host in spec.hosts:
-            session.engine.call(host, Agent.start_job, spec.name, session.origin_s + at_s)
+            session.engine.call(host, membership.start, spec.name, session.origin_s + at_s)
 
     def wait(self) -> JobResult:
         """Let the fabric run until the job has completed or failed."""
@@ -67,15 +67,15 @@ class Job:
 
     def _on_event(self, event: Event) -> None:
         assert self._steps is not None
-        if event.kind == "step":
+        if isinstance(event, StepEnded):
             self._steps.add(event)
-        elif event.kind == "step_start":
-            for function in self.at_step.pop(event.data["step"], []):
+        elif isinstance(event, StepStarted):
+            for function in self.at_step.pop(event.step, []):
                 function()
-        elif event.kind == "rank_done":
-            self._verdicts.append(event.data["verified"])
-            if error := event.data["error"]:
-                self._end(event.t, f"{event.data['host']}: {error}")
+        elif isinstance(event, RankDone):
+            self._verdicts.append(event.verified)
+            if error := event.error:
+                self._end(event.t, f"{event.host}: {error}")
             elif len(self._verdicts) == len(self.spec.hosts):
                 self._end(event.t, None)
 
@@ -85,8 +85,8 @@ class Job:
         del session.listeners[self.name]
         verified = error is None and all(self._verdicts)
         for host in self.spec.hosts:
-            session.engine.call(host, Agent.leave_job, self.name)
+            session.engine.call(host, membership.leave, self.name, self._regions[host])
         for flow in self.flows:
             flow.close(end_s, error, verified)
-        end = session.record("job_end", job=self.name, end_s=end_s, error=error, verified=verified)
-        self.result = self._steps.result(end.data)
+        end = session.record(JobEnded(session.now(), self.name, end_s, error, verified))
+        self.result = self._steps.result(end)

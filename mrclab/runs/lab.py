@@ -13,12 +13,12 @@ from typing import Any, Self
 from mrclab.compiler import build_program
 from mrclab.compiler.sources import shipped_source
 from mrclab.engines.choice import choose_engine, choose_switch
-from mrclab.engines.engine import TICK_S, Engine, Setup
+from mrclab.engines.engine import Engine, Setup
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric, load_fabric
 from mrclab.fabric.program import Count, Entry
 from mrclab.fabric.topology import TopologySource
-from mrclab.faults.entry import FaultSpec
+from mrclab.faults.entry import FaultSpec, key_for_node
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
@@ -26,7 +26,7 @@ from mrclab.inputs.document import Document, user_path
 from mrclab.inputs.plugins import anchored, is_plugin, plugin_hashes, short_name
 from mrclab.inputs.schema import placed_in
 from mrclab.inputs.units import Duration, seconds, with_unit
-from mrclab.results.events import Event
+from mrclab.results.events import FaultEffect, HostCounted, RunEnded, RunStarted, Warned
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.captures import Capture
@@ -45,7 +45,7 @@ from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
 from mrclab.runs.trace import Trace, Tracer
 from mrclab.runs.workload import Workload, prepare
-from mrclab.spec.experiment import unused_name, with_matrix
+from mrclab.spec.experiment import unused_name, with_files
 from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import Pair, Traffic
 
@@ -54,10 +54,6 @@ def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Python's spelling of an experiment's entry: `for_` and `from_`, and times as numbers of seconds."""
     times = ("at", "for", "duration", "period", "down_for", "compute")
     return {k.rstrip("_"): with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
-
-
-def _target(nodes: tuple[str, ...]) -> dict[str, Any]:
-    return {"switch": nodes[0]} if len(nodes) == 1 else {"link" if len(nodes) < 3 else "path": nodes}
 
 
 class Lab:
@@ -96,6 +92,7 @@ class Lab:
         self._engine_class = choose_engine(engine)
         self._engine_class.check(self.fabric)
         self.engine_name = self._engine_class.name
+        self.traits = self._engine_class.traits
         self.switch_name = choose_switch(switch, self.engine_name)
         if pcap and out is None:
             raise InputError("captures need a folder to go in. Give one with --out.")
@@ -106,10 +103,10 @@ class Lab:
         self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
         entries = anchored(entries, Path.cwd()) if isinstance(entries, str) else entries
         names = [*spec.classes().values(), entries]
-        self._plugins = [name for name in names if isinstance(name, str) and is_plugin(name)]
+        self.plugins = [name for name in names if isinstance(name, str) and is_plugin(name)]
         if self.p4 or entries is not None:
             extra = checked_entries(
-                self.setup.controller(TICK_S[self.engine_name]),
+                self.setup.controller(self.traits.tick_s),
                 program,
                 self.p4 or shipped_source(),
                 self.switch_name,
@@ -136,9 +133,9 @@ class Lab:
         if setup.capture_folder:
             setup.capture_folder.mkdir()
         session = Session(self._engine_class, setup, log)
-        log.write(Event(0.0, "run", self._describe()))
+        log.write(self._describe())
         for text in self.warnings:
-            log.write(Event(0.0, "warning", {"text": text}))
+            log.write(Warned(0.0, text))
         log.flush()  # so that the folder opens, however early the run ends
         try:
             session.engine.start()
@@ -163,24 +160,29 @@ class Lab:
                     with suppress(MrclabError):  # a broken fabric writes out what it can as it closes
                         capture.stop()
 
-    def _describe(self) -> dict[str, Any]:
+    def _describe(self) -> RunStarted:
         setup, fabric = self.setup, self.fabric
-        return {
-            "version": version("mrclab"),
-            "name": self.name,
-            "engine": self.engine_name,
-            "switch": self.switch_name,
-            "transport": short_name(setup.transport.name),
-            "seed": setup.seed,
-            "compiler": setup.program.compiler,
-            "p4_hash": setup.program.source_hash,
-            "plugin_hashes": plugin_hashes(self._plugins),
-            "topology": fabric.topology.plain(),
-            "planes": len(fabric.planes),
-            "base_rtt_s": fabric.base_rtt_s,
-            "sample_s": SAMPLE_RTTS * base_rtt_s(fabric, self.engine_name != "sim"),
-            "host_rate_bps": fabric.host_rate_bps("h1"),
-        }
+        source_routed = transport_class(setup.transport).is_source_routed(setup.transport)
+        started = RunStarted(
+            0.0,
+            version=version("mrclab"),
+            name=self.name,
+            engine=self.engine_name,
+            switch=self.switch_name,
+            transport=short_name(setup.transport.name),
+            seed=setup.seed,
+            compiler=setup.program.compiler,
+            p4_hash=setup.program.source_hash,
+            plugin_hashes=plugin_hashes(self.plugins),
+            topology=fabric.topology.plain(),
+            planes=len(fabric.planes),
+            base_rtt_s=fabric.base_rtt_s,
+            sample_s=SAMPLE_RTTS * base_rtt_s(fabric, self.traits.real_time),
+            host_rate_bps=fabric.host_rate_bps("h1"),
+        )
+        if source_routed != started.evs_name_paths:
+            started.source_routed = source_routed
+        return started
 
     @property
     def session(self) -> Session:
@@ -231,7 +233,7 @@ class Lab:
 
     def _start(self, keys: Mapping[str, Any], job: bool) -> list[Flow | Job]:
         with placed_in(Document(None, "traffic")):
-            entry = Traffic.check(with_matrix(_entry(keys), Path.cwd()))
+            entry = Traffic.check(with_files(_entry(keys), Path.cwd()))
             if entry.is_job != job:
                 raise InputError(
                     f"start pattern {entry.pattern} with lab.{'job' if entry.is_job else 'traffic'}()."
@@ -258,7 +260,7 @@ class Lab:
         return [task for _, workload in planned for task in workload.tasks]
 
     def _prepare(self, entry: Traffic) -> Workload:
-        group = self._claim(entry.name, entry.pattern, self._groups | self.flows.keys())
+        group = self._claim(entry.name, entry.default_name, self._groups | self.flows.keys())
         workload = prepare(self.session, entry.model_copy(update={"name": group}))
         self._groups.add(group)
         for task in workload.tasks:
@@ -291,11 +293,16 @@ class Lab:
 
     def fail(self, *nodes: str, duration: Duration | None = None) -> Fault:
         """Cut the link between two nodes, or stop one switch, until it is repaired or `duration` ends."""
-        return self.fault(do="down", for_=duration, **_target(nodes))
+        return self.fault(for_=duration, **self._on("down", nodes))
 
     def deny(self, *nodes: str) -> Fault:
         """Tell every host to use no path through this switch, link or run of switches, until repaired."""
-        return self.fault(do="deny", **_target(nodes))
+        return self.fault(**self._on("deny", nodes))
+
+    def _on(self, do: str, nodes: tuple[str, ...]) -> dict[str, Any]:
+        if len(nodes) == 1:
+            return {"do": do, key_for_node(do, nodes[0], self.fabric) or "switch": nodes[0]}
+        return {"do": do, "link" if len(nodes) < 3 else "path": nodes}
 
     def fault(self, **entry: Any) -> Fault:
         """Inject what an experiment's `faults` entry with these keys would. `at` counts from now."""
@@ -315,7 +322,7 @@ class Lab:
 
     def repair(self, *nodes: str) -> list[Fault]:
         """End the faults put on that link, switch or path, or with no nodes, all of them."""
-        if len(nodes) == 1:
+        if len(nodes) == 1 and nodes[0] not in self.fabric.hosts:
             self.fabric.switch(nodes[0])
         for hop in pairwise(nodes):
             self.fabric.wire(*hop)
@@ -348,12 +355,12 @@ class Lab:
 
     def tables(self, switch: str) -> list[Entry]:
         with self.engine.lock:
-            return self.engine.tables(switch) if self.is_on(switch) else []
+            return self.engine.control.tables(switch) if self.is_on(switch) else []
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         """By counter, then by port: those that are not zero."""
         with self.engine.lock:
-            return self.engine.counters(switch) if self.is_on(switch) else {}
+            return self.engine.control.counters(switch) if self.is_on(switch) else {}
 
     def is_on(self, switch: str) -> bool:
         """False while it reboots."""
@@ -373,14 +380,12 @@ class Lab:
             self._loads.sample()
             fidelity = engine.fidelity()
             for fault in self.faults.values():
-                session.record("fault_effect", fault=fault.name, **fault.measure())
+                session.record(FaultEffect(self.now, fault.name, **fault.measure()))
             for switch in self.fabric.switches:
                 self._plant.record_counters(switch)
             for host in self.fabric.hosts:
                 if frames := engine.call(host, Agent.counters):
-                    session.record("host_counters", node=host, frames=frames)
-            writes = engine.table_writes_after_boot()
-            session.record(
-                "end", error=error, invalid_reason=fidelity.problem, table_writes_after_boot=writes
-            )
+                    session.record(HostCounted(self.now, host, frames))
+            writes = engine.control.table_writes_after_boot()
+            session.record(RunEnded(self.now, error, fidelity.problem, writes))
             return summarize(session.log.read())

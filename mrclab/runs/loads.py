@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from mrclab.results.events import LinksSampled
 from mrclab.runs.session import Session
 
 SAMPLE_RTTS = 2
@@ -16,7 +17,7 @@ class LoadSampler:
         self._session, self._is_busy = session, is_busy
         fabric = session.fabric
         self._gap_s = max(
-            SAMPLE_RTTS * fabric.base_rtt_s, 0 if session.engine.name == "sim" else REAL_TIME_SAMPLE_S
+            SAMPLE_RTTS * fabric.base_rtt_s, REAL_TIME_SAMPLE_S if session.engine.traits.real_time else 0
         )
         fitting = FIGURES_PER_DOUBLING // (4 * len(fabric.links))
         self._per_doubling = min(max(fitting, MIN_SAMPLES_PER_DOUBLING), MAX_SAMPLES_PER_DOUBLING)
@@ -28,7 +29,7 @@ class LoadSampler:
     def start(self) -> None:
         if not self._running:
             self._running, self._since_s = True, self._session.now()
-            self._sent = [load.sent_bytes for load in self._session.engine.loads()]
+            self._sent = [load.sent_bytes for load in self._session.engine.links.loads()]
             self._session.call_at(self._since_s + self._gap_s, self._tick)
 
     def _tick(self) -> None:
@@ -43,9 +44,8 @@ class LoadSampler:
     def sample(self) -> None:
         session = self._session
         if self._running and session.now() > self._since_s:
-            loads = session.engine.loads()
+            loads = session.engine.links.loads()
             carried = [load.sent_bytes - before for load, before in zip(loads, self._sent, strict=True)]
-            event = session.record(
-                "links", since_s=self._since_s, bytes=carried, queued=[load.queued_bytes for load in loads]
-            )
+            queued = [load.queued_bytes for load in loads]
+            event = session.record(LinksSampled(session.now(), self._since_s, carried, queued))
             self._since_s, self._sent = event.t, [load.sent_bytes for load in loads]

@@ -4,13 +4,15 @@ import contextlib
 import json
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from mrclab.errors import InputError, MrclabError
 from mrclab.results.events import Event
 from mrclab.results.folders import new_folders, remedy
+from mrclab.results.reader import LOG
+from mrclab.results.reader import parse_events as parse_events
 
 FLUSH_S = 0.5  # of real time: a run that is killed loses no more of its log than this
 
@@ -21,7 +23,7 @@ class EventLog:
     def __init__(self, folder: Path | None) -> None:
         self.place = folder or Path(tempfile.gettempdir())
         self._file: IO[str] = (
-            (folder / "events.jsonl").open("x+", encoding="utf-8", newline="\n")
+            (folder / LOG).open("x+", encoding="utf-8", newline="\n")
             if folder
             else tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         )
@@ -67,13 +69,6 @@ class EventLog:
         self._closed.set()
         with self._lock, contextlib.suppress(OSError):  # a full disk has been reported already
             self._file.close()
-
-
-def parse_events(lines: Iterable[str]) -> Iterator[Event]:
-    for line in lines:
-        if line.endswith("\n"):  # a run that was killed may end in half a line
-            data = json.loads(line)
-            yield Event(data.pop("t"), data.pop("event"), data)
 
 
 def cannot_write(folder: Path, error: OSError) -> MrclabError:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from mrclab.fabric.graph import Wire
 from mrclab.hosts.agent import Agent
+from mrclab.results.events import PortRateSet, SwitchBooted, SwitchCounted
 from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
 
@@ -12,6 +13,7 @@ from mrclab.runs.session import Session
 class Plant:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.fabric = session.fabric
         self.routing: Routing | None = None
         self._dark: Counter[Wire] = Counter()
         self._slow: defaultdict[Wire, list[float]] = defaultdict(list)
@@ -28,17 +30,16 @@ class Plant:
         for wire in ports:
             self._dark[wire] += 1 if dark else -1
             if self._dark[wire] == int(dark):
-                self.session.engine.set_carrier(wire.node, wire.port, not dark)
+                self.session.engine.links.set_carrier(wire.node, wire.port, not dark)
 
     def slow(self, wires: list[Wire], rate_bps: float, slow: bool) -> None:
         for wire in wires:
             rates = self._slow[wire]
             (rates.append if slow else rates.remove)(rate_bps)
-            self.session.engine.set_rate(wire, min([wire.rate_bps, *rates]))
+            slowest_bps = min([wire.rate_bps, *rates])
+            self.session.engine.links.set_rate(wire, slowest_bps)
             if wire.node in self.session.fabric.switches:
-                self.session.record(
-                    "port_rate", node=wire.node, port=wire.port, rate_bps=min([wire.rate_bps, *rates])
-                )
+                self.session.record(PortRateSet(self.session.now(), wire.node, wire.port, slowest_bps))
 
     def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
         nodes = min(nodes, nodes[::-1])
@@ -52,16 +53,16 @@ class Plant:
 
     def record_counters(self, switch: str) -> None:
         if self.is_on(switch):
-            counters = self.session.engine.counters(switch)
+            counters = self.session.engine.control.counters(switch)
             packets = {
                 name: {port: n.packets for port, n in ports.items()} for name, ports in counters.items()
             }
-            self.session.record("switch_counters", node=switch, boot=self._boots[switch], packets=packets)
+            self.session.record(SwitchCounted(self.session.now(), switch, self._boots[switch], packets))
 
     def power_off(self, switch: str) -> None:
         if self.is_on(switch):
             self.record_counters(switch)  # they go with the rest of its state
-            self.session.engine.stop_switch(switch)
+            self.session.engine.control.stop_switch(switch)
         self._off[switch] += 1
 
     def power_on(self, switch: str, then: Callable[[], None]) -> None:
@@ -73,12 +74,12 @@ class Plant:
             self._booting[switch].append(then)
         else:
             self._booting[switch] = [then]
-            self.session.engine.start_switch(switch, lambda: self._booted(switch))
+            self.session.engine.control.start_switch(switch, lambda: self._booted(switch))
 
     def _booted(self, switch: str) -> None:
         self._boots[switch] += 1
-        self.session.record("switch_boot", node=switch)
+        self.session.record(SwitchBooted(self.session.now(), switch))
         if self._off[switch]:
-            self.session.engine.stop_switch(switch)
+            self.session.engine.control.stop_switch(switch)
         for then in self._booting.pop(switch):
             then()

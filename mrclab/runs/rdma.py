@@ -9,7 +9,7 @@ from mrclab.hosts.memory import Buffer
 from mrclab.hosts.transport import Endpoint, PathStatus, Stats
 from mrclab.hosts.verbs import MAX_MESSAGE_BYTES, Completion
 from mrclab.inputs.units import Duration, parse_size, seconds
-from mrclab.results.events import Event
+from mrclab.results.events import Completed, Event
 from mrclab.runs.flow import connect
 from mrclab.runs.session import Session
 from mrclab.workloads.entry import Pair
@@ -69,15 +69,17 @@ class QueuePairHandle:
     def connect(cls, session: Session, name: str, pair: Pair) -> "QueuePairHandle":
         near, far = (cls(session, name, endpoint) for endpoint in connect(session, pair, name))
         near.peer, far.peer = far, near
-        session.listeners[name] = lambda event: (near if event.data["host"] == near.host else far)._on_event(
-            event
-        )
+        session.listeners[name] = near._on_event
         return near
 
     def _on_event(self, event: Event) -> None:
-        if event.kind == "completion":
-            self._completions.append(Completion(*(event.data[key] for key in Completion._fields)))
-            self._writes_pending -= event.data["kind"] == "write"
+        if isinstance(event, Completed):
+            end = self if event.host == self.host else self.peer
+            end._completions.append(
+                Completion(event.request, event.id, event.size, event.immediate, event.error)
+            )
+            if event.request == "write":
+                end._writes_pending -= 1
 
     def _next_id(self) -> int:
         if self._closed:

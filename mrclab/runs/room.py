@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mrclab.engines.traits import TRAITS
 from mrclab.errors import MrclabError
 from mrclab.inputs.units import format_size
 from mrclab.runs.notices import SMALLER
@@ -62,8 +63,8 @@ def _free_in_cgroups() -> Iterator[int]:
 def shortage(memory_bytes: float, engine: str, runs: int = 1) -> str | None:
     """Why that many runs at once, each of that size, will not fit; or None if they will."""
     for room in sorted(rooms()):
-        if not room.is_shared and engine != "sim":
-            continue  # Mininet spreads a run over many processes
+        if not room.is_shared and not TRAITS[engine].one_process:
+            continue  # the limit is on each process alone
         together = runs if room.is_shared else 1
         if together * memory_bytes > room.bytes:
             who = f"{runs} runs at once need" if together > 1 else "this run needs"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from mrclab.controller.entries import ecmp_entries
 from mrclab.controller.routing import LiveRoutes, changes
 from mrclab.fabric.graph import Wire
+from mrclab.results.events import Converged
 from mrclab.runs.session import Session
 from mrclab.spec.transport import CONVERGENCE_RTTS
 
@@ -36,9 +37,9 @@ class Routing:
         for name, switch in fabric.switches.items():
             if switch.plane in planes and self._is_on(name):
                 for kind, entries in changes(
-                    engine.tables(name), ecmp_entries(fabric, name, routes.next_hops)
+                    engine.control.tables(name), ecmp_entries(fabric, name, routes.next_hops)
                 ):
                     if entries:
-                        engine.write(name, kind, entries)
+                        engine.control.write(name, kind, entries)
                         writes += len(entries)
-        self._session.record("converged", links_down=len(down), writes=writes)
+        self._session.record(Converged(self._session.now(), len(down), writes))

@@ -58,14 +58,14 @@ class Plan:
                 transport = transport_class(experiment.transport)
                 transport.check(experiment.transport, fabric)
             for index, fault in enumerate(experiment.faults):
-                if fault.do == "deny":
+                if fault.needs_denials:
                     with below("faults", index, "do"):
                         transport.check_denials(experiment.transport)
             if experiment.entries is not None:
                 with below("entries"):
                     UserEntries(experiment.entries)
             plan = cls(Path(document.name).stem, experiment, fabric)
-            if any(fault.period for fault in experiment.faults):
+            if any(fault.periods(inf) for fault in experiment.faults):
                 traffic_s = min(plan.load().seconds, experiment.timeout or inf)
                 for index, fault in enumerate(experiment.faults):
                     with below("faults", index):
@@ -95,7 +95,7 @@ class Plan:
         pcap: bool,
     ) -> Lab:
         experiment = self.experiment
-        return Lab(
+        lab = Lab(
             self.fabric,
             engine=engine or experiment.engine,
             switch=switch,
@@ -108,6 +108,8 @@ class Plan:
             pcap=pcap,
             name=self.name,
         )
+        lab.plugins = experiment.plugins
+        return lab
 
     def run(
         self, lab: Lab, on_progress: Callable[[float], None] | None = None, report: bool = True

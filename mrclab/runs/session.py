@@ -1,11 +1,13 @@
 """A running engine and its event log: what flows, faults and the lab share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from mrclab.engines.engine import Engine, Setup
 from mrclab.results.events import Event
 from mrclab.runs.log import EventLog
+
+E = TypeVar("E", bound=Event)
 
 
 class Session:
@@ -27,18 +29,14 @@ class Session:
     def wait(self, done: Callable[[], bool], until_s: float) -> bool:
         return self.engine.wait(done, self.origin_s + until_s)
 
-    def record(self, kind: str, /, **data: Any) -> Event:
-        event = Event(self.now(), kind, data)
-        self._publish(event)
-        return event
-
-    def _on_engine_event(self, event: Event) -> None:
-        event = Event(event.t - self.origin_s, event.kind, event.data)
-        self._publish(event)
-        if listener := self.listeners.get(event.data.get("flow") or event.data.get("job", "")):
-            listener(event)
-
-    def _publish(self, event: Event) -> None:
+    def record(self, event: E) -> E:
         self.log.write(event)
         for observer in tuple(self.observers):
             observer(event)
+        return event
+
+    def _on_engine_event(self, event: Event) -> None:
+        event.t -= self.origin_s
+        self.record(event)
+        if listener := self.listeners.get(event.subject or ""):
+            listener(event)

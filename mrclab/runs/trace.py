@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
-from mrclab.engines.engine import Sighting
+from mrclab.engines.parts import Sighting
 from mrclab.errors import InputError
 from mrclab.fabric.addresses import usids_of
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.fabric.program import Count
 from mrclab.hosts import trace, wire
-from mrclab.hosts.agent import Agent
 from mrclab.hosts.transport import transport_class
 from mrclab.runs.fault import Fault
 from mrclab.runs.session import Session
@@ -80,16 +79,16 @@ class Tracer:
             number = self._number = self._number + 1
             before = {s.name: self._counters(s.name) for s in fabric.switches.values() if s.plane == plane}
             faults = [fault for fault in self._faults() if fault.state != "repaired"]
-            watch = engine.start_watch(plane, trace.mark(number))
-            engine.call(target, Agent.await_trace, number, udp_port)
+            watch = engine.taps.start_watch(plane, trace.mark(number))
+            engine.call(target, trace.expect, number, udp_port)
         try:
             sent_s = engine.now()
-            left = engine.call(source, Agent.send_trace, number, target, ev, source_routed, udp_port)
+            left = engine.call(source, trace.send, number, target, ev, source_routed, udp_port)
             sightings = self._follow(session, watch, target, number, faults) if left else []
         finally:
             with engine.lock:
-                engine.stop_watch(watch)
-                verdict = engine.call(target, Agent.trace_verdict, number, True)
+                engine.taps.stop_watch(watch)
+                verdict = engine.call(target, trace.verdict, number, True)
 
         result.hops = [Hop(max(s.time_s - sent_s, 0), s.wires[0], s.frame) for s in sightings if not s.lost]
         result.delivered = verdict == "accepted"
@@ -117,18 +116,18 @@ class Tracer:
     ) -> list[Sighting]:
         """Until it ends somewhere, or has not been seen for longer than any hop can take."""
         fabric, engine = session.fabric, session.engine
-        slowest_bps = min([fabric.slowest_rate_bps, *(f.spec.rate for f in faults if f.spec.rate)])
+        slowest_bps = min([fabric.slowest_rate_bps, *(f.spec.limit_bps for f in faults if f.spec.limit_bps)])
         patience_s = fabric.base_rtt_s + 2 * 8 * fabric.frame_bytes / slowest_bps
         step_s = patience_s / 8
-        if engine.name != "sim":
+        if engine.traits.real_time:
             step_s, patience_s = REAL_TIME_STEP_S, patience_s + REAL_TIME_PATIENCE_S
         seen, seen_s = 0, session.now()
         while True:
             session.wait(lambda: False, session.now() + step_s)
             with engine.lock:
                 now = session.now()
-                verdict = engine.call(target, Agent.trace_verdict, number, False)
-                sightings = engine.sightings(watch)
+                verdict = engine.call(target, trace.verdict, number, False)
+                sightings = engine.taps.sightings(watch)
             if len(sightings) > seen:
                 seen, seen_s = len(sightings), now
             if verdict or (sightings and sightings[-1].lost) or now - seen_s > patience_s:
@@ -141,7 +140,7 @@ class Tracer:
             next_usid = usids_of(sighting.frame[38:54])[:1]
             wires = [wire for wire in wires if [fabric.usid(wire.peer)] == next_usid]
         place = f"from {node} to {wires[0].peer}" if wires else f"out of {node}"
-        takers = [f for f in faults if f.spec.do not in ("slow", "deny") and {*sighting.wires} <= {*f.wires}]
+        takers = [f for f in faults if f.spec.loss and {*sighting.wires} <= {*f.wires}]
         fault = min(takers, key=lambda fault: (fault.state == "waiting", len(fault.wires)), default=None)
         cause = f"the fault '{fault.name}' ({fault.spec.target}: {fault.spec.do})" if fault else "a fault"
         return f"Lost on the link {place}: {cause} took it."

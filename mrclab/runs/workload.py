@@ -5,11 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from mrclab.results.events import TriggersSet
 from mrclab.runs.flow import Flow
 from mrclab.runs.job import Job
 from mrclab.runs.session import Session
-from mrclab.workloads.entry import START_UNITS, Traffic
-from mrclab.workloads.matrix import Triggers
+from mrclab.workloads.entry import Pair, Traffic
+from mrclab.workloads.job import JobTraffic
+from mrclab.workloads.matrix import Triggers, parse_matrix
 
 
 @dataclass
@@ -21,43 +23,37 @@ class Workload:
 
 
 def prepare(session: Session, entry: Traffic) -> Workload:
-    assert entry.name is not None
-    if entry.is_job:
+    if isinstance(entry, JobTraffic):
         job = Job(session, entry.job(session.fabric, session.seed))
         return Workload([job], job.start)
 
-    pairs = entry.pairs(session.fabric, session.seed)
-    matrix = entry.parsed_matrix() if entry.pattern == "matrix" else None
+    group, sends = str(entry.name), entry.checked_sends(session.fabric, session.seed)
     seen: Counter[str] = Counter()
     flows = []
-    for index, pair in enumerate(pairs):
-        name = (
-            entry.name if entry.pattern == "write" and len(pairs) == 1 else f"{entry.name}/{'-'.join(pair)}"
-        )
+    for send in sends:
+        name = entry.flow_name(send)
         seen[name] += 1
         name += f"/{seen[name]}" if seen[name] > 1 else ""
-        size = matrix.transfers[index].size if matrix else entry.size
-        flows.append(Flow(session, name, entry.name, pair, size, entry.duration))
+        flows.append(Flow(session, name, group, Pair(send.source, send.target), send.size, send.duration_s))
 
-    def start_together(at_s: float) -> None:
-        for flow in flows:
-            flow.start(at_s)
+    def start(at_s: float) -> None:
+        if (matrix := entry.trigger_matrix) is not None:
+            _set_triggers(session, group, matrix, flows)
+        for flow, send in zip(flows, sends, strict=True):
+            if send.at_s is not None:
+                flow.start(at_s + send.at_s)
 
-    if matrix is None:
-        return Workload(flows, start_together)
-    triggers, unit_s = Triggers(matrix), START_UNITS[entry.start_unit or "ps"]
+    return Workload(flows, start)
+
+
+def _set_triggers(session: Session, group: str, matrix: str, flows: list[Flow]) -> None:
+    session.record(TriggersSet(session.now(), group, matrix, [flow.name for flow in flows]))
+    triggers = Triggers(parse_matrix(matrix, "matrix"))
 
     def release(index: int) -> None:
         for released in triggers.released_by(index):
             if not flows[released].done:
                 flows[released].start(session.now())
 
-    def start_as_listed(at_s: float) -> None:
-        if matrix.triggers:
-            session.record("triggers", group=entry.name, matrix=entry.matrix, flows=[f.name for f in flows])
-        for index, transfer in enumerate(matrix.transfers):
-            flows[index].on_end = partial(release, index)
-            if transfer.start is not None:
-                flows[index].start(at_s + transfer.start * unit_s)
-
-    return Workload(flows, start_as_listed)
+    for index, flow in enumerate(flows):
+        flow.on_end = partial(release, index)

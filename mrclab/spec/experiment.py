@@ -6,7 +6,14 @@ from math import prod
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric, Wire
@@ -21,6 +28,7 @@ from mrclab.results.result import result_keys
 from mrclab.spec.expect import Limit, check_units
 from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import MAX_FLOWS, Traffic
+from mrclab.workloads.job import JobTraffic
 from mrclab.workloads.matrix import parse_matrix
 
 FORMAT = 1
@@ -43,8 +51,8 @@ class Experiment(Spec):
     compiler: Word | None = None
     seed: Whole = 1
     timeout: Time | None = None
-    traffic: tuple[Traffic, ...]
-    faults: tuple[FaultSpec, ...] = ()
+    traffic: tuple[SerializeAsAny[Traffic], ...]
+    faults: tuple[SerializeAsAny[FaultSpec], ...] = ()
     health: tuple[Time, ...] = ()  # when the hosts probe the fabric
     capture: tuple[Hops, ...] = ()  # links, each as its two ends, or all, or uplinks
     expect: dict[str, Limit] = Field(default_factory=dict)
@@ -106,7 +114,9 @@ class Experiment(Spec):
             taken |= {entry.name} if entry.name else set()
         named = []
         for entry in entries:
-            name = entry.name or unused_name(entry.pattern if isinstance(entry, Traffic) else entry.do, taken)
+            name = entry.name or unused_name(
+                entry.default_name if isinstance(entry, Traffic) else entry.do, taken
+            )
             taken.add(name)
             named.append(entry.model_copy(update={"name": name}))
         return tuple(named)
@@ -123,7 +133,7 @@ class Experiment(Spec):
             raise PlacedError(
                 ("traffic",), "add an entry, like {pattern: write, from: h1, to: h3, size: 1MiB}."
             )
-        last_s = max([*(entry.at + (entry.duration or 0) for entry in self.traffic), *self.health])
+        last_s = max([*(entry.at + (entry.stream_s or 0) for entry in self.traffic), *self.health])
         if self.timeout is not None and self.timeout <= last_s:
             raise PlacedError(("timeout",), f"the traffic needs more than {exact_time(last_s)}. Raise it.")
         return self
@@ -131,7 +141,8 @@ class Experiment(Spec):
     @property
     def plugins(self) -> list[str]:
         """Each `file.py:Name` that it uses."""
-        return list(filter(is_plugin, [*self.transport.classes().values(), self.entries or ""]))
+        patterns = dict.fromkeys(entry.pattern for entry in self.traffic)
+        return list(filter(is_plugin, [*self.transport.classes().values(), self.entries or "", *patterns]))
 
     @property
     def sweep_note(self) -> str | None:
@@ -154,7 +165,13 @@ class Experiment(Spec):
             with below("faults", index):
                 fault.wires(fabric)
                 if fault.step:
-                    fault.job_among([entry.job(fabric, self.seed) for entry in self.traffic if entry.is_job])
+                    fault.job_among(
+                        [
+                            entry.job(fabric, self.seed)
+                            for entry in self.traffic
+                            if isinstance(entry, JobTraffic)
+                        ]
+                    )
         self.captured_links(fabric)
         return fabric
 
@@ -224,12 +241,16 @@ def set_value(document: Document, key: str, value: Any, origin: str, folder: Pat
     _expand(document, folder)
 
 
-def with_matrix(entry: Any, folder: Path) -> Any:
-    """A traffic entry with the text of its `file` in place of the name."""
-    key = (
-        next((key for key in entry if str(key).lower() == "file"), None) if isinstance(entry, dict) else None
-    )
-    if key is None or entry[key] is None:
+def with_files(entry: Any, folder: Path) -> Any:
+    """A traffic entry that no longer depends on `folder`. A matrix's text takes the place of its `file`."""
+    if not isinstance(entry, dict):
+        return entry
+    keys = {str(key).strip().lower(): key for key, value in entry.items() if value is not None}
+    pattern, key = str(entry[keys["pattern"]]) if "pattern" in keys else "", keys.get("file")
+    if is_plugin(pattern):
+        file = {} if key is None else {key: str((folder / user_path(str(entry[key]))).resolve())}
+        return entry | {keys["pattern"]: anchored(pattern, folder)} | file
+    if key is None:
         return entry
     path = folder / user_path(str(entry[key]))
     text = read_text(path)
@@ -248,7 +269,7 @@ def _expand(document: Document, folder: Path) -> None:
     if isinstance(data.get("traffic"), list):
         for index, entry in enumerate(data["traffic"]):
             with placed_in(document), below("traffic", index, "file"):
-                data["traffic"][index] = with_matrix(entry, folder)
+                data["traffic"][index] = with_files(entry, folder)
     if isinstance(data.get("transport"), str):
         data["transport"] = {"name": data["transport"]}
     if isinstance(transport := data.get("transport"), dict):

@@ -1,17 +1,15 @@
 """An experiment's choice of transport, and its settings."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from mrclab.inputs.document import plain_value
-from mrclab.inputs.plugins import is_plugin
+from mrclab.inputs.plugins import ClassName, is_plugin
 from mrclab.inputs.schema import Spec
 from mrclab.inputs.units import Time
 
 CONVERGENCE_RTTS = 100  # base round trips that routing takes, when the experiment gives no `convergence`
-
-ClassName = Annotated[str, AfterValidator(lambda name: name if is_plugin(name) else name.strip().lower())]
 
 
 class TransportSpec(Spec):

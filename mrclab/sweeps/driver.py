@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from mrclab.engines.traits import TRAITS
 from mrclab.errors import InputError
 from mrclab.inputs.document import user_path
 from mrclab.report import page
@@ -30,7 +31,7 @@ class Sweep:
             raise InputError(f"--jobs {jobs}: it must be 1 or more.")
         if dask is not None and not dask.strip():
             raise InputError("--dask: give the scheduler's address, like tcp://HOST:8786.")
-        if "mininet" in grid.engines:
+        if any(TRAITS[engine].real_time for engine in grid.engines):
             if dask:
                 raise InputError(
                     "a Dask cluster runs only the simulator. Use --engine sim, or leave out --dask."

@@ -152,6 +152,9 @@ class _Planner:
         for key, name in experiment.transport.classes().items():
             if is_plugin(name):
                 data["transport"][key] = self.short_plugin(name)
+        for entry in data["traffic"]:
+            if is_plugin(entry["pattern"]):
+                entry["pattern"] = self.short_plugin(entry["pattern"])
         if experiment.entries:
             data["entries"] = self.short_plugin(experiment.entries)
         return data | ({"p4": self.short(Path(experiment.p4))} if experiment.p4 else {})

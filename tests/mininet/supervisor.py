@@ -21,7 +21,7 @@ with suppress(KeyboardInterrupt), closing(MininetEngine(setup, print)) as engine
     for line in map(bytes.decode, sys.stdin.buffer.raw):
         if line.startswith("p4 "):
             engine.p4runtime_shell(line.split()[1])
-            print(f"<{engine.table_writes_after_boot()} writes>")
+            print(f"<{engine.control.table_writes_after_boot()} writes>")
         else:
             engine.shell(line)
         print("<done>", flush=True)

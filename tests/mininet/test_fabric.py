@@ -6,8 +6,9 @@ from scapy.layers.inet6 import ICMPv6EchoReply, ICMPv6EchoRequest, IPv6
 from scapy.utils import rdpcap
 
 from mrclab.controller.entries import Controller
-from mrclab.engines.engine import Hits, Loss
+from mrclab.engines.parts import Hits
 from mrclab.errors import InputError
+from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.wire import is_data
 

@@ -13,7 +13,7 @@ from mrclab.engines.mininet.fidelity import HostHealth, judge
 from mrclab.engines.mininet.load import Saturation
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import load_fabric
-from mrclab.results.events import Event
+from mrclab.results.events import make_event
 
 
 @pytest.mark.parametrize(
@@ -75,13 +75,13 @@ def dispatcher():
 
 def test_wait_asks_after_every_event_even_if_its_caller_holds_the_lock(dispatcher):
     with dispatcher.lock:
-        dispatcher.post_events([Event(0, "any", {})] * 3)
+        dispatcher.post_events([make_event(0, "any", {})] * 3)
         assert dispatcher.wait(lambda: len(dispatcher.seen) == 1, time.monotonic() + 20)
 
 
 def test_a_wait_of_no_time_delivers_what_has_arrived(dispatcher):
     with dispatcher.lock:
-        dispatcher.post_events([Event(0, "any", {})] * 3)
+        dispatcher.post_events([make_event(0, "any", {})] * 3)
         assert not dispatcher.wait(lambda: False, 0)
         assert len(dispatcher.seen) == 3
 

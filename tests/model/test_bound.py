@@ -10,7 +10,7 @@ from mrclab.fabric.graph import load_fabric
 from mrclab.faults.entry import FaultSpec
 from mrclab.results.capacity import Capacity, Outages
 from mrclab.results.cuts import Cuts
-from mrclab.results.events import Event
+from mrclab.results.events import make_event
 from mrclab.results.figures import summarize
 from mrclab.results.ways import Ways
 from mrclab.workloads.entry import Pair
@@ -32,16 +32,16 @@ def bound_bps(pairs, faults=(), size=None, seconds=1.0, **topology):
     with Lab({**FABRIC, **topology}, engine="sim") as lab:
         events, planes = [next(lab.session.log.read())], len(lab.fabric.planes)
     for number, (spec, *edges_s) in enumerate(faults):
-        events.append(Event(0, "fault", {"fault": f"f{number}", "target": "", "spec": spec}))
+        events.append(make_event(0, "fault", {"fault": f"f{number}", "target": "", "spec": spec}))
         for t, kind in zip(edges_s, ["fault_on", "fault_off"] * len(edges_s), strict=False):
-            events.append(Event(t, kind, {"fault": f"f{number}"}))
+            events.append(make_event(t, kind, {"fault": f"f{number}"}))
     for pair in pairs:
         source, target = pair.split()
         flow = {"flow": pair, "group": "entry", "source": source, "target": target}
         end = {"start_s": 0, "end_s": seconds, "error": None, "verified": True, "packets_per_ev": []}
         placed = {"bytes_per_plane": [size or 4096] + [0] * (planes - 1), "packets": (size or 4096) // 4096}
-        events.append(Event(0, "flow", {**flow, "at_s": 0, "size": size}))
-        events.append(Event(seconds, "flow_end", flow | end | placed | dict.fromkeys(COUNTS.split(), 0)))
+        events.append(make_event(0, "flow", {**flow, "at_s": 0, "size": size}))
+        events.append(make_event(seconds, "flow_end", flow | end | placed | dict.fromkeys(COUNTS.split(), 0)))
     return summarize(events).traffic[0].bound_bps
 
 

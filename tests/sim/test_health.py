@@ -83,7 +83,7 @@ def test_at_the_prompt():
 @pytest.mark.mininet
 def test_in_real_time(switch):
     with Lab("tiny", switch=switch) as lab:
-        before = lab.engine.loads()
+        before = lab.engine.links.loads()
         lab.fail("p2l1", "p2s1")
         assert named(lab.health().wait()) == [("failed", "p2l1", "p2s1")]
-        assert lab.engine.loads()[0].sent_bytes > before[0].sent_bytes
+        assert lab.engine.links.loads()[0].sent_bytes > before[0].sent_bytes

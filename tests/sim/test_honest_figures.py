@@ -1,5 +1,7 @@
 """Figures that could flatter or slander a transport, and what a result says instead."""
 
+from dataclasses import replace
+
 import pytest
 from commandline import mrclab as command
 
@@ -81,8 +83,8 @@ def test_an_excess_moves_to_where_the_links_had_room():
 def test_a_write_inside_a_shapers_burst_takes_as_long_as_its_links_need():
     with Lab("default", engine="sim") as lab:
         lab.write("h1", "h3", "16KiB").wait()
-        (end,) = [event.data for event in lab.session.log.read() if event.kind == "flow_end"]
-    assert 10e6 <= flow_result({**end, "end_s": end["start_s"] + 1e-4}).goodput_bps <= 40e6
+        (end,) = [event for event in lab.session.log.read() if event.kind == "flow_end"]
+    assert 10e6 <= flow_result(replace(end, end_s=end.start_s + 1e-4)).goodput_bps <= 40e6
 
 
 @pytest.mark.parametrize(
@@ -126,9 +128,9 @@ def test_a_write_that_was_given_its_links_rate_has_no_efficiency():
         events = list(lab.session.log.read())
     for event in events:
         if event.kind == "run":
-            event.data["engine"] = "mininet"
+            event.engine = "mininet"
         elif event.kind == "flow_end":
-            event.data.update(end_s=event.data["start_s"] + 1e-4, bytes_per_plane=[2**18] * 4)
+            event.end_s, event.bytes_per_plane = event.start_s + 1e-4, [2**18] * 4
     (entry,) = summarize(events).traffic
     assert entry.goodput_bps == pytest.approx(40e6) and entry.efficiency is None
 

@@ -8,8 +8,8 @@ import struct
 from collections.abc import Collection
 from typing import NamedTuple
 
-from mrclab.engines.engine import Loss
 from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
+from mrclab.faults.plant import Loss
 
 _LOAD_WORD, _LOAD_HALF, _LOAD_LENGTH, _AND, _RETURN = 0x20, 0x28, 0x80, 0x54, 0x06
 _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT = 0x15, 0x35, 0x45

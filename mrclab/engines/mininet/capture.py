@@ -5,9 +5,9 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
-from mrclab.engines.engine import MAX_WATCHED_BYTES, Sighting
 from mrclab.engines.mininet import bpf, linux
 from mrclab.engines.mininet.names import interface
+from mrclab.engines.parts import MAX_WATCHED_BYTES, Sighting
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.results.pcap import PcapWriter
 

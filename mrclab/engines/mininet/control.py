@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.p4info import Pipeline
-from mrclab.engines.engine import TICK_S
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
+from mrclab.engines.traits import TRAITS
 from mrclab.errors import MrclabError
 from mrclab.fabric.graph import Wire
 from mrclab.fabric.program import Count, Entry, WriteKind
@@ -34,7 +34,7 @@ class Control:
     def start(self) -> dict[str, int]:
         """Returns the switches' process ids."""
         fabric = self._fabric
-        self._controller = self._setup.controller(TICK_S["mininet"])
+        self._controller = self._setup.controller(TRAITS["mininet"].tick_s)
         devices = [
             Device(name, switch.device_id, {port: interface(name, port) for port in self._ports(name)})
             for name, switch in fabric.switches.items()

@@ -13,12 +13,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from mrclab.engines.engine import Hits, Loss
 from mrclab.engines.mininet import bpf, linux
 from mrclab.engines.mininet.filters import EgressFilters
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.wiring import veth_options
+from mrclab.engines.parts import Hits
 from mrclab.fabric.graph import Fabric, Wire
+from mrclab.faults.plant import Loss
 from mrclab.hosts.wire import is_data
 
 HEADER_BYTES = 128  # enough for is_data

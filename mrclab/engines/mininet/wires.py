@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrclab.engines.engine import Hits, Load, Loss, Sighting
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.capture import Capture, Watch
 from mrclab.engines.mininet.channel import Boot, Channel
@@ -15,7 +14,9 @@ from mrclab.engines.mininet.losses import Losses, Namespace
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.requirements import check_send_buffer
 from mrclab.engines.mininet.wiring import host_route, shaping
+from mrclab.engines.parts import Hits, Load, Sighting
 from mrclab.fabric.graph import Wire
+from mrclab.faults.plant import Loss
 
 
 class Wires:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from random import Random
 
-from mrclab.engines.engine import Hits, Loss
+from mrclab.engines.parts import Hits
 from mrclab.engines.sim.line import Line
 from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
+from mrclab.faults.plant import Loss
 from mrclab.hosts.wire import is_data
 
 

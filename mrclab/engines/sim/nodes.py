@@ -4,16 +4,16 @@ from collections.abc import Callable
 from math import floor, inf
 from typing import Any
 
-from mrclab.engines.engine import TICK_S
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.line import Line
+from mrclab.engines.traits import TRAITS
 from mrclab.hosts.agent import Agent
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch
 
 # BMv2 counts microseconds, which is three packets at 100 Gb/s.
-TICKS_PER_S = round(1 / TICK_S["sim"])
+TICKS_PER_S = round(1 / TRAITS["sim"].tick_s)
 
 
 def forwarder(switch: Switch, lines: dict[int, Line]) -> Callable[[bytes, int, float], None]:

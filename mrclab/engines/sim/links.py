@@ -1,0 +1,52 @@
+"""The simulator's links, as faults and the log see them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import TYPE_CHECKING
+
+from mrclab.engines.parts import Hits, Links, Load
+from mrclab.engines.sim.losses import LineLoss
+from mrclab.fabric.graph import Wire
+from mrclab.faults.plant import Loss
+from mrclab.hosts.agent import Agent
+
+if TYPE_CHECKING:
+    from mrclab.engines.sim.engine import SimEngine
+
+
+class SimLinks(Links):
+    def __init__(self, engine: "SimEngine") -> None:
+        self._engine, self._fabric, self._lines = engine, engine.fabric, engine.lines
+        self._losses: list[LineLoss] = []
+
+    def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
+        rng = Random(f"{self._engine.setup.seed} loss {len(self._losses)}")
+        lines = [self._lines[wire.node][wire.port] for wire in wires]
+        self._losses.append(LineLoss(lines, loss, rng, self._engine.taps.on_lost, self._fabric.topology.dscp))
+        return len(self._losses) - 1
+
+    def remove_loss(self, handle: int) -> None:
+        self._losses[handle].end()
+
+    def hits(self, handle: int) -> Hits:
+        return replace(self._losses[handle].hits)
+
+    def loads(self) -> list[Load]:
+        now, loads = self._engine.now(), []
+        for link in self._fabric.links:
+            for line in (self._lines[link.node][link.port], self._lines[link.peer][link.peer_port]):
+                queued = round(line.backlog_bytes(now))
+                loads.append(Load(line.accepted_bytes - queued, queued))
+        return loads
+
+    def set_carrier(self, host: str, plane: int, up: bool) -> None:
+        self._engine.call(host, Agent.set_carrier, plane, up, self._engine.now())
+
+    def set_rate(self, wire: Wire, rate_bps: float) -> None:
+        self._lines[wire.node][wire.port].set_rate(rate_bps, self._engine.now())
+        self._engine.controller.slowed[wire] = rate_bps
+        if wire.node in self._engine.hosts:
+            self._engine.call(wire.node, Agent.set_rate, wire.port, rate_bps)
+        elif wire.node in self._engine.switches:
+            self._engine.switches[wire.node].modify(self._engine.controller.port_entry(wire))

@@ -1,0 +1,143 @@
+"""The events that hosts log."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mrclab.results.events.base import Event
+
+PathState = Literal["good", "bad", "denied", "spare"]  # skips are too many to log
+
+
+@dataclass
+class HostEvent(Event):
+    host: str
+
+
+@dataclass
+class PortChanged(HostEvent):
+    kind = "port"
+    plane: int
+    up: bool
+
+
+@dataclass
+class Probed(HostEvent):
+    kind = "probed"
+    check: int
+    answered: list[int]  # for each path of the host's plan
+
+
+# Of a queue pair
+
+
+@dataclass
+class QueuePairEvent(HostEvent):
+    flow: str
+
+    @property
+    def subject(self) -> str:
+        return self.flow
+
+
+@dataclass
+class FlowStarted(QueuePairEvent):
+    kind = "flow_start"
+
+
+@dataclass
+class FlowDone(QueuePairEvent):
+    kind = "flow_done"
+    bytes: int
+    error: str | None
+
+
+@dataclass
+class Placed(QueuePairEvent):
+    """The receiver's running totals."""
+
+    kind = "placed"
+    bytes: int
+    bytes_per_plane: list[int]
+
+
+@dataclass
+class PacketsSent(QueuePairEvent):
+    """The sender's running totals. `extra` has its transport's gauges."""
+
+    kind = "sent"
+    packets: int = 0
+    retransmits: int = 0
+    trims: int = 0
+    marks: int = 0
+    probes: int = 0
+
+
+@dataclass
+class PathChanged(QueuePairEvent):
+    kind = "path"
+    ev: int
+    state: PathState
+    reason: str = ""
+
+
+@dataclass
+class TimedOut(QueuePairEvent):
+    kind = "timeout"
+    flow: str = ""
+
+
+@dataclass
+class QueuePairFailed(QueuePairEvent):
+    kind = "qp_error"
+    error: str
+
+
+@dataclass
+class Completed(QueuePairEvent):
+    kind = "completion"
+    qpn: int
+    request: str = field(metadata={"key": "kind"})  # "write" or "receive"
+    id: int = 0
+    size: int = 0
+    immediate: int | None = None
+    error: str | None = None
+
+
+@dataclass
+class Measured(QueuePairEvent):
+    """A figure from a path policy or a congestion controller."""
+
+    kind = "metric"
+    name: str
+    value: float
+
+
+# Of a job
+
+
+@dataclass
+class RankEvent(HostEvent):
+    job: str
+
+    @property
+    def subject(self) -> str:
+        return self.job
+
+
+@dataclass
+class StepStarted(RankEvent):
+    kind = "step_start"
+    step: int
+
+
+@dataclass
+class StepEnded(RankEvent):
+    kind = "step"
+    step: int
+
+
+@dataclass
+class RankDone(RankEvent):
+    kind = "rank_done"
+    verified: bool
+    error: str | None

@@ -1,0 +1,256 @@
+"""The events that the lab itself logs. A default is for logs that were written before its key was."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any
+
+from mrclab.results.events.base import OPTIONAL, Event
+from mrclab.workloads.job import JobSpec
+
+
+@dataclass
+class RunStarted(Event):
+    kind = "run"
+    version: str
+    name: str
+    engine: str
+    switch: str
+    transport: str
+    seed: int
+    compiler: str
+    p4_hash: str
+    plugin_hashes: dict[str, str]
+    topology: dict[str, Any]
+    planes: int
+    base_rtt_s: float
+    sample_s: float
+    host_rate_bps: float
+    source_routed: bool | None = field(
+        default=None, metadata=OPTIONAL
+    )  # left out where the transport's name says it
+
+    @property
+    def evs_name_paths(self) -> bool:
+        return self.transport == "mrc" if self.source_routed is None else self.source_routed
+
+    @property
+    def has_link_delays(self) -> bool:
+        """Mininet's links have none."""
+        return self.engine != "mininet"
+
+
+@dataclass
+class Warned(Event):
+    kind = "warning"
+    text: str
+
+
+@dataclass
+class RunEnded(Event):
+    kind = "end"
+    error: str | None
+    invalid_reason: str | None
+    table_writes_after_boot: int | None
+
+
+# Traffic
+
+
+@dataclass
+class FlowEvent(Event):
+    flow: str
+    group: str
+    source: str
+    target: str
+
+
+@dataclass
+class FlowPlanned(FlowEvent):
+    kind = "flow"
+    at_s: float
+    size: int | None = None
+
+
+@dataclass(kw_only=True)
+class FlowEnded(FlowEvent):
+    """With the counts of both its ends."""
+
+    kind = "flow_end"
+    start_s: float
+    end_s: float
+    link_rate_bps: float = inf
+    error: str | None
+    verified: bool
+    packets: int = 0
+    retransmits: int = 0
+    trims: int = 0
+    marks: int = 0
+    losses: int = 0
+    timeouts: int = 0
+    evictions: int = 0
+    restorations: int = 0
+    probes: int = 0
+    out_of_order: int = 0
+    duplicates: int = 0
+    bytes_per_plane: list[int]
+    packets_per_ev: list[int]
+
+
+@dataclass
+class Placement(Event):
+    """Where a flow's first packets landed, in the order that they came."""
+
+    kind = "placement"
+    flow: str
+    offsets: list[int]
+
+
+@dataclass
+class TriggersSet(Event):
+    kind = "triggers"
+    group: str
+    matrix: str
+    flows: list[str]  # in the matrix's order
+
+
+@dataclass
+class JobPlanned(Event):
+    kind = "job"
+    name: str
+    pattern: str
+    hosts: Sequence[str]
+    size: int
+    steps: int
+    compute_s: float
+    overlap: bool
+    microbatches: int
+    seed: int
+    job: str
+    at_s: float
+    pair_bytes: int
+    host_rate_bps: float = inf
+
+    @property
+    def spec(self) -> JobSpec:
+        return JobSpec._make(getattr(self, name) for name in JobSpec._fields)._replace(
+            hosts=tuple(self.hosts)
+        )
+
+
+@dataclass
+class JobEnded(Event):
+    kind = "job_end"
+    job: str
+    end_s: float
+    error: str | None
+    verified: bool
+
+
+# Faults
+
+
+@dataclass
+class FaultPlanned(Event):
+    kind = "fault"
+    fault: str
+    target: str
+    spec: dict[str, Any]  # its entry in the experiment
+
+
+@dataclass
+class FaultEdge(Event):
+    fault: str
+    link: list[str] | None = field(
+        default=None, metadata=OPTIONAL
+    )  # of a fault that strikes its links one at a time
+
+    @property
+    def outage(self) -> tuple[str, ...]:
+        """The same for the start of an outage and for its end."""
+        return self.fault, *(self.link or ())
+
+
+@dataclass
+class FaultOn(FaultEdge):
+    kind = "fault_on"
+
+
+@dataclass
+class FaultOff(FaultEdge):
+    kind = "fault_off"
+
+
+@dataclass
+class FaultEffect(Event):
+    """What was seen of it on the wire."""
+
+    kind = "fault_effect"
+    fault: str
+    start_s: float | None = None
+    end_s: float | None = None
+    packets_hit: int | None = None
+    avoided_after_s: float | None = None
+    data_hits: list[dict[str, Any]] = field(default_factory=list)
+    reused_after_s: float | None = None
+
+
+@dataclass
+class HealthChecked(Event):
+    kind = "health"
+    start_s: float
+    end_s: float
+    sent: int
+    lost: int
+    links: int
+    links_probed: int
+    findings: list[dict[str, Any]]
+
+
+# The fabric
+
+
+@dataclass
+class LinksSampled(Event):
+    """For each link, and then its reverse."""
+
+    kind = "links"
+    since_s: float
+    bytes: list[int]
+    queued: list[int]
+
+
+@dataclass
+class Converged(Event):
+    kind = "converged"
+    links_down: int
+    writes: int
+
+
+@dataclass
+class PortRateSet(Event):
+    kind = "port_rate"
+    node: str
+    port: int
+    rate_bps: float
+
+
+@dataclass
+class SwitchBooted(Event):
+    kind = "switch_boot"
+    node: str
+
+
+@dataclass
+class SwitchCounted(Event):
+    kind = "switch_counters"
+    node: str
+    boot: int
+    packets: dict[str, dict[Any, int]]  # by counter, then by port
+
+
+@dataclass
+class HostCounted(Event):
+    kind = "host_counters"
+    node: str
+    frames: dict[str, int]  # thrown away, by reason
