@@ -18,6 +18,7 @@ from mrclab.workloads.job import JobSpec
 
 KINDS = (
     "mrclab.faults.down:Down",
+    "mrclab.faults.host:HostDown",
     "mrclab.faults.flap:Flap",
     "mrclab.faults.loss:Lossy",
     "mrclab.faults.slow:Slow",
