@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.jobs.rank import Rank
-from mrclab.hosts.memory import Region, RemoteRegion
+from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, transport_class
@@ -96,6 +96,10 @@ class Agent:
 
     def store(self, key: int, offset: int, data: bytes) -> None:
         self.nic.memory.region(key).write(offset, data)
+
+    def holds_pattern(self, key: int, size: int) -> bool:
+        region = self.nic.memory.region(key)
+        return isinstance(region, Pattern) and region.holds(size)
 
     def new_endpoint(self) -> Endpoint:
         self._next_qpn += 1

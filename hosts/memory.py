@@ -96,11 +96,6 @@ class WatchedPattern(Pattern):
         super().write(offset, data)
 
 
-def holds_pattern(agent: "Agent", key: int, size: int) -> bool:
-    region = agent.nic.memory.region(key)
-    return isinstance(region, Pattern) and region.holds(size)
-
-
 def watched_offsets(agent: "Agent", key: int) -> list[int]:
     region = agent.nic.memory.region(key)
     return region.offsets if isinstance(region, WatchedPattern) else []

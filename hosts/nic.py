@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.memory import Memory
+from mrclab.hosts.wire import UDP_PORT, Route, Template
 from mrclab.results.events import Event, HostEvent, make_event
 
 # An emulated round trip includes the scheduler's, whatever the links' rate.
@@ -90,6 +91,28 @@ class Nic:
 
     def is_up(self, plane: int) -> bool:
         return self.free_at[plane] != inf
+
+    def has_room(self, plane: int, now: float) -> bool:
+        """Whether that port is up, and should be given another data packet."""
+        return self.free_at[plane] <= now + self.lead_s
+
+    def source_routes(self, peer: str) -> list[Route]:
+        """One for each path to that host, by EV."""
+        fabric, templates = self.fabric, dict[tuple[int, int], Template]()
+        address, dscps = fabric.hosts[peer].address.packed, fabric.topology.dscp
+        return [
+            Route(
+                path.plane,
+                self.address,
+                address,
+                fabric.path_address(path, peer),
+                ev,
+                UDP_PORT,
+                dscps,
+                templates,
+            )
+            for ev, path in enumerate(fabric.paths(self.name, peer))
+        ]
 
     def set_carrier(self, plane: int, up: bool, now: float) -> None:
         self.free_at[plane] = now if up else inf

@@ -121,8 +121,26 @@ class QueuePair(ABC):
     def _log_completion(self, completion: Completion, now: float) -> None:
         self.nic.record(Completed(now, self.nic.name, self.flow, self.local.qpn, *completion))
 
+    def next_packet(self, now: float) -> tuple[Write, int, int]:
+        """Cut it from the send queue, which must be `ready`: its write, its offset in that, and its length."""
+        packet = self.send_queue.cut()
+        if not self.send_queue.unsent and self.on_all_sent:
+            self.on_all_sent(now)
+        return packet
+
+    def count_sent(self, now: float) -> None:
+        """Call for each data packet, resent ones included."""
+        self.stats.packets += 1
+        if not self.sampling:
+            self.start_sampling(now)
+
+    def count_placed(self, length: int, plane: int, now: float) -> None:
+        """Call for each payload that goes into memory. Goodput is made of these."""
+        self.stats.bytes_per_plane[plane - 1] += length
+        if not self.sampling:
+            self.start_sampling(now)
+
     def start_sampling(self, now: float) -> None:
-        """Call on any data packet, sent or placed, unless already `sampling`."""
         self.sampling = True
         self.nic.call_at(now + SAMPLE_RTTS * self.nic.base_rtt_s, self.sample)
 

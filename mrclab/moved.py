@@ -10,6 +10,7 @@ from types import ModuleType
 
 # The modules that hold its names now. `mrclab.` is left out.
 HOMES: dict[str, tuple[str, ...]] = {
+    "hosts.metaroce.flow": ("hosts.metaroce.sequence",),
     "hosts.mrc.incast": ("hosts.mrc.tuning.incast",),
     "hosts.nscc": ("hosts.congestion.nscc",),
     "hosts.policy": ("hosts.policies.base",),
@@ -23,7 +24,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "model.expect": ("spec.expect", "results.result"),
     "model.experiment": ("spec.experiment",),
     "model.fabric": ("fabric.graph",),
-    "model.faults": ("faults.entry",),
+    "model.faults": ("faults.entry", "faults.repeating"),
     "model.figures": ("results.figures", "results.digest"),
     "model.folders": ("results.folders",),
     "model.health": ("fabric.health",),
@@ -38,13 +39,14 @@ HOMES: dict[str, tuple[str, ...]] = {
     "model.settings": ("inputs.settings",),
     "model.sizing": ("fabric.sizing",),
     "model.topology": ("fabric.topology",),
-    "model.traffic": ("workloads.entry", "workloads.job"),
+    "model.traffic": ("workloads.entry", "workloads.job", "workloads.ring", "workloads.listed"),
     "model.transport": ("spec.transport",),
     "model.units": ("inputs.units",),
     "runs.verbs": ("runs.rdma",),
 }
 # Of those modules, the names that have changed too.
 RENAMED = {
+    "hosts.metaroce.flow": {"Flow": "MetaRoceFlow"},
     "hosts.roce.connection": {"Connection": "RoceQueuePair"},
     "model.events": {"Event": "make_event"},
     "model.experiment": {"with_matrix": "with_files"},

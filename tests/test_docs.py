@@ -2,6 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
+from commandline import mrclab as command
+from walkthrough import walk
+
+import mrclab
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
@@ -20,7 +24,9 @@ def test_the_verbs_example_on_mininet(switch):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page",
+    [ROOT / "README.md", ROOT / "hosts/README.md", *sorted(ROOT.glob("docs/*.md"))],
+    ids=lambda page: page.name,
 )
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -29,3 +35,56 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_reading_order_names_every_part_of_the_hosts():
+    named = set(re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "hosts/README.md").read_text()))
+    assert all((ROOT / "hosts" / name).exists() for name in named)
+    parts = {path.stem for path in (ROOT / "hosts").glob("[a-z]*")}
+    assert parts == {Path(name).parts[0].removesuffix(".py") for name in named}
+
+
+def save_example(page, language, path):
+    path.write_text(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[-1])
+    return path
+
+
+@pytest.fixture
+def spray(tmp_path):
+    return f"{save_example('writing-a-transport.md', 'python', tmp_path / 'spray.py')}:Spray"
+
+
+def test_the_commands_for_the_example_transport(spray, tmp_path):
+    assert walk(ROOT / "docs/writing-a-transport.md", tmp_path) == 1
+
+
+def test_the_example_transport_sums_right_under_loss_and_across_the_psn_wrap(spray, monkeypatch):
+    monkeypatch.setattr("mrclab.hosts.transport.Transport.first_psn", lambda self: 2**24 - 20)
+    experiment = {
+        "transport": {"name": spray, "params": {"window": 16}},
+        "traffic": [{"pattern": "allreduce", "size": "256KiB", "steps": 2}],
+        "faults": [{"link": "all", "do": "loss", "fraction": "3%"}],
+    }
+    result = mrclab.run(experiment, engine="sim")
+    assert result.jobs[0].verified and sum(flow.retransmits for flow in result.flows) > 50
+
+
+@pytest.mark.mininet
+def test_the_example_transport_on_mininet(spray):
+    with mrclab.Lab(
+        engine="mininet", switch="embedded", transport={"name": spray, "params": {"window": 8}}
+    ) as lab:
+        flow = lab.write("h1", "h3", "128KiB").wait()
+        assert flow.verified and all(flow.bytes_per_plane)
+
+
+def test_the_example_workload(tmp_path):
+    save_example("workloads.md", "python", tmp_path / "arrivals.py")
+    experiment = save_example("workloads.md", "yaml", tmp_path / "arrivals.yaml")
+    assert command("run", experiment, "--out", tmp_path / "run").status == 0
+    result = mrclab.Result.load(tmp_path / "run")
+    assert len(result.flows) == 50 and all(
+        flow.verified and flow.group == "arrivals" for flow in result.flows
+    )
+    assert 60e-6 < result.flows[-1].start_s < 140e-6 and list(result.plugin_hashes) == ["arrivals.py"]
+    assert mrclab.run(tmp_path / "run/experiment.yaml").flows == result.flows

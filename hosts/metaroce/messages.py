@@ -3,7 +3,7 @@
 from collections import deque
 
 from mrclab.hosts.metaroce import packets
-from mrclab.hosts.metaroce.flow import Sent
+from mrclab.hosts.metaroce.sequence import Sent
 from mrclab.hosts.transport import QueuePair
 
 MAX_PACKETS = packets.MASK + 1  # POSN cannot wrap

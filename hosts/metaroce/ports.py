@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from math import inf
 
-from mrclab.hosts.metaroce.flow import MetaRoceFlow
+from mrclab.hosts.metaroce.sequence import MetaRoceFlow
 from mrclab.hosts.metaroce.settings import Tuning
 from mrclab.hosts.nic import Nic, Turn
 

@@ -3,10 +3,10 @@
 from functools import partial
 
 from mrclab.hosts.metaroce import packets
-from mrclab.hosts.metaroce.flow import MetaRoceFlow, Sent
 from mrclab.hosts.metaroce.messages import Messages
 from mrclab.hosts.metaroce.packets import Ack, Framer, unwrap
 from mrclab.hosts.metaroce.ports import Lane, Planes, Ports
+from mrclab.hosts.metaroce.sequence import MetaRoceFlow, Sent
 from mrclab.hosts.metaroce.settings import Tuning
 from mrclab.hosts.metaroce.window import MAX_FLOW_WINDOW, Window
 from mrclab.hosts.rivals import out_of_step

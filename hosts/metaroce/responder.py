@@ -120,10 +120,8 @@ class Responder:
             return False
 
         self._messages[msn] = message
-        qp.stats.bytes_per_plane[plane - 1] += len(payload)
+        qp.count_placed(len(payload), plane, now)
         qp.stats.out_of_order += msn != self.next_msn or posn != message.next_posn
-        if not qp.sampling:
-            qp.start_sampling(now)
         message.ahead.add(posn)
         while message.next_posn in message.ahead:
             message.ahead.remove(message.next_posn)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from math import ceil
 
-from mrclab.hosts.metaroce.flow import MetaRoceFlow
 from mrclab.hosts.metaroce.packets import SACK_BITS
+from mrclab.hosts.metaroce.sequence import MetaRoceFlow
 from mrclab.hosts.metaroce.settings import Tuning
 
 MAX_FLOW_WINDOW = SACK_BITS // 2  # repairing a loss spans two windows, and a SACK must cover both

@@ -19,6 +19,7 @@ from mrclab.hosts.nic import Turn
 from mrclab.hosts.policies import Feedback, Outcome, PathPolicy
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import write_opcode
+from mrclab.hosts.wire import NOMINAL_OVERHEAD as NOMINAL_OVERHEAD
 from mrclab.hosts.wire import AckHeader, Mark, NackHeader, Packet, ProbeHeader, SackHeader, WriteHeader
 
 NAK_CAUSES = {
@@ -130,13 +131,9 @@ class Requester:
         return paths.choose(now, avoid)
 
     def _cut_packet(self, ev: Ev, now: float) -> Sent:
-        qp = self.qp
-        write, offset, length = qp.send_queue.cut()
-        sent = Sent(self.board.next_psn, write, offset, length, ev)
+        write, offset, length = self.qp.next_packet(now)
         self.board.next_psn += 1
-        if not qp.send_queue.unsent and qp.on_all_sent:
-            qp.on_all_sent(now)
-        return sent
+        return Sent(self.board.next_psn - 1, write, offset, length, ev)
 
     def _transmit(self, sent: Sent, now: float) -> None:
         """Every packet names its own place in memory, so the responder can take them in any order (6.2.2.2)."""
@@ -186,12 +183,10 @@ class Requester:
         if throttle and sent.ev.window != inf:
             throttle.settle(sent.ev, now)
         self.watchdog.on_send(sent)
-        qp.stats.packets += 1
+        qp.count_sent(now)
         if throttle and not sent.resends and not has_more:
             for slow in list(filter(throttle.would_hold_up_the_end, board.flying.values())):
                 self.write_off(slow, now)
-        if not qp.sampling:
-            qp.start_sampling(now)
 
     def send_probe(self, ev: Ev, probe_id: int, now: float) -> float:
         """It goes in the data class, so that it meets what data would, and never overtakes it (7.4.6)."""

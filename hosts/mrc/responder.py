@@ -106,12 +106,9 @@ class Responder:
         return length == expected and mtu < size <= MAX_MESSAGE_BYTES
 
     def _count(self, packet: Packet, length: int, plane: int, in_order: bool, now: float) -> None:
-        qp = self.qp
-        qp.stats.bytes_per_plane[plane - 1] += length
+        self.qp.count_placed(length, plane, now)
         if not in_order:
-            qp.stats.out_of_order += 1
-        if not qp.sampling:
-            qp.start_sampling(now)
+            self.qp.stats.out_of_order += 1
         self.rcvd_bytes += packet.nominal_bytes
         self._unreported_bytes += max(length, MIN_SACK_WEIGHT)
 

@@ -133,9 +133,7 @@ class Requester:
             self._paced_bits = 8 * len(frame)
             dcqcn.on_sent(len(frame))
         self.packets += 1
-        qp.stats.packets += 1
-        if not qp.sampling:
-            qp.start_sampling(now)
+        qp.count_sent(now)
         if psn < self._fresh:
             qp.stats.retransmits += 1
             self._sent_at[psn - self._unacked] = leaves_at

@@ -81,9 +81,7 @@ class Responder:
 
         self._address += length
         self._left = left - length
-        qp.stats.bytes_per_plane[plane - 1] += length
-        if not qp.sampling:
-            qp.start_sampling(now)
+        qp.count_placed(length, plane, now)
         self.msn += is_last
         if has_immediate:
             self.immediates.append((int.from_bytes(packet.frame[start - 4 : start]), self._size))

@@ -177,8 +177,8 @@ class Commands:
         say(f"[{fault.name}] {spec.target}: {spec.do} {until}.")
 
     def do_fail(self, *words: str) -> None:
-        """fail A B|SWITCH|plane N [one-way] [for TIME]
-        cut a link, or stop a switch or a whole plane"""
+        """fail A B|NODE|plane N [one-way] [for TIME]
+        cut a link, stop a switch or a whole plane, or unplug a host"""
         self._inject(list(words), do="down")
 
     def do_flap(self, *words: str) -> None:
@@ -222,7 +222,7 @@ class Commands:
         self._inject(list(words), do="deny")
 
     def do_repair(self, *words: str) -> None:
-        """repair [A B|SWITCH|plane N|FAULT]
+        """repair [A B|NODE|plane N|FAULT]
         end the faults there, or all of them"""
         repaired = [fault for fault in self._faults_at(words) if fault.state != "repaired"]
         for fault in repaired:

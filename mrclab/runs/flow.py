@@ -6,7 +6,7 @@ from math import inf
 from random import Random
 
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.memory import Pattern, WatchedPattern, holds_pattern, watched_offsets
+from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
 from mrclab.results.events import Event, FlowDone, FlowEnded, FlowPlanned, FlowStarted, Placed, Placement
@@ -138,5 +138,7 @@ class Flow(Connection):
         if self._watched:
             offsets = engine.call(self.target, watched_offsets, self._region.key)
             self._session.record(Placement(self._session.now(), self.name, offsets))
-        self.close(end_s, error, engine.call(self.target, holds_pattern, self._region.key, completed_bytes))
+        self.close(
+            end_s, error, engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
+        )
         engine.call(self.target, Agent.deregister, self._region.key)

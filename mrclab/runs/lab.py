@@ -292,7 +292,7 @@ class Lab:
     # Faults
 
     def fail(self, *nodes: str, duration: Duration | None = None) -> Fault:
-        """Cut the link between two nodes, or stop one switch, until it is repaired or `duration` ends."""
+        """Cut the link between two nodes, stop one switch or unplug one host, until it is repaired or `duration` ends."""
         return self.fault(for_=duration, **self._on("down", nodes))
 
     def deny(self, *nodes: str) -> Fault:

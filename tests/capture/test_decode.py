@@ -137,3 +137,25 @@ def test_the_topology_says_which_dscp_is_a_trim():
     whole, trimmed = said("trimmable"), said("trimmed", 82)
     assert "16  (trimmable)" in whole and "icrc" in whole and "Its iCRC is right" in whole
     assert "47  (trimmed)" in trimmed and "icrc" not in trimmed and "A switch trimmed it" in trimmed
+
+
+def test_a_users_transport_reads_its_own_frames(tmp_path):
+    (tmp_path / "my.py").write_text(
+        "from mrclab.hosts.captured import FrameReader\n"
+        "from mrclab.hosts.mrc.transport import Mrc\n"
+        "class Reader(FrameReader):\n"
+        "    protocol = 'Mine'\n"
+        "    def recognises(self, datagram): return datagram.port == 9\n"
+        "    def summary(self, datagram): return f'number {datagram.frame[datagram.body]}'\n"
+        "class Mine(Mrc): frame_reader = Reader()\n"
+        "class Mute(Mrc): frame_reader = None\n"
+    )
+    start = Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2") / IPv6(src="fd00::1", dst="fd00::2") / UDP(dport=9)
+    wrpcap(str(tmp_path / "a.pcap"), [start / b"\x07", start])
+    listed = mrclab("decode", "a.pcap", "--transport", "my.py:Mine", cwd=tmp_path).text
+    assert "Mine number 7" in listed and "cut short" in listed
+    assert (
+        "number 7" in mrclab("decode", "a.pcap", "--transport", "my.py:Mine", "--frame", 1, cwd=tmp_path).text
+    )
+    refused = mrclab("decode", "a.pcap", "--transport", "my.py:Mute", cwd=tmp_path)
+    assert refused.status == 2 and "has no `frame_reader`" in refused.text

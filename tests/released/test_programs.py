@@ -1,7 +1,10 @@
-"""The programs that a release's `init` and `lab start` wrote. Its P4 has the default DSCPs built in."""
+"""Programs that were written against a release, or by it. Its P4 has the default DSCPs built in."""
 
 import json
+import pkgutil
+import runpy
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from commandline import mrclab as command
 from coursework import solve
 
 import mrclab
+from mrclab.moved import HOMES
 
 RELEASE = Path(__file__).with_name("format-1")
 INCAST = {
@@ -29,7 +33,8 @@ def test_other_dscps_are_refused_with_the_fix():
 
 
 @pytest.mark.parametrize(
-    ("number", "saved", "place"), [(2, "p4", "p4"), (4, "lab4", ""), (5, "p4", "p4"), (6, "lab6", "")]
+    ("number", "saved", "place"),
+    [(2, "p4", "p4"), (3, "lab3", ""), (4, "lab4", ""), (5, "p4", "p4"), (6, "lab6", "")],
 )
 def test_a_solved_lab_still_gets_full_marks(tmp_path, number, saved, place):
     assert command("lab", "start", number, tmp_path, "--student", "s1").status == 0
@@ -43,3 +48,30 @@ def test_a_sweep_still_knows_its_topology():
     """It compares this data to tell whether the experiment has changed."""
     saved = json.loads((RELEASE / "sweep/sweep.json").read_text())["base"]["topology"]
     assert mrclab.Lab(saved, engine="sim").fabric.topology.plain() == saved
+
+
+@pytest.mark.parametrize("name", ["run_an_experiment", "drive_a_lab", "verbs"])
+def test_its_manuals_examples_still_run(name):
+    script = RELEASE / f"programs/{name}.py"
+    assert "assert " in script.read_text()
+    runpy.run_path(str(script))
+
+
+@pytest.mark.parametrize("name", ["own-policy", "telemetry/slow-uplink", "stop-and-wait"])
+def test_its_plug_ins_still_run(name):
+    result = mrclab.run(RELEASE / f"programs/{name}.yaml", engine="sim")
+    assert result.passed and all(flow.verified for flow in result.flows)
+
+
+def test_every_name_that_a_program_needed_is_still_there():
+    for name in (RELEASE / "names.txt").read_text().split():
+        assert pkgutil.resolve_name(name) is not None, name
+
+
+def test_a_moved_module_gives_the_very_same_classes():
+    assert all(import_module(f"mrclab.{old}") for old in HOMES)
+    from mrclab.model import errors, events, faults
+
+    assert errors.InputError is mrclab.InputError
+    assert events.Event(1.0, "warning", {"text": "a"}).data == {"text": "a"}
+    assert faults.FaultSpec.check({"do": "down", "plane": 1}).rate is None

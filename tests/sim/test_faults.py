@@ -92,3 +92,40 @@ def test_a_broken_plug_in_is_named(tmp_path, body, status, words):
     )
     done = command("run", "write", "--engine", "sim", "--set", "transport.policy=my.py:Mine", cwd=tmp_path)
     assert done.status == status and words in done.text
+
+
+def test_a_host_that_is_down_moves_nothing_and_others_go_on(lab):
+    into, out, other = (
+        lab.write(*pair, duration="1s") for pair in (("h1", "h3"), ("h3", "h2"), ("h2", "h4"))
+    )
+    lab.sleep("200ms")
+    fault = lab.fail("h3")
+    lab.sleep("100ms")
+    before = [flow.placed_bytes for flow in (into, out, other)]
+    lab.sleep("200ms")
+    assert [into.placed_bytes, out.placed_bytes] == before[:2] and other.placed_bytes > before[2]
+    assert len(fault.wires) == 8 and lab.repair("h3") == [fault]
+    assert all(flow.wait().verified for flow in (into, out, other))
+
+
+def test_a_host_that_is_down_for_half_of_a_stream_halves_its_bound():
+    experiment = {
+        "topology": {"link_rate": "10G"},
+        "traffic": [{"from": "h1", "to": "h3", "duration": "2ms"}],
+        "faults": [{"host": "h3", "do": "down", "at": "500us", "for": "1ms"}],
+    }
+    (entry,) = mrclab.run(experiment, engine="sim").traffic
+    assert entry.bound_bps == pytest.approx(40e9 * (1 - 1e-3 / entry.seconds), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"host": "h9"}, "there is no host 'h9'"),
+        ({"host": "h1", "plane": 1}, "exactly one of: link, switch, plane, host"),
+        ({"host": "h1", "do": "reboot"}, "do: reboot takes no 'host'"),
+    ],
+)
+def test_a_bad_host_fault(lab, keys, said):
+    with pytest.raises(InputError, match=said):
+        lab.fault(**{"do": "down", **keys})
