@@ -115,7 +115,7 @@ def test_a_host_that_is_down_for_half_of_a_stream_halves_its_bound():
         "faults": [{"host": "h3", "do": "down", "at": "500us", "for": "1ms"}],
     }
     (entry,) = mrclab.run(experiment, engine="sim").traffic
-    assert entry.bound_bps == pytest.approx(40e9 * (1 - 1e-3 / entry.seconds), rel=0.01)
+    assert 1 <= entry.bound_bps / (40e9 * (1 - 1e-3 / entry.seconds)) < 1.03  # what is in flight counts too
 
 
 @pytest.mark.parametrize(
