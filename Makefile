@@ -21,7 +21,7 @@ demo: setup
 	@$(BIN)/mrclab run link-flap $(OPTIONS)
 
 test: setup test-system .venv/.dev
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 # Run it on an idle machine.
 bench: setup .venv/.dev

@@ -21,7 +21,7 @@ def run(*traffic, **keys):
 def test_every_host_ends_with_the_sum(transport):
     with Lab(FAST, engine="sim", transport=transport) as lab:
         job = lab.job(pattern="allreduce", size="256KiB")
-        ranks = [host.agent._jobs["allreduce"][0] for host in lab.engine.hosts.values()]
+        ranks = [host.agent.ranks["allreduce"] for host in lab.engine.hosts.values()]
         assert job.wait().verified
     total = np.sum([allreduce.gradient(job.spec, rank, 1) for rank in range(4)], axis=0)
     for rank in ranks:
@@ -113,7 +113,7 @@ def test_refusals(traffic, faults, message):
 def test_a_job_frees_its_tensors_as_it_ends(transport):
     with Lab(FAST, engine="sim", transport=transport) as lab:
         job = lab.job(pattern="training", size="64KiB", steps=2, compute="5us")
-        tensors = [weakref.ref(host.agent._jobs["training"][0].memory) for host in lab.engine.hosts.values()]
+        tensors = [weakref.ref(host.agent.ranks["training"].memory) for host in lab.engine.hosts.values()]
         assert job.wait().verified
         lab.sleep("1ms")
         assert [tensor() for tensor in tensors] == [None] * 4

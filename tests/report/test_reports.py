@@ -155,7 +155,7 @@ def test_a_full_disk_costs_only_the_new_page(copy, monkeypatch, capsys):
     [
         ("", [], "never started"),
         ("not json\n", [], "events.jsonl:1"),
-        ('{"t":0,"event":"run"}\n', [], "not a log that mrclab wrote"),
+        ('{"t":0,"event":"run"}\n', [], "events.jsonl:1: this line is not an event"),
         (None, [], "has no events.jsonl"),
         (None, ["--export", "jpg"], "'jpg' is not a format"),
         (None, ["--metric", "seconds"], "is not a sweep"),

@@ -31,7 +31,7 @@ def run_with_damage(transport, seed):
 
     with (
         mock.patch.object(Agent, "receive", receive_both),
-        mock.patch.object(wire, "_ICRC_RESIDUE", mock.ANY),
+        mock.patch.object(wire.icrc, "is_right", lambda *_: True),
         Lab({"planes": 2}, engine="sim", transport=transport, seed=seed) as lab,
     ):
         lab.traffic(pattern="incast", to="h1", size="128KiB", connections=3)

@@ -8,6 +8,7 @@ from commandline import mrclab as command
 from mrclab import InputError, Lab, run
 from mrclab.report.record import Record
 from mrclab.report.traffic import goodput_by_plane
+from mrclab.results.events import Warned
 from mrclab.results.figures import flow_result, summarize
 from mrclab.results.progress import levelled
 
@@ -175,7 +176,7 @@ def test_a_triggered_flow_starts_no_later_than_it_could_have():
 
 def test_warning_events_reach_the_result():
     with Lab("default", engine="sim") as lab:
-        lab.session.record("warning", text="take care")
+        lab.session.record(Warned(0.0, "take care"))
         assert lab.finish().warnings == ["take care"]
 
 
