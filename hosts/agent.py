@@ -9,6 +9,8 @@ from mrclab.fabric.graph import Fabric
 from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
+from mrclab.hosts.programs.end import End
+from mrclab.hosts.programs.service import Service
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, transport_class
 from mrclab.hosts.verbs import Write
@@ -44,6 +46,8 @@ class Agent:
         self._next_qpn = FIRST_QPN
         self.interceptors: list[Interceptor] = []
         self.ranks: dict[str, Rank] = {}  # by job
+        self.services: list[Service] = []  # one for each real program
+        self.ends: dict[int, End] = {}  # their queue pairs, by QPN
 
     # For the engine
 
@@ -104,6 +108,10 @@ class Agent:
     def new_endpoint(self) -> Endpoint:
         self._next_qpn += 1
         return Endpoint(self.nic.name, self._next_qpn, self.transport.first_psn())
+
+    def reserve_qpns(self, count: int) -> range:
+        self._next_qpn += count
+        return range(self._next_qpn - count + 1, self._next_qpn + 1)
 
     def connect(self, local: Endpoint, remote: Endpoint, flow: str) -> None:
         self.qps[local.qpn] = self.transport.connect(local, remote, flow, self.now)

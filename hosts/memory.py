@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from mrclab.hosts.agent import Agent
 
 
+class Unreachable(Exception):
+    """A region's bytes could not be written: its program has gone, or has freed them."""
+
+
 class Region(ABC):
     size: int
 
@@ -123,6 +127,10 @@ class Memory:
         self._regions[key] = address, region
         return RemoteRegion(address, key, region.size)
 
+    def register_as(self, region: Region, address: int, key: int) -> bool:
+        """With a program's own choice of address and key. False if the key is taken."""
+        return self._regions.setdefault(key, (address, region))[1] is region
+
     def region(self, key: int) -> Region:
         if key not in self._regions:
             raise InputError("that memory is not registered on this host. Register it first.")
@@ -139,5 +147,8 @@ class Memory:
         offset = address - base
         if offset < 0 or offset + len(payload) > region.size:
             return False
-        region.write(offset, payload)
+        try:
+            region.write(offset, payload)
+        except Unreachable:
+            return False
         return True

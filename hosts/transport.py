@@ -67,10 +67,12 @@ class QueuePair(ABC):
         self.local = local
         self.remote = remote
         self.flow = flow  # its name in the event log
+        self.inbound_flow = flow  # that of what it receives
         self.send_queue = SendQueue(nic.fabric.topology.mtu)
         self.receives: deque[int] = deque()  # ids, one for each immediate value that may arrive
         self.stats = Stats(bytes_per_plane=[0] * len(nic.fabric.planes))
         self.error: str | None = None
+        self.syndrome = 0  # of the NAK that caused it, if one did
         self.on_completion: Callable[[Completion, float], None] = self._log_completion
         self.on_all_sent: Callable[[float], None] | None = None  # the moment to post more
         self.sampling = False
@@ -104,10 +106,10 @@ class QueuePair(ABC):
         if self.error is not None:
             self._flush(self.error, now)
 
-    def fail(self, error: str, now: float) -> None:
+    def fail(self, error: str, now: float, syndrome: int = 0) -> None:
         """Enter the error state: every unfinished request completes with the cause."""
         if self.error is None:
-            self.error = error
+            self.error, self.syndrome = error, syndrome
             self.stop()
             self.nic.record(QueuePairFailed(now, self.nic.name, self.flow, error))
             self._flush(error, now)
@@ -149,7 +151,9 @@ class QueuePair(ABC):
         stats = self.stats
         if (placed := sum(stats.bytes_per_plane)) != self._sampled_bytes:
             self._sampled_bytes = placed
-            self.nic.record(Placed(now, self.nic.name, self.flow, placed, list(stats.bytes_per_plane)))
+            self.nic.record(
+                Placed(now, self.nic.name, self.inbound_flow, placed, list(stats.bytes_per_plane))
+            )
         if stats.packets != self._sampled_packets:
             self._sampled_packets = stats.packets
             counts = stats.packets, stats.retransmits, stats.trims, stats.marks, stats.probes

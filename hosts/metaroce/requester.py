@@ -176,7 +176,7 @@ class Requester:
         if ack.status > packets.OUT_OF_ORDER:
             messages.deliver(msn - 1, now)
             cause = NAK_CAUSES.get(ack.status, f"NAK {ack.status:#04x}")
-            self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now)
+            self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now, ack.status)
             return
         cumulative_fsn, max_fsn = unwrap(ack.cumulative_fsn, flow.una), unwrap(ack.max_fsn, flow.una)
         if not cumulative_fsn <= max_fsn < flow.next_fsn:

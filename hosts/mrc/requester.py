@@ -348,7 +348,7 @@ class Requester:
             self.qp.on_completion(completion, now)
         if ack.syndrome != wire.SYNDROME_ACK:
             cause = NAK_CAUSES.get(ack.syndrome, f"NAK {ack.syndrome:#04x}")
-            self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now)
+            self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now, ack.syndrome)
         self.nic.wake(self)
 
     # Giving packets up

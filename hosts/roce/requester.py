@@ -184,7 +184,7 @@ class Requester:
         elif not is_ack:
             kind = packets.NAK_NOT_READY if wire.is_not_ready(syndrome) else syndrome
             cause = NAK_CAUSES.get(kind, f"NAK {syndrome:#04x}")
-            self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now)
+            self.qp.fail(f"{self.qp.remote.host} refused the write: {cause}", now, kind)
         self._wake(now)
 
     def _measure(self, expected: int, is_ack: bool, now: float) -> None:

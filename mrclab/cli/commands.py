@@ -1,24 +1,29 @@
 """The lab's own commands at the prompt. Each docstring is its help: usage, then what it does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
 from mrclab.cli import views
 from mrclab.cli.output import say
-from mrclab.cli.summary import describe_flow, describe_job, print_health, print_validity
+from mrclab.cli.relay import Relay
+from mrclab.cli.summary import describe_flow, describe_job, describe_program, print_health, print_validity
 from mrclab.errors import InputError, suggest
 from mrclab.faults.entry import key_for_node, kinds_called
 from mrclab.inputs.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Flow
 from mrclab.runs.job import Job
-from mrclab.runs.lab import Lab
+from mrclab.runs.lab import Lab, Task
+from mrclab.runs.program import ProgramRun
 
 
 def round_trips(lab: Lab, count: int) -> str:
     """A round figure near that many base RTTs, as one would type it."""
     return exact_time(float(f"{count * lab.fabric.base_rtt_s:.1g}"))
+
+
+RELAY_EVERY_S = 0.1
 
 
 class UsageError(InputError):
@@ -51,22 +56,28 @@ def _take_amount(words: list[str]) -> str:
     raise UsageError
 
 
+def _describe(task: Task) -> str:
+    if isinstance(task, ProgramRun):
+        return describe_program(task.wait())
+    return describe_job(task.wait()) if isinstance(task, Job) else describe_flow(task.wait())
+
+
 class Commands:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self.background = False  # whether the current line ended in &
         self.directed = False  # whether it joined its nodes by an arrow
-        self._unreported: list[Flow | Job] = []
+        self._unreported: list[Task] = []
+        self._relays: list[Relay] = []
         self._validity_told = False
 
     def report_finished(self) -> None:
         self.lab.sleep(0)  # raises whatever went wrong in the background
         finished = [flow for flow in self._unreported if flow.done]
+        self._show_output()
         for flow in finished:
             self._unreported.remove(flow)
-            say(
-                f"[{flow.name}] {describe_job(flow.wait()) if isinstance(flow, Job) else describe_flow(flow.wait())}"
-            )
+            say(f"[{flow.name}] {_describe(flow)}")
         if finished and not self._validity_told and (problem := self.lab.engine.fidelity().problem):
             self._validity_told = True
             print_validity(problem)
@@ -76,7 +87,7 @@ class Commands:
     def _start(self, amount: str, **entry: Any) -> None:
         self._follow(self.lab.traffic(**entry, **_amount(amount)))
 
-    def _follow(self, flows: Sequence[Flow | Job]) -> None:
+    def _follow(self, flows: Sequence[Task]) -> None:
         self._unreported += flows
         if self.background:
             say(f"[{flows[0].group}] started. `paths`, `flows`, `wait` and `stop` follow it.")
@@ -109,6 +120,36 @@ class Commands:
         a ring all-reduce over every host, with its sums checked"""
         self._follow([self.lab.job(pattern="allreduce", size=size, steps=steps)])
 
+    def do_launch(self, hosts: str, command: str) -> None:
+        """launch HOSTS COMMAND [&]
+        run a real program on hosts, like h1,h3 or all"""
+        program = self.lab.launch(command, hosts)
+        self._relays.append(Relay(program))
+        if self.background:
+            self._follow([program])
+            return
+        self._unreported.append(program)
+        try:
+            self._wait(lambda: program.done)
+        except KeyboardInterrupt:
+            program.stop()
+            raise
+
+    def _wait(self, done: Callable[[], bool]) -> None:
+        """Meanwhile, show what programs print."""
+        lab, start_s = self.lab, self.lab.now
+        while not done():
+            step_s = (
+                RELAY_EVERY_S if lab.traits.real_time else max(lab.now - start_s, lab.fabric.base_rtt_s) / 16
+            )
+            lab.session.wait(done, lab.now + step_s)
+            self._show_output()
+
+    def _show_output(self) -> None:
+        for relay in self._relays:
+            relay.show()
+        self._relays = [relay for relay in self._relays if not relay.is_over]
+
     def do_flows(self) -> None:
         """flows
         list the traffic, running and ended"""
@@ -117,6 +158,7 @@ class Commands:
     def do_wait(self) -> None:
         """wait
         wait for the background traffic to end"""
+        self._wait(lambda: all(program.done for program in self.lab.programs.values()))
         self.lab.wait()
 
     def do_stop(self, name: str = "", target: str = "") -> None:
@@ -131,7 +173,9 @@ class Commands:
         elif name not in ("", "all"):
             # A job's flows end only with the job.
             job = self.lab.flows[name].group if name in self.lab.flows else None
-            flows = [f for f in flows if name in (f.name, f.group) or (isinstance(f, Job) and f.name == job)]
+            flows = [
+                f for f in flows if name in (f.name, f.group) or (not isinstance(f, Flow) and f.name == job)
+            ]
             if not flows:
                 raise InputError(f"no flow called '{name}' is running. `flows` lists them.")
         for flow in flows:

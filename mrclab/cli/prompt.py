@@ -25,6 +25,7 @@ MAX_SOURCE_DEPTH = 10
 _TAKING_CODE = ("sh", "py", "px", "noecho")  # these get the rest of the line as it was typed
 
 # A command becomes an experiment's entry, but whoever typed it wrote no keys.
+_HOSTS_THEN_COMMAND = re.compile(r"(all|h\d+(?:[ ,]+h\d+)*)\s+(?!h\d+$)(.+)", re.IGNORECASE)
 _KEY_OF_AN_ENTRY = re.compile(r"^(fault|traffic): (\w+: )?")
 
 
@@ -91,7 +92,9 @@ class Prompt:
         command = ALIASES.get(typed.command, typed.command)
         if not command:
             return
-        if command in self.lab.fabric.wires:
+        if command in self.lab.fabric.hosts and typed.rest and not self.lab.engine.shell_commands():
+            self.execute(f"launch {command} {typed.rest}")
+        elif command in self.lab.fabric.wires:
             self.lab.engine.shell(f"{command} {typed.rest}")
         elif typed.arguments in HELP_WORDS:
             self.do_help(command)
@@ -132,6 +135,9 @@ class Prompt:
             return []
         if handler == self.do_time:
             return [line.rest]
+        if handler == self.commands.do_launch:
+            found = _HOSTS_THEN_COMMAND.fullmatch(line.arguments)
+            return list(found.groups()) if found else []
         if handler == self.do_source:
             return [line.arguments]
         if handler == self.packets.do_capture and line.arguments.lower().split()[0] != "stop":

@@ -47,6 +47,9 @@ def warn(texts: Iterable[str]) -> None:
 
 def estimate(plan: Plan, lab: Lab) -> str:
     load, cost = plan.load(), plan.cost(lab)
+    if plan.programs:
+        processes = sum(len(entry.commands(plan.fabric)) for entry in plan.programs)
+        return f"It starts {count(processes, 'command')}, whose time and memory cannot be foreseen."
     return (
         f"{count(load.flows, 'flow')}, about {count(load.packets, 'data packet')}, and at least "
         f"{format_time(load.seconds)} of traffic. "

@@ -7,11 +7,20 @@ from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.words import count
 from mrclab.results.efficiency import describe_efficiency
-from mrclab.results.result import FaultResult, FlowResult, HealthResult, JobResult, Result, TrafficResult
+from mrclab.results.result import (
+    FaultResult,
+    FlowResult,
+    HealthResult,
+    JobResult,
+    ProgramResult,
+    Result,
+    TrafficResult,
+)
 from mrclab.runs.lab import Lab
 
 MAX_FLOW_ROWS = 16
 MAX_ENTRY_ROWS = 64
+MAX_VALUES = 4
 
 
 def describe_lab(lab: Lab) -> str:
@@ -37,7 +46,7 @@ def describe_flow(flow: FlowResult, with_rate: bool = True) -> str:
     speed = f" in {format_time(flow.seconds)}, {format_rate(flow.goodput_bps)}" if with_rate else ""
     return (
         f"{start}{speed}, "
-        f"{'verified' if flow.verified else 'WRONG DATA'}; {count(flow.packets, 'packet')}"
+        f"{flow.verdict}; {count(flow.packets, 'packet')}"
         f"{' over ' + count(flow.paths_used, 'path') if flow.paths_used else ''}, {flow.out_of_order:,} out of order"
         + "".join(f", {number:,} {word}" for word, number in events.items() if number)
     )
@@ -45,13 +54,31 @@ def describe_flow(flow: FlowResult, with_rate: bool = True) -> str:
 
 def describe_job(job: JobResult) -> str:
     text = f"{job.pattern} on {count(len(job.hosts), 'host')}: {count(len(job.step_seconds), 'step')}"
-    text += f" in {format_time(job.seconds)}"
-    if job.step_p50_s is not None and job.step_p99_s is not None and job.step_max_s is not None:
-        p50, p99, most = map(format_time, (job.step_p50_s, job.step_p99_s, job.step_max_s))
-        text += f"; step time {p50} at the median, {p99} at the 99th percentile, {most} at most"
+    text += f" in {format_time(job.seconds)}{_step_times(job)}"
     if job.busbw_bps:
         text += f"; bus bandwidth {format_rate(job.busbw_bps)}"
     return f"{text}; {job.error or ('verified' if job.verified else 'WRONG DATA')}."
+
+
+def _step_times(job: JobResult | ProgramResult) -> str:
+    if job.step_p50_s is None or job.step_p99_s is None or job.step_max_s is None:
+        return ""
+    p50, p99, most = map(format_time, (job.step_p50_s, job.step_p99_s, job.step_max_s))
+    return f"; step time {p50} at the median, {p99} at the 99th percentile, {most} at most"
+
+
+def describe_program(program: ProgramResult) -> str:
+    text = f"ran on {count(len(program.hosts), 'host')} for {format_time(program.seconds)}"
+    if program.step_seconds:
+        text += f"; {count(len(program.step_seconds), 'step')}{_step_times(program)}"
+    for name, values in list(program.values.items())[:MAX_VALUES]:
+        ends = [
+            "not finite" if value is None else f"{value:.4g}" for value in (*values[:1], *values[1:][-1:])
+        ]
+        text += f"; {name} {' to '.join(ends)}"
+    if program.error:
+        return f"{text}; {program.error if program.error == 'stopped' else f'failed: {program.error}'}"
+    return f"{text}."
 
 
 def describe_traffic(entry: TrafficResult) -> str:
@@ -94,7 +121,7 @@ def describe_fault(fault: FaultResult) -> str:
 def print_flows(flows: Sequence[FlowResult]) -> None:
     shown = flows
     if len(flows) > MAX_FLOW_ROWS:
-        shown = sorted(flows, key=lambda flow: (flow.verified, flow.goodput_bps))[: MAX_FLOW_ROWS // 2]
+        shown = sorted(flows, key=lambda flow: (flow.is_sound, flow.goodput_bps))[: MAX_FLOW_ROWS // 2]
         say(f"The {len(shown)} slowest of {len(flows):,} flows:")
     table(
         ["flow", ">size", ">time", ">goodput", ">reordered", ">resent", ">trims", ">evicted", "data"],
@@ -108,7 +135,7 @@ def print_flows(flows: Sequence[FlowResult]) -> None:
                 flow.retransmits,
                 flow.trims,
                 flow.evictions,
-                good("verified") if flow.verified else bad("WRONG" if flow.completed else "FAILED"),
+                good(flow.verdict) if flow.is_sound else bad("WRONG" if flow.completed else "FAILED"),
             ]
             for flow in shown
         ],
@@ -144,6 +171,8 @@ def print_result(result: Result) -> None:
         bound = describe_efficiency(entries[job.name]) if job.name in entries else ""
         text = f"{job.name}: {describe_job(job)}" + (f" Goodput: {bound}." if bound else "")
         say(text, None if job.verified else "bold red")
+    for program in result.programs:
+        say(f"{program.name}: {describe_program(program)}", None if program.completed else "bold red")
     shown = [entry for entry in result.traffic if entry.name not in jobs]
     if len(shown) > MAX_ENTRY_ROWS:
         say(f"The {MAX_FLOW_ROWS} furthest from their bounds, of {len(shown):,} entries:")

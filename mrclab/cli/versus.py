@@ -32,8 +32,10 @@ def _time_lost_s(healthy: Result, faulty: Result, streams: bool) -> float:
 def _describe(result: Result) -> Cell:
     if not result.passed:
         return bad("FAILED")
-    if result.jobs and (worst_s := max(job.step_max_s or 0 for job in result.jobs)):
+    if worst_s := max((job.step_max_s or 0 for job in result.stepped), default=0):
         return f"{format_time(result.seconds)} (worst step {format_time(worst_s)})"
+    if not result.seconds:
+        return "no traffic"
     return f"{format_time(result.seconds)} ({format_rate(8 * sum(f.bytes for f in result.flows) / result.seconds)})"
 
 
@@ -99,7 +101,7 @@ def run_versus(
         if side.faulty:
             healthy, faulty = results
             lost: list[Cell] = ["-", "-"]
-            if healthy.passed and faulty.passed:
+            if healthy.passed and faulty.passed and healthy.seconds:
                 streams = any(entry.stream_s for entry in side.healthy.experiment.traffic)
                 lost_s = _time_lost_s(healthy, faulty, streams)
                 lost = [format_time(lost_s), f"{lost_s / healthy.seconds:.1%}"]
@@ -114,7 +116,6 @@ def run_versus(
     for label, result in everything:
         print_validity(result.invalid_reason)
         if not result.passed:
-            cause = result.error or next((flow.error for flow in result.flows if flow.error), "wrong data")
-            say(bad(f"{label} failed: {cause}"))
+            say(bad(f"{label} failed: {result.failure}"))
     say(f"\nSaved in {folder}")
     return 0 if all(result.passed for _, result in everything) else 1

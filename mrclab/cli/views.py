@@ -51,7 +51,7 @@ def show_flows(lab: Lab) -> None:
     for flow in lab.flows.values():
         state: Cell = "running"
         if result := flow.result:
-            state = good("verified") if result.verified else bad(result.error or "wrong data")
+            state = good(result.verdict) if result.is_sound else bad(result.error or "wrong data")
         rows.append(
             [
                 flow.name,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from mrclab.controller.entries import Controller, takes_dscps
-from mrclab.engines.parts import Control, Hits, Links, Load, Sighting, Taps
+from mrclab.engines.parts import Control, Hits, Links, Load, Programs, Sighting, Taps
 from mrclab.engines.traits import Traits
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
@@ -69,6 +69,7 @@ class Engine(ABC):
     links: Links
     taps: Taps
     control: Control
+    programs: Programs
     lock: AbstractContextManager[object]  # re-entrant
 
     def __init__(self, setup: Setup, on_event: Callable[[Event], None]) -> None:

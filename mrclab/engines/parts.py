@@ -1,7 +1,7 @@
-"""The parts of an engine: its links, the taps on them, and its switches."""
+"""The parts of an engine: its links, the taps on them, its switches, and the programs on its hosts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from mrclab.fabric.program import Count, Entry, WriteKind
 from mrclab.faults.plant import Loss
 
 MAX_WATCHED_BYTES = 255  # a probe, with room for headers that a P4 program adds
+GRACE_S = 5.0  # how long the others may go on, once a program has failed on one of its hosts
 
 
 @dataclass
@@ -113,3 +114,25 @@ class Control(ABC):
 
     @abstractmethod
     def table_writes_after_boot(self) -> int: ...
+
+
+class Launch(NamedTuple):
+    """A program's command on one host."""
+
+    program: str
+    host: str
+    command: str
+    folder: Path
+    environment: Mapping[str, str]  # what the engine does not set itself
+    output: Path
+    patience_s: float  # in virtual time: the real time that it may run between two waits
+
+
+class Programs(ABC):
+    @abstractmethod
+    def start(self, launches: Sequence[Launch], server_first: bool) -> None:
+        """One program's, by rank. Each ends in a ProgramExited event."""
+
+    @abstractmethod
+    def kill(self, program: str) -> None:
+        """End it on every host, with all that it started."""

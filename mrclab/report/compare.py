@@ -36,7 +36,7 @@ def _plots(runs: dict[str, Record]) -> list[Plot]:
         queues += _together(label, traffic.deepest_queues(run), "max") or nothing
         resent.append(traffic.running_total(run, "retransmits", label))
         done += [traffic.completions(label, flows)] if (flows := traffic.own_flows(run)) else nothing
-        steps += [traffic.step_times(label, job) for job in run.result.jobs[:1]] or nothing
+        steps += [traffic.step_times(label, job) for job in run.result.stepped[:1]] or nothing
     first, *others = runs.values()
     shades = first.shades or next((run.shades for run in others if run.shades), [])
     whose = next((f" Shading marks the faults of {name}." for name, run in runs.items() if run.shades), "")
@@ -79,7 +79,7 @@ def _lead(runs: dict[str, Record]) -> list[str]:
     whole = {
         label: run.result
         for label, run in runs.items()
-        if run.result.valid and run.result.seconds and all(flow.verified for flow in run.result.flows)
+        if run.result.valid and run.result.seconds and all(flow.is_sound for flow in run.result.flows)
     }
     ranked = sorted(whole, key=lambda label: whole[label].seconds)
     if len(ranked) < 2:

@@ -14,7 +14,7 @@ from mrclab.report.replay import replay_html
 from mrclab.report.words import count, sentence
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.events import PacketsSent, Placed
-from mrclab.results.result import JobResult
+from mrclab.results.result import JobResult, ProgramResult
 from mrclab.results.result import Record as ResultRecord
 
 MAX_TOLD = 3
@@ -27,7 +27,8 @@ def alerts(record: Record) -> list[str]:
         found.append(f"This run is not valid: {result.invalid_reason}. Do not rely on its figures.")
     if result.error and result.error != result.invalid_reason:
         found.append(sentence(f"This run ended early: {result.error}"))
-    if wrong := [flow for flow in result.flows if flow.completed and not flow.verified]:
+    found += [sentence(each.error) for each in result.programs if each.error and each.error != result.error]
+    if wrong := [flow for flow in result.flows if flow.completed and not flow.is_sound]:
         found.append(f"Wrong data arrived in {count(len(wrong), 'flow')}, such as {wrong[0].name}.")
     if not result.error and (failed := [flow for flow in result.flows if not flow.completed]):
         first = failed[0]
@@ -49,7 +50,7 @@ def describe_fabric(record: Record) -> str:
     )
 
 
-def _job(job: JobResult) -> str:
+def _job(job: JobResult | ProgramResult) -> str:
     text = f"The job {job.name} ran {count(len(job.step_seconds), 'step')} on {count(len(job.hosts), 'host')}"
     text += f" in {format_time(job.seconds)}."
     if job.step_p50_s is not None and job.step_max_s is not None:
@@ -59,7 +60,7 @@ def _job(job: JobResult) -> str:
 
 def _traffic(record: Record) -> str:
     result, flows = record.result, traffic.own_flows(record)
-    told = [_job(job) for job in result.jobs[:MAX_TOLD]]
+    told = [_job(job) for job in result.stepped[:MAX_TOLD]]
     if len(flows) == 1:
         (flow,) = flows
         told.append(
@@ -75,8 +76,10 @@ def _traffic(record: Record) -> str:
             f"each at {' to '.join(rates)}."
         )
     if not told:
+        if result.programs:
+            return "Its programs wrote nothing over the fabric."
         return "No flow or job ran." if record.all(PacketsSent) else "No traffic was sent."
-    if all(flow.verified for flow in result.flows):
+    if result.flows and all(flow.verified for flow in result.flows):
         told.append("Every byte was verified.")
     for entry in sorted(result.traffic, key=lambda entry: entry.efficiency or 0)[:MAX_TOLD]:
         if words := describe_efficiency(entry):

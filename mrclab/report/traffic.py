@@ -1,7 +1,7 @@
 """Charts of what the traffic did: goodput, queues, memory, and how long things took."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -12,7 +12,7 @@ from mrclab.report.record import Record
 from mrclab.report.words import count
 from mrclab.results.events import FlowEnded, LinksSampled, PacketsSent, Placed, Placement, RunEnded
 from mrclab.results.progress import levelled
-from mrclab.results.result import FlowResult, JobResult
+from mrclab.results.result import FlowResult, JobResult, ProgramResult
 
 MAX_POINTS = 300
 MAX_FLOW_ROWS = 16
@@ -195,15 +195,16 @@ def completions(label: str, flows: Sequence[FlowResult]) -> Series:
     return Series(label, [0.0, *times], [done / len(flows) for done in range(len(times) + 1)])
 
 
-def step_times(label: str, job: JobResult) -> Series:
+def step_times(label: str, job: JobResult | ProgramResult) -> Series:
     return Series(label, range(1, len(job.step_seconds) + 1), job.step_seconds)
 
 
 def times(record: Record) -> list[Block]:
     blocks: list[Block] = []
-    if steps := [step_times(job.name, job) for job in record.result.jobs if job.step_seconds][:MAX_SERIES]:
+    if steps := [step_times(job.name, job) for job in record.result.stepped if job.step_seconds][:MAX_SERIES]:
         caption = "A step ends when its last host does."
         blocks.append(Plot("steps", "Step times", caption, STEP, STEP_TIME, steps, "points"))
+    blocks += list(_recorded_values(record))[:MAX_SERIES]
     flows = own_flows(record)
     if sum(flow.completed for flow in flows) > 1:
         groups = defaultdict(list)
@@ -217,11 +218,21 @@ def times(record: Record) -> list[Block]:
     return [*blocks, _flow_table(flows)] if flows else blocks
 
 
+def _recorded_values(record: Record) -> Iterator[Plot]:
+    named = [(program, name) for program in record.result.programs for name in program.values]
+    for number, (program, name) in enumerate(named, 1):
+        points = [(turn, value) for turn, value in enumerate(program.values[name], 1) if value is not None]
+        if points:
+            series = Series(name, *map(list, zip(*points, strict=True)))
+            title, caption = f"{program.name}: {name}", "As the program recorded it."
+            yield Plot(f"value-{number}", title, caption, Axis("record"), Axis("value"), [series], "points")
+
+
 def _flow_table(flows: Sequence[FlowResult]) -> Table:
     caption = ""
     if len(flows) > MAX_FLOW_ROWS:
         caption = f"The {MAX_FLOW_ROWS} slowest of {len(flows):,} flows."
-        flows = sorted(flows, key=lambda flow: (flow.verified, flow.goodput_bps))[:MAX_FLOW_ROWS]
+        flows = sorted(flows, key=lambda flow: (flow.is_sound, flow.goodput_bps))[:MAX_FLOW_ROWS]
     rows = [
         [
             flow.name,
@@ -230,7 +241,7 @@ def _flow_table(flows: Sequence[FlowResult]) -> Table:
             format_time(flow.seconds),
             format_rate(flow.goodput_bps),
             *(f"{number:,}" for number in (flow.retransmits, flow.trims, flow.evictions)),
-            "verified" if flow.verified else flow.error or "WRONG DATA",
+            flow.verdict,
         ]
         for flow in flows
     ]

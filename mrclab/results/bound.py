@@ -27,6 +27,7 @@ class Demand(NamedTuple):
     sizes: Mapping[str, int]  # by flow, of those that have one
     job: JobPlanned | None = None
     triggers: TriggersSet | None = None
+    is_program: bool = False
 
 
 class Bound:

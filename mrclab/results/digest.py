@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from mrclab.results import events
 from mrclab.results.bound import Demand
+from mrclab.results.programs import ProgramLog
 from mrclab.results.progress import Progress
 from mrclab.results.result import FlowResult
 from mrclab.results.steps import Steps
@@ -30,11 +31,13 @@ class Digest:
         self.progress = Progress(head.sample_s)
         self.flows: dict[str, events.FlowPlanned] = {}
         self.flow_ends: dict[str, events.FlowEnded] = {}
+        self.of_programs: set[str] = set()  # the names of their flows
         self.placed: dict[str, events.Placed] = {}
         self.sent: dict[str, events.PacketsSent] = {}
         self.triggers: dict[str, events.TriggersSet] = {}
         self.jobs: dict[str, Steps] = {}
         self.job_ends: dict[str, events.JobEnded] = {}
+        self.programs: dict[str, ProgramLog] = {}
         self.metrics: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
 
         self.faults: dict[str, events.FaultPlanned] = {}
@@ -60,13 +63,19 @@ class Digest:
                 self.metrics[event.name].append(event.value)
             case events.FlowPlanned():
                 self.flows[event.flow] = event
+            case events.QueuePairOpened():
+                self.of_programs.add(event.flow)
             case events.FlowEnded():
                 self.flow_ends[event.flow] = event
             case events.TriggersSet():
                 self.triggers[event.group] = event
             case events.JobPlanned():
                 self.jobs[event.job] = Steps(event)
-            case events.StepEnded():
+            case events.ProgramPlanned():
+                self.programs[event.job] = ProgramLog(event)
+            case events.RankEvent() | events.ProgramEnded() if event.job in self.programs:
+                self.programs[event.job].add(event)
+            case events.StepEnded() if event.job in self.jobs:
                 self.jobs[event.job].add(event)
             case events.JobEnded():
                 self.job_ends[event.job] = event
@@ -126,6 +135,7 @@ class Digest:
                 {flow.name: size for flow in members if (size := self.flows[flow.name].size)},
                 self.jobs[name].job if name in self.jobs else None,
                 self.triggers.get(name),
+                members[0].name in self.of_programs,
             )
             for name, members in groups.items()
         }

@@ -23,6 +23,9 @@ def add_bounds(
         if entry.seconds <= 0:
             entry.no_bound_reason = "the run ended before it started"
             continue
+        if demand.is_program:
+            entry.no_bound_reason = "a program sends when it chooses"
+            continue
         if demand.job and demand.job.compute_s and not finished:
             entry.no_bound_reason = "the job did not finish, so its computing cannot be told from its waiting"
             continue

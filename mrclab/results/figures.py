@@ -167,11 +167,13 @@ def _against_the_fabric(
     add_bounds(traffic, demands, capacity, ways)
 
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
-    steady = None if log.jobs else span
+    step_ends_s = {name: steps.ends_s() for name, steps in log.jobs.items()}
+    step_ends_s |= {name: ends_s for name, program in log.programs.items() if (ends_s := program.ends_s())}
+    steady = None if step_ends_s else span
     if outages and steady and flows and all(flow in log.flows for flow, _ in progress.curves):
         cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
         progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
-    avoidance = Avoidance(progress, exposure, {name: steps.ends_s() for name, steps in log.jobs.items()})
+    avoidance = Avoidance(progress, exposure, step_ends_s)
     faults, disturbed = [], _disturbed(log.fault_effects)
     for name, declared in log.faults.items():
         effect = log.fault_effects.get(name) or FaultEffect(log.last_s, name)
@@ -220,6 +222,7 @@ def summarize(events: Iterable[Event]) -> Result:
                 for name, values in log.metrics.items()
             },
             "jobs": [steps.result(log.end_of_job(name)) for name, steps in log.jobs.items()],
+            "programs": [program.result(log.last_s) for program in log.programs.values()],
             "faults": faults,
             "health": [check.data for check in log.health],
             "switch_counters": switch_counters,

@@ -24,7 +24,7 @@ class FlowResult(Record):
     target: str = Field(alias="to")
     bytes: int
     completed: bool
-    verified: bool
+    verified: bool | None  # null for a real program, whose data only it can check
     error: str | None
     start_s: float
     seconds: float
@@ -44,6 +44,17 @@ class FlowResult(Record):
     bytes_per_plane: list[int]
     plane_imbalance: float  # the largest departure of a plane's bytes from the mean, as a share of it
     resent_share: float
+
+    @property
+    def is_sound(self) -> bool:
+        """It completed, and no wrong byte was seen."""
+        return self.completed and self.verified is not False
+
+    @property
+    def verdict(self) -> str:
+        if self.is_sound:
+            return "verified" if self.verified else "delivered"
+        return self.error or "WRONG DATA"
 
 
 class TrafficResult(Record):
@@ -78,6 +89,22 @@ class JobResult(Record):
     step_p99_s: float | None
     step_max_s: float | None
     busbw_bps: float | None
+
+
+class ProgramResult(Record):
+    name: str
+    hosts: list[str]
+    commands: dict[str, str]
+    exit_statuses: dict[str, int | None]  # by host. A negative one is a signal
+    completed: bool  # it exited with status 0 on every host
+    error: str | None
+    start_s: float
+    seconds: float
+    step_seconds: list[float]  # if it counts steps
+    step_p50_s: float | None
+    step_p99_s: float | None
+    step_max_s: float | None
+    values: dict[str, list[float | None]]  # by name: what its first host to record that name recorded
 
 
 class FaultResult(Record):
@@ -175,6 +202,7 @@ class Result(Record):
     flows: list[FlowResult]
     traffic: list[TrafficResult]
     jobs: list[JobResult]
+    programs: list[ProgramResult] = Field(default_factory=list)
     faults: list[FaultResult]
     health: list[HealthResult] = Field(default_factory=list)
     switch_counters: dict[str, int]  # packets, over all switches
@@ -183,13 +211,21 @@ class Result(Record):
     checks: list[Check] = Field(default_factory=list)
 
     @property
+    def stepped(self) -> list[JobResult | ProgramResult]:
+        """The jobs, and the programs that count steps."""
+        return [*self.jobs, *(program for program in self.programs if program.step_seconds)]
+
+    @property
+    def failure(self) -> str | None:
+        """Why the run, a program or a transfer failed."""
+        programs = (program.error for program in self.programs if program.error)
+        flows = (f"{flow.name}: {flow.error or 'wrong data'}" for flow in self.flows if not flow.is_sound)
+        return self.error or next(programs, None) or next(flows, None)
+
+    @property
     def passed(self) -> bool:
-        """Every transfer completed with the right bytes, and every expectation was met."""
-        return (
-            self.error is None
-            and all(flow.verified for flow in self.flows)
-            and all(c.met for c in self.checks)
-        )
+        """Every transfer and program completed, with the right bytes, and every expectation was met."""
+        return self.failure is None and all(check.met for check in self.checks)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from math import inf
 from random import Random
 
-from mrclab.hosts.agent import Agent
+from mrclab.hosts.agent import Agent, QpReport
 from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
@@ -31,7 +31,15 @@ def connect(session: Session, pair: Pair, name: str) -> tuple[Endpoint, Endpoint
 class Connection:
     """What the log calls a flow. A job has many; a `Flow` is one with a transfer of its own."""
 
-    def __init__(self, session: Session, name: str, group: str, pair: Pair) -> None:
+    def __init__(
+        self,
+        session: Session,
+        name: str,
+        group: str,
+        pair: Pair,
+        ends: tuple[Endpoint, Endpoint] | None = None,
+    ) -> None:
+        """`ends` is for one that its hosts have connected themselves."""
         self.name = name
         self.group = group
         self.source, self.target = pair
@@ -40,7 +48,7 @@ class Connection:
         self.result: FlowResult | None = None  # once it has ended
         self._session = session
         self._final_paths: list[PathStatus] = []
-        self.local, self.remote = connect(session, pair, name)
+        self.local, self.remote = ends or connect(session, pair, name)
         session.listeners[name] = self._on_event
 
     @property
@@ -63,6 +71,12 @@ class Connection:
         del self._session.listeners[self.name]
         sender = engine.call(self.source, Agent.disconnect, self.local.qpn)
         receiver = engine.call(self.target, Agent.disconnect, self.remote.qpn)
+        self.finish(sender, receiver, end_s, error, verified and error is None)
+
+    def finish(
+        self, sender: QpReport, receiver: QpReport, end_s: float, error: str | None, verified: bool | None
+    ) -> None:
+        self._session.listeners.pop(self.name, None)
         self._final_paths = sender.paths
         event = FlowEnded(
             self._session.now(),
@@ -71,7 +85,7 @@ class Connection:
             end_s=max(end_s, self.start_s),
             link_rate_bps=self._session.fabric.topology.link_rate,
             error=error,
-            verified=verified and error is None,
+            verified=verified,
             **asdict(sender.stats) | {key: getattr(receiver.stats, key) for key in RECEIVERS_COUNTS},
             packets_per_ev=[path.packets for path in sender.paths],
         )

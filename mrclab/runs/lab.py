@@ -8,7 +8,8 @@ from importlib.metadata import version
 from itertools import chain, pairwise
 from math import inf
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any, Self, cast
 
 from mrclab.compiler import build_program
 from mrclab.compiler.sources import shipped_source
@@ -40,19 +41,24 @@ from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.notices import IgnoredSettingWarning
 from mrclab.runs.plant import Plant
+from mrclab.runs.program import ProgramRun
 from mrclab.runs.rdma import MemoryRegion, QueuePairHandle
 from mrclab.runs.routing import Routing
 from mrclab.runs.session import Session
+from mrclab.runs.switchboard import Switchboard
 from mrclab.runs.trace import Trace, Tracer
 from mrclab.runs.workload import Workload, prepare
 from mrclab.spec.experiment import unused_name, with_files
 from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import Pair, Traffic
+from mrclab.workloads.program import Program
+
+Task = Flow | Job | ProgramRun
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Python's spelling of an experiment's entry: `for_` and `from_`, and times as numbers of seconds."""
-    times = ("at", "for", "duration", "period", "down_for", "compute")
+    times = ("at", "for", "duration", "period", "down_for", "compute", "patience")
     return {k.rstrip("_"): with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
 
 
@@ -113,15 +119,17 @@ class Lab:
                 None if entries is None else UserEntries(entries),
             )
             self.setup = replace(self.setup, extra_entries=extra)
-        self.tasks: list[Flow | Job] = []
+        self.tasks: list[Task] = []
         self.flows: dict[str, Connection] = {}  # with those of the jobs
         self.jobs: dict[str, Job] = {}
+        self.programs: dict[str, ProgramRun] = {}
         self.faults: dict[str, Fault] = {}
         self.checks: list[HealthCheck] = []
         self.captures: list[Capture] = []
         self._tracer = Tracer(self.faults.values, self.counters)
         self._groups: set[str] = set()
         self._session: Session | None = None
+        self._scratch: TemporaryDirectory[str] | None = None
 
     # Lifetime
 
@@ -145,7 +153,10 @@ class Lab:
             raise
         session.origin_s = session.engine.now()
         self._session, self._plant = session, Plant(session)
-        self._loads = LoadSampler(session, lambda: not all(task.done for task in self.tasks))
+        self._switchboard = Switchboard(session, self._add_flow)
+        self._loads = LoadSampler(
+            session, lambda: self._switchboard.is_busy or not all(task.done for task in self.tasks)
+        )
         if transport_class(setup.transport).needs_routing or setup.transport.convergence is not None:
             self._plant.routing = Routing(session, setup.transport.convergence, self._plant.is_on)
         return self
@@ -154,6 +165,8 @@ class Lab:
         if session := self._session:
             self._session = None
             with ExitStack() as closing:
+                if self._scratch:
+                    closing.callback(self._scratch.cleanup)
                 closing.callback(session.log.close)
                 closing.callback(session.engine.close)
                 for capture in self.captures:
@@ -225,24 +238,33 @@ class Lab:
 
     def traffic(self, **entry: Any) -> list[Flow]:
         """Start what an experiment's `traffic` entry with these keys would. `at` counts from now."""
-        return [task for task in self._start(entry, job=False) if isinstance(task, Flow)]
+        return [task for task in self._start(entry, "traffic") if isinstance(task, Flow)]
 
     def job(self, **entry: Any) -> Job:
         """The same, for the patterns that have steps: allreduce, alltoall, pipeline and training."""
-        return next(task for task in self._start(entry, job=True) if isinstance(task, Job))
+        (job,) = self._start(entry, "job")
+        return cast(Job, job)
 
-    def _start(self, keys: Mapping[str, Any], job: bool) -> list[Flow | Job]:
+    def launch(
+        self, command: str | Mapping[str, str], hosts: str | Sequence[str] | None = None, **entry: Any
+    ) -> ProgramRun:
+        """Start a real program on these hosts, or on all. The other keys are those of `pattern: program`."""
+        (program,) = self._start(
+            {"pattern": "program", "command": command, "hosts": hosts, **entry}, "launch"
+        )
+        return cast(ProgramRun, program)
+
+    def _start(self, keys: Mapping[str, Any], method: str) -> list[Task]:
         with placed_in(Document(None, "traffic")):
             entry = Traffic.check(with_files(_entry(keys), Path.cwd()))
-            if entry.is_job != job:
-                raise InputError(
-                    f"start pattern {entry.pattern} with lab.{'job' if entry.is_job else 'traffic'}()."
-                )
+            fitting = "launch" if isinstance(entry, Program) else "job" if entry.is_job else "traffic"
+            if method != fitting:
+                raise InputError(f"start pattern {entry.pattern} with lab.{fitting}().")
             return self.schedule([entry], [])
 
     def schedule(
         self, traffic: Sequence[Traffic], faults: Sequence[FaultSpec], restart_clock: bool = False
-    ) -> list[Flow | Job]:
+    ) -> list[Task]:
         """Connect everything first, so that what is meant to start together does."""
         session = self.session
         with session.engine.lock:
@@ -261,14 +283,34 @@ class Lab:
 
     def _prepare(self, entry: Traffic) -> Workload:
         group = self._claim(entry.name, entry.default_name, self._groups | self.flows.keys())
-        workload = prepare(self.session, entry.model_copy(update={"name": group}))
+        entry = entry.model_copy(update={"name": group})
+        if isinstance(entry, Program):
+            program = ProgramRun(self.session, entry, self._outputs(), self._switchboard.are_closed)
+            self.programs[group] = program
+            workload = Workload([program], program.start)
+        else:
+            workload = prepare(self.session, entry)
         self._groups.add(group)
         for task in workload.tasks:
             self.tasks.append(task)
             if isinstance(task, Job):
                 self.jobs[group] = task
-            self.flows |= {flow.name: flow for flow in (task.flows if isinstance(task, Job) else [task])}
+                self.flows |= {flow.name: flow for flow in task.flows}
+            elif isinstance(task, Flow):
+                self.flows[task.name] = task
         return workload
+
+    def _outputs(self) -> Path:
+        """Where programs' output goes."""
+        if self.folder:
+            return self.folder.absolute() / "programs"
+        self._scratch = self._scratch or TemporaryDirectory(prefix="mrclab-", ignore_cleanup_errors=True)
+        return Path(self._scratch.name)
+
+    def _add_flow(self, flow: Connection) -> None:
+        self.flows = {**self.flows, flow.name: flow}  # the prompt may be listing the old ones
+        if self.folder:
+            self._loads.start()
 
     @staticmethod
     def _claim(name: str | None, stem: str, taken: Any) -> str:
@@ -311,9 +353,8 @@ class Lab:
 
     def _add_fault(self, spec: FaultSpec, start_s: float) -> Fault:
         name = self._claim(spec.name, spec.do, self.faults)
-        job = (
-            spec.step and self.jobs[spec.job_among([job.spec for job in self.jobs.values() if not job.done])]
-        )
+        stepped: dict[str, Job | ProgramRun] = {**self.jobs, **self.programs}
+        job = spec.step and stepped[spec.job_among([job.spec for job in stepped.values() if not job.done])]
         at_s = inf if job else start_s + spec.at
         fault = self.faults[name] = Fault(self._plant, spec.model_copy(update={"name": name}), at_s)
         if job and spec.step:
@@ -377,6 +418,7 @@ class Lab:
             for task in self.tasks:
                 task.stop(error or "stopped")
             session.wait(lambda: False, session.now())  # for the hosts' last events
+            self._switchboard.stop()
             self._loads.sample()
             fidelity = engine.fidelity()
             for fault in self.faults.values():

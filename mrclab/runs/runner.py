@@ -27,9 +27,11 @@ from mrclab.runs.notices import OUT_OF_MEMORY
 from mrclab.runs.room import require_room, with_reserve
 from mrclab.spec.expect import check_all
 from mrclab.spec.experiment import Experiment, ExperimentSource, Overrides, experiment_document
+from mrclab.workloads.program import Program
 
 INTERRUPTED = "interrupted"
 DEFAULT_TIMEOUT_S = 60.0
+PROGRAM_TIMEOUT_S = 600.0
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,19 @@ class Plan:
 
     @cached_property
     def _demands(self) -> list[Demand]:
-        return [Demand.of(entry, self.fabric, self.experiment.seed) for entry in self.experiment.traffic]
+        """What a real program will send is not known."""
+        known = [entry for entry in self.experiment.traffic if not isinstance(entry, Program)]
+        return [Demand.of(entry, self.fabric, self.experiment.seed) for entry in known]
+
+    @property
+    def programs(self) -> list[Program]:
+        return [entry for entry in self.experiment.traffic if isinstance(entry, Program)]
 
     def load(self) -> Load:
         return Load(
             flows=sum(len(demand.pairs) for demand in self._demands),
             packets=sum(demand.packets for demand in self._demands),
-            seconds=max(demand.end_s for demand in self._demands),
+            seconds=max((demand.end_s for demand in self._demands), default=0.0),
         )
 
     def cost(self, lab: Lab, report: bool = True) -> Cost:
@@ -140,9 +148,11 @@ class Plan:
 
     def _drive(self, lab: Lab, on_progress: Callable[[float], None] | None) -> str | None:
         experiment, expected_s = self.experiment, self.load().seconds
-        timeout_s = experiment.timeout or max(DEFAULT_TIMEOUT_S, 10 * expected_s) + max(
-            experiment.health, default=0
+        usual_s = max(
+            [DEFAULT_TIMEOUT_S, 10 * expected_s, *(each.at + PROGRAM_TIMEOUT_S for each in self.programs)]
         )
+        timeout_s = experiment.timeout or usual_s + max(experiment.health, default=0)
+        expected_s = expected_s or self.fabric.base_rtt_s
         try:
             for link in experiment.captured_links(self.fabric) if lab.folder else ():
                 lab.capture(link.node, link.peer)

@@ -8,6 +8,7 @@ from functools import partial
 from mrclab.results.events import TriggersSet
 from mrclab.runs.flow import Flow
 from mrclab.runs.job import Job
+from mrclab.runs.program import ProgramRun
 from mrclab.runs.session import Session
 from mrclab.workloads.entry import Pair, Traffic
 from mrclab.workloads.job import JobTraffic
@@ -18,7 +19,7 @@ from mrclab.workloads.matrix import Triggers, parse_matrix
 class Workload:
     """Connected, and ready to go."""
 
-    tasks: list[Flow] | list[Job]
+    tasks: list[Flow] | list[Job] | list[ProgramRun]
     start: Callable[[float], None]
 
 

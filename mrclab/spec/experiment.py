@@ -30,6 +30,7 @@ from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import MAX_FLOWS, Traffic
 from mrclab.workloads.job import JobTraffic
 from mrclab.workloads.matrix import parse_matrix
+from mrclab.workloads.program import Program
 
 FORMAT = 1
 ENGINES = ("mininet", "sim")
@@ -169,7 +170,7 @@ class Experiment(Spec):
                         [
                             entry.job(fabric, self.seed)
                             for entry in self.traffic
-                            if isinstance(entry, JobTraffic)
+                            if isinstance(entry, JobTraffic | Program)
                         ]
                     )
         self.captured_links(fabric)
@@ -250,6 +251,9 @@ def with_files(entry: Any, folder: Path) -> Any:
     if is_plugin(pattern):
         file = {} if key is None else {key: str((folder / user_path(str(entry[key]))).resolve())}
         return entry | {keys["pattern"]: anchored(pattern, folder)} | file
+    if pattern.strip().lower() == "program":
+        named = entry[keys["folder"]] if "folder" in keys else "."
+        return entry | {keys.get("folder", "folder"): str((folder / user_path(str(named))).resolve())}
     if key is None:
         return entry
     path = folder / user_path(str(entry[key]))

@@ -26,9 +26,8 @@ class PointResult:
 
     @classmethod
     def of(cls, point: Point, result: Result, folder: Path) -> "PointResult":
-        faults = [f"{f.name}: {f.error or 'wrong data'}" for f in result.flows if not f.verified]
         misses = [f"{c.key}: wanted {c.expected}, found {c.found}" for c in result.checks if not c.met]
-        failure = result.error or next(iter(faults), None)
+        failure = result.failure
         status: Status = "failed" if failure else "passed" if result.passed else "missed"
         cause = failure or "; ".join(misses) or None
         return cls(point.variant.values, point.seed, status, cause, folder, gather(result.plain()))

@@ -25,6 +25,7 @@ PATTERNS = {
     "pipeline": "mrclab.workloads.exchange:Pipeline",
     "training": "mrclab.workloads.ring:Training",
     "matrix": "mrclab.workloads.listed:Listed",
+    "program": "mrclab.workloads.program:Program",
 }
 MAX_TRANSFER_BYTES = 2**40
 MAX_FLOWS = 100_000
@@ -154,7 +155,11 @@ def check_count(connections: int) -> None:
 
 
 def named_hosts(
-    fabric: Fabric, names: tuple[str, ...] | None, key: str = "hosts", target: str | None = None
+    fabric: Fabric,
+    names: tuple[str, ...] | None,
+    key: str = "hosts",
+    target: str | None = None,
+    least: int = 2,
 ) -> list[str]:
     """The hosts that a key lists, checked against the fabric. By default, all but the `target` that they write to."""
     if names is None or names == ("all",):
@@ -168,6 +173,6 @@ def named_hosts(
             raise PlacedError(place, f"{name} cannot write to itself. Choose another host.")
         if counts[name] > 1:
             raise PlacedError(place, f"{name} is listed twice. Keep one.")
-    if len(names) < (1 if target else 2):
+    if len(names) < (1 if target else least):
         raise PlacedError((key,), "that is too few hosts for this pattern. Add one.")
     return list(names)

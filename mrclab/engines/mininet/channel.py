@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mrclab.engines.engine import Setup
 
 # The processes inside, besides one agent per host, which goes by its host's name.
-INIT, NETWORK, CONTROL, WIRES = "init", "network", "control", "wires"
+INIT, NETWORK, CONTROL, WIRES, LAUNCHER = "init", "network", "control", "wires", "launcher"
 
 LOG_TAIL_LINES = 12
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any, Concatenate, cast
 
 from mrclab.engines.engine import Engine, Fidelity, P, Setup, T
-from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES
+from mrclab.engines.mininet.channel import CONTROL, INIT, LAUNCHER, NETWORK, WIRES
 from mrclab.engines.mininet.commands import SHELL_COMMANDS
 from mrclab.engines.mininet.dispatcher import Dispatcher
 from mrclab.engines.mininet.fidelity import judge
-from mrclab.engines.mininet.parts import MininetControl, MininetLinks, MininetTaps
+from mrclab.engines.mininet.parts import MininetControl, MininetLinks, MininetPrograms, MininetTaps
 from mrclab.engines.mininet.requirements import check_fabric, require_machine
 from mrclab.engines.mininet.sandbox import Sandbox
 from mrclab.engines.mininet.terminal import run_on_terminal
@@ -35,6 +35,7 @@ class MininetEngine(Engine):
         self._sandbox: Sandbox | None = None
         self._booted = False
         self.links, self.taps, self.control = MininetLinks(self), MininetTaps(self), MininetControl(self)
+        self.programs = MininetPrograms(self)
 
     @classmethod
     def check(cls, fabric: Fabric) -> None:
@@ -52,7 +53,7 @@ class MininetEngine(Engine):
             host_pids = self.ask(NETWORK, "build")
             switches = sandbox.ask(CONTROL, "start")
             others = [sandbox.ask(host, "start", pid) for host, pid in host_pids.items()]
-            for reply in [*others, sandbox.ask(WIRES, "start", host_pids)]:
+            for reply in [*others, *(sandbox.ask(each, "start", host_pids) for each in (WIRES, LAUNCHER))]:
                 reply.result()
             self.ask(INIT, "measure", switches.result())
             self._booted = True

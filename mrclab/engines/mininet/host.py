@@ -12,6 +12,7 @@ from typing import Any
 
 from mrclab.engines.mininet import linux
 from mrclab.engines.mininet.channel import Boot, Channel, explain
+from mrclab.engines.mininet.doorway import Doorway
 from mrclab.engines.mininet.fidelity import HostHealth, tolerance_s
 from mrclab.engines.mininet.names import interface
 from mrclab.hosts.agent import Agent
@@ -53,6 +54,7 @@ class Host:
             port = self._ports[plane] = linux.packet_socket(name, linux.ETH_P_IPV6)
             self._planes[port.fileno()] = self._planes_by_index[socket.if_nametoindex(name)] = plane
         self.agent = Agent(setup.fabric, self._name, setup.transport, setup.seed, real_time=True)
+        self._doorway = Doorway(self.agent, self._now)
         self.started = True
 
     def call(self, method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -73,7 +75,8 @@ class Host:
 
     def run(self) -> None:
         requests, link_news = self._channel.fileno(), self._link_news.fileno()
-        watched = [*self._planes, requests, link_news]
+        programs = self._doorway.fileno()
+        watched = [*self._planes, requests, link_news, programs]
         self._step([])
         while True:
             # select, because poll and epoll round their timeouts up to a millisecond.
@@ -81,6 +84,8 @@ class Host:
             ready = select.select(watched, (), (), timeout_s)[0]
             if link_news in ready:
                 self._read_link_news()
+            if programs in ready:
+                self._doorway.serve()
             self._step([descriptor for descriptor in ready if descriptor in self._planes])
             if requests in ready:
                 self._channel.answer(self)
@@ -120,6 +125,7 @@ class Host:
         self._polled_s = now
         if events := agent.take_events():
             self._channel.send_events(events)
+        self._doorway.flush()
 
         if health.bytes_sent + health.bytes_received > moved:
             if now - self._traffic_s < self._idle_gap_s:

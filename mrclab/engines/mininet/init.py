@@ -9,12 +9,27 @@ import signal
 import sys
 from contextlib import suppress
 
-from mrclab.engines.mininet import linux
-from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES, Boot, Channel, ending, explain
+from mrclab.engines.mininet import linux, management
+from mrclab.engines.mininet.channel import (
+    CONTROL,
+    INIT,
+    LAUNCHER,
+    NETWORK,
+    WIRES,
+    Boot,
+    Channel,
+    ending,
+    explain,
+)
 from mrclab.engines.mininet.load import LoadMeter, Saturation
 
 _REPORTED = 70  # the exit status of a process that has itself said why it died
-_TITLES = {NETWORK: "Mininet", CONTROL: "the controller", WIRES: "the process that watches the wires"}
+_TITLES = {
+    NETWORK: "Mininet",
+    CONTROL: "the controller",
+    WIRES: "the process that watches the wires",
+    LAUNCHER: "the process that starts programs",
+}
 
 
 class Init:
@@ -79,6 +94,7 @@ def main() -> None:
     boot: Boot = channel.receive()
     fabric = boot.setup.fabric
     linux.mount_sysfs()
+    management.publish_names(fabric)
     # No more files than needed: mnexec closes every possible one, one at a time.
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     needed = 1024 + 4 * len(fabric.links) + 8 * len(fabric.wires)
@@ -90,6 +106,7 @@ def main() -> None:
     init.fork(CONTROL, "control")
     importlib.import_module("mrclab.engines.mininet.host")
     init.fork(WIRES, "wires")
+    init.fork(LAUNCHER, "launcher")
     for host in fabric.hosts:
         init.fork(host, "host")
 

@@ -20,7 +20,7 @@ MAX_FRAME_BYTES = 16384
 SOCKET_BUFFER_BYTES = 8 << 20
 
 _CLONE_NEWNET = 0x40000000
-_MS_RDONLY = 1
+_MS_RDONLY, _MS_BIND = 1, 4096
 _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # on every architecture
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 32, 33, 35
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6
@@ -41,6 +41,10 @@ def mount_sysfs() -> None:
     """/sys shows the interfaces of the namespace that mounted it, and BMv2 looks for its ports there."""
     if _libc.mount(b"sysfs", b"/sys", b"sysfs", ctypes.c_ulong(0), None) < 0:
         _checked(_libc.mount(b"sysfs", b"/sys", b"sysfs", ctypes.c_ulong(_MS_RDONLY), None))
+
+
+def bind_mount(source: Path, target: Path) -> None:
+    _checked(_libc.mount(bytes(source), bytes(target), None, ctypes.c_ulong(_MS_BIND), None))
 
 
 def open_network(pid: int) -> int:

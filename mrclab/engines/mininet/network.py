@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from mrclab.engines.mininet import wiring
+from mrclab.engines.mininet.launcher import host_environment
 from mrclab.engines.mininet.requirements import require_program
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric import addresses
@@ -79,6 +80,9 @@ class LabNode(Node):  # type: ignore[misc]
                     return
         self.waiting = False
 
+    def environment(self) -> dict[str, str]:
+        return {}
+
     def startShell(self, mnopts: str | None = None) -> None:
         super().startShell(mnopts)
         self.pollOut.modify(self.stdout, select.POLLIN)  # Mininet's also answers when it is writable
@@ -92,12 +96,14 @@ class LabNode(Node):  # type: ignore[misc]
             "set -o ignoreeof; exit() { echo 'This shell stays until the lab closes.'; }",
             # PATH finds the lab's Python only where it goes by these names, as in a virtual environment.
             *(f'{name}() {{ {python} "$@"; }}' for name in ("python", "python3")),
+            *(f"export {key}={shlex.quote(value)}" for key, value in self.environment().items()),
         ]
         self.cmd("; ".join(settings))
 
 
 class LabHost(LabNode, Host):  # type: ignore[misc]
-    pass
+    def environment(self) -> dict[str, str]:
+        return host_environment(self.name)
 
 
 class LabSwitch(LabNode, Switch):  # type: ignore[misc]

@@ -1,11 +1,11 @@
-"""The supervisor's handles on the links, taps and switches, which other processes look after."""
+"""The supervisor's handles on the links, taps, switches and programs, which other processes look after."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from mrclab.engines.mininet.channel import CONTROL, INIT, WIRES
-from mrclab.engines.parts import Control, Hits, Links, Load, Sighting, Taps
+from mrclab.engines.mininet.channel import CONTROL, INIT, LAUNCHER, WIRES
+from mrclab.engines.parts import Control, Hits, Launch, Links, Load, Programs, Sighting, Taps
 from mrclab.fabric.graph import Wire
 from mrclab.fabric.program import Count, Entry, WriteKind
 from mrclab.faults.plant import Loss
@@ -102,3 +102,11 @@ class MininetControl(Control, _Part):
 
     def table_writes_after_boot(self) -> int:
         return cast(int, self._ask(CONTROL, "table_writes_after_boot"))
+
+
+class MininetPrograms(Programs, _Part):
+    def start(self, launches: Sequence[Launch], server_first: bool) -> None:
+        self._ask(LAUNCHER, "launch", list(launches), server_first)
+
+    def kill(self, program: str) -> None:
+        self._ask(LAUNCHER, "kill", program)

@@ -17,7 +17,7 @@ from typing import Any
 
 from mrclab.engines.engine import Setup
 from mrclab.engines.mininet import linux
-from mrclab.engines.mininet.channel import CONTROL, INIT, NETWORK, WIRES, Boot, log_tail
+from mrclab.engines.mininet.channel import CONTROL, INIT, LAUNCHER, NETWORK, WIRES, Boot, log_tail
 from mrclab.engines.mininet.requirements import lab_environment
 from mrclab.errors import MrclabError
 from mrclab.results.events import Event
@@ -63,7 +63,7 @@ class Sandbox:
 
     def start(self, unshare: list[str], setup: Setup, epoch_s: float) -> None:
         far_ends = {}
-        for name in (INIT, NETWORK, CONTROL, WIRES, *setup.fabric.hosts):
+        for name in (INIT, NETWORK, CONTROL, WIRES, LAUNCHER, *setup.fabric.hosts):
             self._connections[name], far_ends[name] = Pipe()
             self._sending[name] = threading.RLock()
         channels = {name: end.fileno() for name, end in far_ends.items()}

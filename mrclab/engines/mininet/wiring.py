@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from mrclab.engines.mininet import bpf, linux
+from mrclab.engines.mininet import bpf, linux, management
 from mrclab.engines.mininet.names import interface
 from mrclab.fabric import addresses
 from mrclab.fabric.graph import Fabric, Wire
@@ -47,11 +47,13 @@ def build(fabric: Fabric, host_pids: dict[str, int]) -> None:
     pairs = [(end(link.node, link.port), end(link.peer, link.peer_port)) for link in fabric.links]
     linux.run_batch("ip", [f"link add {near} type veth peer {far}" for near, far in pairs])
     _bring_up(fabric, [wire for switch in fabric.switches for wire in fabric.wires[switch].values()], [])
+    management.build(fabric, host_pids)
     for host, network in networks.items():
         routing = [
             f"address add {fabric.hosts[host].address}/128 dev lo nodad",
             f"route add blackhole {addresses.LOCATOR_PREFIX}",  # or the kernel would answer MRC with ICMP
             host_route(fabric, host, fabric.planes),
+            *management.host_commands(fabric, host),
         ]
         with linux.inside(network):
             _bring_up(fabric, list(fabric.wires[host].values()), routing)

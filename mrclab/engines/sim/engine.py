@@ -14,6 +14,7 @@ from mrclab.engines.sim.control import SimControl
 from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.links import SimLinks
 from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost
+from mrclab.engines.sim.programs import SimPrograms
 from mrclab.engines.sim.taps import SimTaps
 from mrclab.engines.traits import TRAITS
 from mrclab.errors import MrclabError
@@ -29,6 +30,7 @@ class SimEngine(Engine):
     traits = TRAITS[name]
     taps: SimTaps
     control: SimControl
+    programs: SimPrograms
 
     def __init__(self, setup: Setup, on_event: Callable[[Event], None]) -> None:
         super().__init__(setup, on_event)
@@ -46,6 +48,8 @@ class SimEngine(Engine):
             SimTaps(self.fabric, self.lines),
             SimControl(self),
         )
+        self.programs = SimPrograms(self)
+        self.interrupted = False  # by a Ctrl-C that `wait` is about to raise
 
     def start(self) -> None:
         setup, fabric = self.setup, self.fabric
@@ -61,7 +65,7 @@ class SimEngine(Engine):
                 self.control.boot(name)
             for name in fabric.hosts:
                 agent = Agent(fabric, name, setup.transport, setup.seed, real_time=False)
-                host = self.hosts[name] = SimHost(agent, self.lines[name], self._agenda, self._publish)
+                host = self.hosts[name] = SimHost(agent, self.lines[name], self._agenda, self.publish)
                 if folder := setup.capture_folder:
                     host.captures = {
                         plane: PcapWriter(folder / f"{name}-p{plane}.pcap") for plane in fabric.planes
@@ -74,6 +78,7 @@ class SimEngine(Engine):
 
     def close(self) -> None:
         gc.set_threshold(*self._gc_thresholds)
+        self.programs.close()
         for host in self.hosts.values():
             for capture in host.captures.values():
                 capture.flush()
@@ -91,7 +96,7 @@ class SimEngine(Engine):
 
         self._agenda.add(max(when_s, self._agenda.now), run)
 
-    def _publish(self, event: Event) -> None:
+    def publish(self, event: Event) -> None:
         self.on_event(event)
         self._check_done()
 
@@ -123,15 +128,13 @@ class SimEngine(Engine):
                 for number in (signal.SIGINT, signal.SIGTERM)
                 if signal.getsignal(number) is signal.default_int_handler
             ]
-        interrupted = False
 
         def restore() -> None:
             for number in signals:
                 signal.signal(number, signal.default_int_handler)
 
         def on_interrupt(*_: object) -> None:
-            nonlocal interrupted
-            interrupted = True
+            self.interrupted = True
             restore()
             self._agenda.paused = True
 
@@ -141,7 +144,8 @@ class SimEngine(Engine):
             yield
         finally:
             restore()
-        if interrupted:
+        if self.interrupted:
+            self.interrupted = False
             raise KeyboardInterrupt
 
     # Hosts

@@ -112,7 +112,27 @@ class Measured(QueuePairEvent):
     value: float
 
 
-# Of a job
+@dataclass
+class QueuePairOpened(QueuePairEvent):
+    """By a real program."""
+
+    kind = "qp_open"
+    program: str
+    qpn: int
+    peer: str
+    peer_qpn: int
+
+
+@dataclass
+class QueuePairClosed(QueuePairEvent):
+    kind = "qp_close"
+    qpn: int
+    idle_s: float  # since its last write completed
+    error: str | None  # of its first write to fail
+    abruptly: bool  # with writes unfinished
+
+
+# Of a job, or a real program
 
 
 @dataclass
@@ -141,3 +161,24 @@ class RankDone(RankEvent):
     kind = "rank_done"
     verified: bool
     error: str | None
+
+
+@dataclass
+class Recorded(RankEvent):
+    kind = "value"
+    name: str
+    value: float | None  # None if it was not finite
+
+
+@dataclass
+class Meeting(RankEvent):
+    kind = "meet"
+    value: str  # JSON
+
+
+@dataclass
+class ProgramExited(RankEvent):
+    kind = "exit"
+    status: int
+    cause: str | None = None  # why the engine ended it
+    advice: str | None = None  # what it may have lacked

@@ -81,7 +81,7 @@ class FlowEnded(FlowEvent):
     end_s: float
     link_rate_bps: float = inf
     error: str | None
-    verified: bool
+    verified: bool | None
     packets: int = 0
     retransmits: int = 0
     trims: int = 0
@@ -145,6 +145,21 @@ class JobEnded(Event):
     end_s: float
     error: str | None
     verified: bool
+
+
+@dataclass
+class ProgramPlanned(Event):
+    kind = "program"
+    job: str
+    commands: dict[str, str]  # by host, in the order of their ranks
+    at_s: float
+
+
+@dataclass
+class ProgramEnded(Event):
+    kind = "program_end"
+    job: str
+    error: str | None
 
 
 # Faults

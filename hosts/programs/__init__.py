@@ -1,0 +1,1 @@
+"""What a real program links to, and the part of its host's agent that serves it."""

@@ -1,0 +1,116 @@
+"""A queue pair that belongs to a program."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from mrclab.hosts import wire
+from mrclab.hosts.programs.protocol import Status
+from mrclab.hosts.transport import Endpoint
+from mrclab.hosts.verbs import Completion, Write
+from mrclab.results.events import FlowStarted, QueuePairClosed, QueuePairOpened
+
+if TYPE_CHECKING:
+    from mrclab.hosts.agent import Agent, QpReport
+
+_REFUSALS = {
+    wire.NAK_REMOTE_ACCESS: Status.ACCESS_REFUSED,
+    wire.NAK_INVALID_REQUEST: Status.REQUEST_REFUSED,
+    wire.NAK_REMOTE_OPERATION: Status.NO_RECEIVE,
+    wire.NAK_NOT_READY: Status.NO_RECEIVE,
+}
+
+
+def flow_name(source: Endpoint, target: Endpoint) -> str:
+    """Each direction is a flow of its own. Both hosts can work out its name."""
+    return f"verbs/{source.host}-{target.host}/{source.qpn}"
+
+
+class End:
+    """Once its program has closed it, it stays until the peer closes too: that may have missed our last ACK."""
+
+    def __init__(
+        self,
+        agent: "Agent",
+        program: str,
+        local: Endpoint,
+        remote: Endpoint,
+        deliver: Callable[[int, Completion, Status], None],
+    ) -> None:
+        self._nic, self._deliver = agent.nic, deliver
+        agent.connect(local, remote, flow_name(local, remote))
+        self.qp = qp = agent.qps[local.qpn]
+        qp.inbound_flow = flow_name(remote, local)
+        qp.on_completion = self._on_completion
+        self.has_written = False
+        self._is_open = True
+        self._done_s = 0.0  # when its latest write completed
+        self._error: str | None = None  # of its first write to fail
+        self._peer_gone: str | None = None
+        agent.ends[local.qpn] = self
+        self._nic.record(
+            QueuePairOpened(agent.now, local.host, qp.flow, program, local.qpn, remote.host, remote.qpn)
+        )
+
+    def write(self, write: Write, now: float) -> None:
+        if self._peer_gone:
+            self.qp.fail(self._peer_gone, now)
+        elif not self.has_written:
+            self.has_written = True
+            self._nic.record(FlowStarted(now, self._nic.name, self.qp.flow))
+        self.qp.post(write, now)
+
+    def receive(self, request: int, now: float) -> None:
+        self.qp.post_receive(request, now)
+        self._flush_receives()
+
+    def on_peer_closed(self, abruptly: bool, now: float) -> None:
+        """Writes that are under way may yet complete, unless the peer left in the middle of its own."""
+        self._peer_gone = f"the program on {self.qp.remote.host} has closed its queue pair, or ended"
+        if abruptly:
+            self.qp.fail(self._peer_gone, now)
+        self._flush_receives()
+
+    def _flush_receives(self) -> None:
+        while self._peer_gone and self.qp.receives:
+            flushed = Completion("receive", self.qp.receives.popleft(), 0, None, self._peer_gone)
+            self._on_completion(flushed, 0.0)
+
+    def _on_completion(self, completion: Completion, now: float) -> None:
+        if not self._is_open:
+            return
+        status = Status.DONE if completion.error is None else Status.FLUSHED
+        if completion.kind == "write" and self._error is None:
+            self._done_s = now
+            if completion.error not in (None, self._peer_gone):
+                self._error = completion.error
+                status = _REFUSALS.get(self.qp.syndrome, Status.NO_ANSWER)
+        self._deliver(self.qp.local.qpn, completion, status)
+
+    def close(self, now: float) -> None:
+        qp, self._is_open = self.qp, False
+        abruptly = bool(qp.send_queue.unfinished)
+        if abruptly:
+            self._done_s = now
+            qp.stop()
+            qp.send_queue.flush("closed")
+        closed = QueuePairClosed(
+            now, self._nic.name, qp.flow, qp.local.qpn, now - self._done_s, self._error, abruptly
+        )
+        self._nic.record(closed)
+
+
+# For the lab, which takes the part of a connection manager
+
+
+def tell_peer_closed(agent: "Agent", qpn: int, abruptly: bool) -> None:
+    agent.ends[qpn].on_peer_closed(abruptly, agent.now)
+
+
+def report(agent: "Agent", qpn: int) -> "QpReport":
+    agent.qps[qpn].sample(agent.now)
+    return agent.report(qpn)
+
+
+def release(agent: "Agent", qpn: int) -> None:
+    del agent.ends[qpn]
+    agent.disconnect(qpn)
