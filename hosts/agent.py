@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple, Protocol
 
-from mrclab.errors import InputError
+from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
@@ -41,6 +41,8 @@ class Agent:
     ) -> None:
         self.nic = Nic(fabric, name, seed, real_time)
         self.transport = transport_class(transport)(self.nic, transport)
+        if not hasattr(self.transport, "nic"):
+            raise self._mistake("__init__ must call super().__init__(nic, spec)")
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
         self._next_qpn = FIRST_QPN
@@ -114,7 +116,10 @@ class Agent:
         return range(self._next_qpn - count + 1, self._next_qpn + 1)
 
     def connect(self, local: Endpoint, remote: Endpoint, flow: str) -> None:
-        self.qps[local.qpn] = self.transport.connect(local, remote, flow, self.now)
+        qp = self.transport.connect(local, remote, flow, self.now)
+        if not (isinstance(qp, QueuePair) and hasattr(qp, "stats")):
+            raise self._mistake("connect must return a QueuePair, whose __init__ calls super().__init__")
+        self.qps[local.qpn] = qp
 
     def start_transfer(self, qpn: int, transfer: Transfer, at_s: float = -inf) -> None:
         def start(now: float) -> None:
@@ -145,7 +150,10 @@ class Agent:
             raise InputError("this queue pair is closed. Connect again.")
         qp = self.qps[qpn]
         stats = replace(qp.stats, bytes_per_plane=list(qp.stats.bytes_per_plane))
-        return QpReport(stats, qp.paths(), qp.error)
+        paths = qp.paths()
+        if not (isinstance(paths, list) and all(isinstance(path, PathStatus) for path in paths[:1])):
+            raise self._mistake("a queue pair's paths must return a list of PathStatus")
+        return QpReport(stats, paths, qp.error)
 
     def disconnect(self, qpn: int) -> QpReport:
         report = self.report(qpn)
@@ -162,3 +170,6 @@ class Agent:
     def counters(self) -> dict[str, int]:
         """Frames that were thrown away, by reason."""
         return dict(self.nic.counters)
+
+    def _mistake(self, rule: str) -> MrclabError:
+        return MrclabError(f"in the transport {type(self.transport).__name__}, {rule}.")

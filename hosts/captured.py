@@ -1,5 +1,6 @@
 """How a transport tells `mrclab decode` what its packets mean."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
@@ -37,20 +38,20 @@ class Datagram(NamedTuple):
         return wire.traffic_class(self.frame)[0] in self.dscps.were_trimmed
 
 
-class FrameReader:
-    """Name a subclass as a transport's `frame_reader`.
+class FrameReader(ABC):
+    """A transport's `frame_reader` is an instance of a subclass.
 
     Where a frame ends too soon, a method may raise IndexError, struct.error or wire.Malformed.
     """
 
     protocol: ClassVar[str]  # its name in a listing
 
-    def recognises(self, datagram: Datagram) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def recognises(self, datagram: Datagram) -> bool: ...
 
+    @abstractmethod
     def summary(self, datagram: Datagram) -> str:
         """One line."""
-        raise NotImplementedError
 
     def sections(self, datagram: Datagram) -> Iterator[Section]:
         """Every field after the UDP header."""

@@ -44,3 +44,7 @@ class Ev:
     probe_unanswered: bool = False
     restored_at: float = -inf
     packets_when_restored: int = 0
+
+    @property
+    def is_throttled(self) -> bool:
+        return self.window != inf

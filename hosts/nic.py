@@ -1,7 +1,8 @@
 """What every transport on a host shares: its ports, timers, memory and event log."""
 
+import json
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import Enum
 from heapq import heappop, heappush
 from itertools import count
@@ -10,6 +11,7 @@ from random import Random
 from statistics import median_low
 from typing import Any, Protocol
 
+from mrclab.errors import MrclabError
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.memory import Memory
 from mrclab.hosts.wire import UDP_PORT, Route, Template
@@ -24,6 +26,21 @@ Outgoing = tuple[int, int, bytes]  # plane, priority, frame
 
 def base_rtt_s(fabric: Fabric, real_time: bool) -> float:
     return fabric.base_rtt_s + (REAL_TIME_RTT_S if real_time else 0)
+
+
+def check_loggable(keys: Any, what: str, taken: Collection[str] = ()) -> None:
+    """For keys that a plug-in adds to the log."""
+    if not isinstance(keys, dict):
+        raise MrclabError(f"{what} must be a dictionary, not {keys!r:.40}.")
+    for key, value in keys.items():
+        if key in ("t", "event") or key in taken:
+            raise MrclabError(f"{what} may not use the key '{key}', which the log has already. Rename it.")
+        try:
+            json.dumps({key: value})
+        except (TypeError, ValueError):
+            raise MrclabError(
+                f"{what} has {key}={value!r:.40}, which is not JSON. Give numbers or text."
+            ) from None
 
 
 class Turn(Enum):
@@ -69,6 +86,7 @@ class Nic:
 
     def log(self, now: float, kind: str, /, **data: Any) -> None:
         """Log an event by the name of its kind, which may be one of your own."""
+        check_loggable(data, f"the event '{kind}'")
         self.events.append(make_event(now, kind, {"host": self.name, **data}))
 
     def record(self, event: HostEvent) -> None:
@@ -130,6 +148,8 @@ class Nic:
         """Queue a frame on a port. Returns when it will start to leave, if it waits its turn."""
         start = self.free_at[plane]
         if start == inf:
+            if not plane:
+                raise ValueError("there is no plane 0: they count from 1")
             return now
         if start < now:
             start = now
@@ -162,11 +182,18 @@ class Nic:
         refusals = 0
         while refusals < len(senders) and min(free_at) <= horizon:
             turn = senders[0].send_one(now)
-            if turn is Turn.IDLE:
-                self._awake.remove(senders.popleft())
-            else:
+            if turn is Turn.SENT:
                 senders.rotate(-1)
-                refusals = 0 if turn is Turn.SENT else refusals + 1
+                refusals = 0
+            elif turn is Turn.IDLE:
+                self._awake.remove(senders.popleft())
+            elif turn is Turn.PORTS_BUSY:
+                senders.rotate(-1)
+                refusals += 1
+            else:
+                raise MrclabError(
+                    f"{type(senders[0]).__name__}.send_one must return a Turn, not {turn!r:.40}."
+                )
         self._send_at = inf
         if senders:
             self._send_at = min([at for at in free_at if at > horizon]) - self._frame_s

@@ -10,9 +10,9 @@ from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
 from mrclab.fabric.topology import Topology
 from mrclab.hosts.captured import FrameReader
-from mrclab.hosts.nic import Nic
+from mrclab.hosts.nic import Nic, check_loggable
 from mrclab.hosts.verbs import Completion, SendQueue, Write
-from mrclab.inputs.plugins import load_class
+from mrclab.inputs.plugins import is_plugin, load_class
 from mrclab.inputs.schema import below
 from mrclab.results.events import Completed, PacketsSent, Placed, QueuePairFailed
 from mrclab.spec.transport import TransportSpec
@@ -155,9 +155,12 @@ class QueuePair(ABC):
                 Placed(now, self.nic.name, self.inbound_flow, placed, list(stats.bytes_per_plane))
             )
         if stats.packets != self._sampled_packets:
+            gauges = self.gauges()
+            if not self._sampled_packets:
+                check_loggable(gauges, f"{type(self).__name__}.gauges()", PacketsSent(now, "", "").data)
             self._sampled_packets = stats.packets
             counts = stats.packets, stats.retransmits, stats.trims, stats.marks, stats.probes
-            self.nic.record(PacketsSent(now, self.nic.name, self.flow, *counts, extra=self.gauges()))
+            self.nic.record(PacketsSent(now, self.nic.name, self.flow, *counts, extra=gauges))
 
 
 class Transport(ABC):
@@ -219,6 +222,10 @@ class Transport(ABC):
     def check_denials(cls, spec: TransportSpec) -> None:
         """Raise InputError if, with these settings, no path can be denied."""
         if cls.deny is Transport.deny:
+            if is_plugin(spec.name):
+                raise InputError(
+                    f"{cls.__name__} cannot keep off a path. Give it a `deny` method, or use mrc."
+                )
             raise InputError(f"{spec.name} does not choose its paths, so none can be denied. Use mrc.")
 
 

@@ -19,11 +19,13 @@ class Write:
     offset: int
     size: int
     address: int
-    key: int
-    immediate: int | None = None
-    id: int = 0
-    msn: int = 0  # the message numbers, given when it is posted
-    rqmsn: int = 0
+    key: int  # the peer's permission to write there
+    immediate: int | None = (
+        None  # 32 bits that the peer's application is given, once the data is in its memory
+    )
+    id: int = 0  # the application's own, for its completion
+    msn: int = 0  # its message sequence number, given when it is posted
+    rqmsn: int = 0  # the same, counting only the writes that have an immediate value
 
 
 class Completion(NamedTuple):
@@ -75,6 +77,7 @@ class SendQueue:
     def complete(self, msn: int) -> list[Completion]:
         """The peer has executed every message up to this 24-bit number."""
         done = []
+        # A write is `unfinished` while it is `unsent` too, and cannot complete until it has all been sent.
         while len(self.unfinished) > len(self.unsent) and wire.psn_distance(msn, self.unfinished[0].msn) >= 0:
             write = self.unfinished.popleft()
             self._immediates -= write.immediate is not None
@@ -91,5 +94,6 @@ class SendQueue:
 def write_opcode(write: Write, offset: int, length: int) -> int:
     if offset + length < write.size:
         return wire.WRITE_MIDDLE if offset else wire.WRITE_FIRST
-    opcode = wire.WRITE_LAST if offset else wire.WRITE_ONLY
-    return opcode if write.immediate is None else opcode + 1
+    if write.immediate is None:
+        return wire.WRITE_LAST if offset else wire.WRITE_ONLY
+    return wire.WRITE_LAST_IMM if offset else wire.WRITE_ONLY_IMM

@@ -69,6 +69,44 @@ def test_the_example_transport_sums_right_under_loss_and_across_the_psn_wrap(spr
     assert result.jobs[0].verified and sum(flow.retransmits for flow in result.flows) > 50
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("        return self.qps[local.qpn]\n", "", "connect must return a QueuePair"),
+        ("super().__init__(nic, spec)", "pass", "must call super().__init__(nic, spec)"),
+        ("        return Turn.SENT\n", "", "send_one must return a Turn, not None"),
+        (
+            "send(route.plane, frame, now)",
+            "send(0, frame, now)",
+            "spray.py:44: ValueError: there is no plane 0",
+        ),
+        ("self.count_placed(", "print(", "must call count_placed"),
+        ("    @classmethod\n", "", "Put @classmethod above it"),
+        (
+            "is_source_routed(cls, spec)",
+            "check(cls, spec, fabric, x=0):\n        if 1 / x",
+            "ZeroDivisionError",
+        ),
+        ("    def stop(", "    def paths(self): return [{}]\n    def stop(", "a list of PathStatus"),
+        (
+            "    def stop(",
+            "    def gauges(self): return None\n    def stop(",
+            "gauges() must be a dictionary",
+        ),
+        ("    def stop(", "    def gauges(self): return {'packets': 1}\n    def stop(", "the key 'packets'"),
+        ("self.count_sent(now)", "self.nic.log(now, 'mine', a=b'')", "a=b'', which is not JSON"),
+    ],
+)
+def test_a_mistake_in_a_transport_is_named(spray, tmp_path, old, new, said):
+    path = tmp_path / "spray.py"
+    assert old in path.read_text()
+    path.write_text(
+        path.read_text().replace(old, new).replace("/ x:\n        return", "/ x:\n            return")
+    )
+    options = ("--engine", "sim", "--set", f"transport={spray}", "--set", "traffic.0.size=256KiB")
+    assert said in " ".join(command("run", "write", *options, cwd=tmp_path).text.split())
+
+
 @pytest.mark.mininet
 def test_the_example_transport_on_mininet(spray):
     with mrclab.Lab(

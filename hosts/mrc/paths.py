@@ -93,7 +93,10 @@ class PathSet:
     # Eviction
 
     def on_loss(self, ev: Ev, sent_at: float, certain: bool, now: float) -> None:
-        """A packet vanished with no trim NACK. Congestion does not do that, so suspect the path."""
+        """A packet vanished with no trim NACK. Congestion does not do that, so suspect the path.
+
+        It is `certain` if a SACK has shown that the responder lacks the packet.
+        """
         # <lab 6: loss>
         if sent_at < ev.restored_at:
             return

@@ -164,7 +164,7 @@ class Requester:
         return (
             self.cc.cwnd < self._sack_bytes
             or not self.may_send()
-            or ev.window != inf
+            or ev.is_throttled
             or self.pacer.backoff_s > 0
             or (self._unreported > 0 and now - self._unreported_since > self.timing.answer_s)
         )
@@ -177,10 +177,11 @@ class Requester:
         return self._unreported == 0
 
     def _after_sending(self, sent: Sent, now: float) -> None:
+        """Tell the parts that keep count. After a write's last packet, resend what a slow path would keep waiting."""
         qp, board, throttle = self.qp, self.board, self.throttle
         has_more = bool(qp.send_queue.unsent)
         self.pacer.on_send(now, FEW_PACKETS if has_more else len(board.flying) + len(board.to_resend))
-        if throttle and sent.ev.window != inf:
+        if throttle and sent.ev.is_throttled:
             throttle.settle(sent.ev, now)
         self.watchdog.on_send(sent)
         qp.count_sent(now)
@@ -221,7 +222,7 @@ class Requester:
         for sent in delivered:
             if sent.sent_at > now:  # its port's rate changed, and it left sooner than we reckoned
                 sent.sent_at = now - sent.ev.path.rtt_s
-            if self._time(sent, sack, now):
+            if self._measure_round_trip(sent, sack, now):
                 timed = sent
             if sent.written_off:
                 self.inflight += sent.size  # it was only late, and rcvd_bytes is about to count it
@@ -234,7 +235,7 @@ class Requester:
             self.pacer.on_delivery(len(delivered), prompt)
         return timed
 
-    def _time(self, sent: Sent, sack: SackHeader, now: float) -> bool:
+    def _measure_round_trip(self, sent: Sent, sack: SackHeader, now: float) -> bool:
         """Whether the SACK measures this packet's round trip. It must answer its latest copy (8.4)."""
         is_trigger = sent.psn == sack.trigger
         if is_trigger and not sent.written_off and sent.is_latest_copy(sack.ev, sack.resent):
@@ -253,7 +254,7 @@ class Requester:
             self.losses.on_straggler(sent, now)
         if (
             self.throttle
-            and (sent.lag_s > 0 or sent.ev.window != inf)
+            and (sent.lag_s > 0 or sent.ev.is_throttled)
             and self.throttle.on_delivery(sent, now)
         ):
             self.nic.offer_again(self)
@@ -365,7 +366,7 @@ class Requester:
         """It no longer counts as in flight, and waits to be resent."""
         self.board.write_off(sent)
         self.inflight = self.inflight - sent.size if self.board.flying else 0
-        if self.throttle and sent.ev.window != inf:
+        if self.throttle and sent.ev.is_throttled:
             self.throttle.settle(sent.ev, now)
         self.nic.offer_again(self)
 

@@ -1,5 +1,8 @@
 """A view of each header that follows the BTH. Make one from a packet to read it, and call `pack` to write one.
 
+The specification's names end in ETH, for extended transport header: M is for message, R for RDMA, S for SACK, N for NACK,
+A for ACK and P for probe. ERTH and EETH are an endpoint's request and response. The BTH is the base transport header.
+
 A view raises Malformed if the packet is too short to hold its header.
 """
 

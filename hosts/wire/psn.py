@@ -59,6 +59,7 @@ class PsnWindow:
         """Add all that a SACK reports below `end`. Returns the PSNs that are new, the highest first."""
         first = self.cack + 1
         steps = max(cack - self.cack, 0)
+        # In the same form as `bits`: the bitmap, then all up to the new cack, then the trigger.
         reported = bitmap << (start - first) if start >= first else bitmap >> (first - start)
         reported |= (1 << steps) - 1
         if trigger >= first:

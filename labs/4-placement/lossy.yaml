@@ -1,4 +1,4 @@
-description: One write into your responder, while each link between switches loses 1% of its frames.
+description: One write, while each link between switches loses 1% of its frames.
 engine: sim
 topology: {planes: 1, spines: 4, link_rate: 100Gbps}
 transport: "responder.py:MyMrc"

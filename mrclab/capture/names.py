@@ -34,6 +34,10 @@ class Names:
             raise InputError(
                 f"{self._transport} has no `frame_reader`. Give it one, or leave out --transport."
             )
+        if not (isinstance(readers[0], FrameReader) and hasattr(readers[0], "protocol")):
+            raise InputError(
+                f"{self._transport}: `frame_reader` must be an instance of a FrameReader with a `protocol`."
+            )
         return [reader for reader in readers if reader]
 
     def node(self, usid: int) -> str:

@@ -198,7 +198,7 @@ class Commands:
         takes_path = any("path" in kind.targets for kind in kinds_called(entry["do"]))
         one_way = "one-way" in words or (self.directed and not takes_path)
         entry |= {"for_": _take(words, "for"), "one_way": one_way or None}
-        words = [word for word in words if word != "one-way"]
+        words = [word for word in words if word not in ("one-way", "host", "switch")]
         if plane := _take(words, "plane"):
             entry["plane"] = plane
         elif len(words) == 2 or words in (["all"], ["uplinks"]):

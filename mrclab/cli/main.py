@@ -31,6 +31,7 @@ from mrclab.cli.signals import leave_prompt, on_sigterm
 from mrclab.cli.size import size
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.program import COMPILERS
+from mrclab.inputs.plugins import describe_failure
 from mrclab.inputs.settings import setting
 from mrclab.runs.notices import OUT_OF_MEMORY, IgnoredSettingWarning
 
@@ -82,6 +83,7 @@ def topo(
         Option(min=0, max=65535, metavar="N", help="The live page's, for ssh -L. Default: any that is free."),
     ] = None,
     no_page: Annotated[bool, Option("--no-page", help="Serve no live page.")] = False,
+    transport: Annotated[str, Option(metavar="NAME|FILE.py:CLASS", help="mrc, a rival, or yours.")] = "mrc",
 ) -> None:
     """Boot a fabric, prove it with one write, and open the prompt and the live page. Commands may come from a pipe."""
     from mrclab.cli.run import new_folder, warn
@@ -97,6 +99,7 @@ def topo(
         engine=engine,
         switch=switch,
         p4=p4,
+        transport=transport,
         entries=entries,
         compiler=compiler,
         seed=seed,
@@ -253,4 +256,9 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}." if error.filename else error)
+        sys.exit(1)
+    except Exception as error:
+        if not (cause := describe_failure(error)):
+            raise
+        complain(f"a plug-in failed: {cause}")
         sys.exit(1)

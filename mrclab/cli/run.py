@@ -51,7 +51,7 @@ def estimate(plan: Plan, lab: Lab) -> str:
         processes = sum(len(entry.commands(plan.fabric)) for entry in plan.programs)
         return f"It starts {count(processes, 'command')}, whose time and memory cannot be foreseen."
     return (
-        f"{count(load.flows, 'flow')}, about {count(load.packets, 'data packet')}, and at least "
+        f"{count(load.flows, 'flow')}, about {count(load.packets, 'data packet')}, and about "
         f"{format_time(load.seconds)} of traffic. "
         f"Expect about {format_time(round(cost.seconds, 1))} and {format_size(cost.memory_bytes)}."
     )

@@ -2,11 +2,17 @@
 
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.faults.directed import Directed
+from mrclab.inputs.document import PlacedError
 
 
 class Down(Directed):
     word = "down"
     targets = ("link", "switch", "plane")
+
+    def switches(self, fabric: Fabric) -> list[str]:
+        if self.switch in fabric.hosts:
+            raise PlacedError(("switch",), f"{self.switch} is a host. Write host: {self.switch}.")
+        return super().switches(fabric)
 
     def dark_ports(self, fabric: Fabric, wires: list[Wire]) -> list[Wire]:
         """A switch that has hung keeps its ports lit."""

@@ -61,7 +61,9 @@ class Kinded(Spec):
         for name, field in kind.model_fields.items():
             if field.is_required() and (field.alias or name) not in given:
                 raise PlacedError((field.alias or name,), f"{what} requires this key. Add it.")
-        return kind.check(given)
+        # A default may be written as a user would, like "1us".
+        defaults = {field.alias or name: field.default for name, field in kind.model_fields.items()}
+        return kind.check({key: value for key, value in defaults.items() if isinstance(value, str)} | given)
 
     if not TYPE_CHECKING:
 

@@ -1,6 +1,7 @@
 """Users' own Python, named as `file.py:Name`."""
 
 import hashlib
+import inspect
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
@@ -108,4 +109,7 @@ def load_class(name: str, built_in: Mapping[str, type[T] | str], base: Any) -> t
         raise InputError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{name} must define {', '.join(missing)}.")
+    for key, member in vars(base).items():
+        if isinstance(member, classmethod) and inspect.isfunction(inspect.getattr_static(found, key)):
+            raise InputError(f"{name}: {key} is called on the class. Put @classmethod above it.")
     return cast("type[T]", found)

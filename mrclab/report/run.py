@@ -52,7 +52,7 @@ def describe_fabric(record: Record) -> str:
 
 def _job(job: JobResult | ProgramResult) -> str:
     text = f"The job {job.name} ran {count(len(job.step_seconds), 'step')} on {count(len(job.hosts), 'host')}"
-    text += f" in {format_time(job.seconds)}."
+    text += f" in {format_time(job.seconds)}{'' if job.completed else ', and did not finish'}."
     if job.step_p50_s is not None and job.step_max_s is not None:
         text += f" The median step took {format_time(job.step_p50_s)}, and the slowest {format_time(job.step_max_s)}."
     return text

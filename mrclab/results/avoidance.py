@@ -1,10 +1,12 @@
 """Whether senders steered round a fault. That no more data goes into it may only mean that they stalled."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from mrclab.fabric.graph import Fabric, Wire
 from mrclab.results.capacity import Outages
 from mrclab.results.exposure import Exposure
 from mrclab.results.progress import Progress
@@ -19,11 +21,21 @@ class Verdict(NamedTuple):
     reason: str | None = None  # why it was not avoided
 
 
+def _hosts_cut_off(wires: Sequence[Wire], fabric: Fabric) -> set[str]:
+    ports = Counter(wire.peer for wire in wires if wire.peer in fabric.hosts)
+    return {host for host, count in ports.items() if count == len(fabric.planes)}
+
+
 class Avoidance:
     def __init__(
-        self, progress: Progress, exposure: Exposure, step_ends_s: Mapping[str, Sequence[float]]
+        self,
+        progress: Progress,
+        exposure: Exposure,
+        step_ends_s: Mapping[str, Sequence[float]],
+        fabric: Fabric,
     ) -> None:
         self._progress = progress
+        self._cut_off = cache(lambda outages: _hosts_cut_off(outages.wires, fabric))
         self._exposed = cache(lambda outages: exposure.flows(outages.wires))
         self._step_ends_s = step_ends_s  # by job
         self._proof_s = PROOF_SAMPLES * progress.sample_s
@@ -33,7 +45,12 @@ class Avoidance:
         by_link = {frozenset((each.wires[0].node, each.wires[0].peer)): each for each in outages}
         proven, unproven = [], []
         for hit in hits:
-            flows = self._exposed(by_link[frozenset(hit["link"])] if "link" in hit else outages[0])
+            outage = by_link[frozenset(hit["link"])] if "link" in hit else outages[0]
+            flows = self._exposed(outage)
+            if host := next(
+                (h for f in flows for h in (f.source, f.target) if h in self._cut_off(outage)), None
+            ):
+                return Verdict(None, f"it left {host} with no link, so there was no way round")
             verdict = self._outage(flows, hit["start_s"], hit["end_s"], hit["last_data_s"])
             if verdict.after_s is not None:
                 proven.append(verdict.after_s)

@@ -173,7 +173,7 @@ def _against_the_fabric(
     if outages and steady and flows and all(flow in log.flows for flow, _ in progress.curves):
         cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
         progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
-    avoidance = Avoidance(progress, exposure, step_ends_s)
+    avoidance = Avoidance(progress, exposure, step_ends_s, fabric)
     faults, disturbed = [], _disturbed(log.fault_effects)
     for name, declared in log.faults.items():
         effect = log.fault_effects.get(name) or FaultEffect(log.last_s, name)

@@ -9,13 +9,23 @@ from mrclab.hosts.agent import Agent, QpReport
 from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
 from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
-from mrclab.results.events import Event, FlowDone, FlowEnded, FlowPlanned, FlowStarted, Placed, Placement
+from mrclab.results.events import (
+    Event,
+    FlowDone,
+    FlowEnded,
+    FlowPlanned,
+    FlowStarted,
+    Placed,
+    Placement,
+    Warned,
+)
 from mrclab.results.figures import flow_result
 from mrclab.results.result import FlowResult
 from mrclab.runs.session import Session
 from mrclab.workloads.entry import Pair
 
 STREAM_BYTES = 2**46  # more than any stream can send
+MISCOUNTED = "sizes and goodputs are wrong: the transport must call count_placed once for each payload."
 RECEIVERS_COUNTS = ("out_of_order", "duplicates", "bytes_per_plane")
 
 
@@ -156,3 +166,5 @@ class Flow(Connection):
             end_s, error, engine.call(self.target, Agent.holds_pattern, self._region.key, completed_bytes)
         )
         engine.call(self.target, Agent.deregister, self._region.key)
+        if self.result and self.result.verified and self.result.bytes != completed_bytes:
+            self._session.record(Warned(self._session.now(), MISCOUNTED))

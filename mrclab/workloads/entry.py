@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import islice
+from math import inf
+from numbers import Real
 from pkgutil import resolve_name
 from random import Random
 from typing import Any, ClassVar, NamedTuple
@@ -99,45 +101,56 @@ class Traffic(Kinded):
         return type(self).__name__.lower() if is_plugin(self.pattern) else self.pattern
 
     def checked_sends(self, fabric: Fabric, seed: int) -> list[Send]:
-        try:
-            sends = list(islice(self.sends(fabric, Random(f"{seed} {self.name}")), MAX_FLOWS + 1))
-        except InputError:
-            raise
-        except Exception as error:
-            if not is_plugin(self.pattern):
+        def draw() -> list[Send]:
+            return list(islice(self.sends(fabric, Random(f"{seed} {self.name}")), MAX_FLOWS + 1))
+
+        if not is_plugin(self.pattern):
+            return draw()
+        with below("pattern"):
+            try:
+                sends, again = draw(), draw()
+            except InputError:
                 raise
-            raise PlacedError(("pattern",), describe_failure(error) or f"sends failed: {error}") from None
-        if is_plugin(self.pattern):
-            with below("pattern"):
-                _check_sends(sends, fabric)
-        return sends
+            except Exception as error:
+                raise InputError(describe_failure(error) or f"sends failed: {error}") from None
+            if not 0 < len(sends) <= MAX_FLOWS:
+                raise InputError(f"sends must give from 1 to {MAX_FLOWS:,} connections.")
+            checked = [_checked(send, fabric) for send in sends]
+            if sends != again:
+                raise InputError(
+                    "sends gave something else when it was called again. Draw only from its `rng`."
+                )
+        return checked
 
     def pairs(self, fabric: Fabric, seed: int) -> list[Pair]:
         """One per connection, checked against the fabric."""
         return [Pair(send.source, send.target) for send in self.checked_sends(fabric, seed)]
 
 
-def _check_sends(sends: list[Send], fabric: Fabric) -> None:
-    if not 0 < len(sends) <= MAX_FLOWS:
-        raise InputError(f"sends must give from 1 to {MAX_FLOWS:,} connections.")
-    for send in sends:
-        if not isinstance(send, Send):
-            raise InputError(f"sends gave {send!r:.60}. Give Send(source, target, size).")
-        if (problem := _problem(send, fabric)) is not None:
-            raise InputError(f"sends gave {send!r:.200}, but {problem}.")
+def _checked(send: Send, fabric: Fabric) -> Send:
+    """With plain values in place of numpy's."""
+    if not isinstance(send, Send):
+        raise InputError(f"sends gave {send!r:.60}. Give Send(source, target, size).")
+    send = send._replace(source=str(send.source).lower(), target=str(send.target).lower())
+    if (problem := _problem(send, fabric)) is not None:
+        raise InputError(f"sends gave {send!r:.200}, but {problem}.")
+    size, duration_s = send.size and int(send.size), send.duration_s and float(send.duration_s)
+    return Send(send.source, send.target, size, duration_s, float(send.at_s or 0))
 
 
 def _problem(send: Send, fabric: Fabric) -> str | None:
     def is_time(value: object) -> bool:
-        return isinstance(value, int | float) and 0 <= value < float("inf")
+        return isinstance(value, Real) and 0 <= float(value) < inf
 
-    if not all(isinstance(host, str) and host in fabric.hosts for host in (send.source, send.target)):
+    if send.source not in fabric.hosts or send.target not in fabric.hosts:
         return f"the hosts are h1 to h{len(fabric.hosts)}"
     if send.source == send.target:
         return "a host cannot write to itself"
     if (send.size is None) == (send.duration_s is None):
         return "it needs either a size or a duration_s"
-    if send.size is not None and not (type(send.size) is int and 1 <= send.size <= MAX_TRANSFER_BYTES):
+    if send.size is not None and not (
+        hasattr(send.size, "__index__") and 1 <= send.size <= MAX_TRANSFER_BYTES
+    ):
         return "a size is an int, from 1 byte to 1TiB"
     if send.duration_s is not None and not (is_time(send.duration_s) and send.duration_s > 0):
         return "duration_s is a number of seconds, over zero"

@@ -6,10 +6,12 @@ from commandline import mrclab as command
 import mrclab
 
 SOURCE = """from mrclab import InputError
+from mrclab.inputs.units import Time
 from mrclab.workloads import Send, Traffic
 class Mine(Traffic):
     count: int = 1
     file: str | None = None
+    gap: Time = "2ms"
     def check_values(self):
         if self.count == 13:
             raise InputError("that is unlucky.")
@@ -31,6 +33,12 @@ def test_sizes_streams_and_a_start_beyond_the_usual_timeout(tmp_path):
     assert [flow.name for flow in result.flows] == ["mine/h1-h3", "mine/h1-h3/2", "mine/h4-h2"]
     assert [flow.start_s for flow in result.flows] == [1, 1, 91]
     assert all(flow.verified for flow in result.flows) and result.flows[0].bytes == 5000
+
+
+def test_numpys_numbers_capitals_and_a_default_with_a_unit(tmp_path):
+    sends = "[Send('H1', 'h3', __import__('numpy').int64(9), at_s=self.gap)]"
+    (flow,) = mrclab.run(write(tmp_path, sends)).flows
+    assert (flow.source, flow.bytes, flow.start_s) == ("h1", 9, 0.002)
 
 
 def test_it_reads_a_file_beside_the_experiment(tmp_path):
@@ -67,7 +75,8 @@ def test_a_lab_starts_it(tmp_path):
         ("[Send('h1', 'h2')]", "either a size or a duration_s"),
         ("[Send('h1', 'h2', 1.5)]", "a size is an int"),
         ("[Send('h1', 'h2', 1, at_s=-1)]", "at_s is a number of seconds"),
-        ("1 / 0", "my.py:10: ZeroDivisionError"),
+        ("[Send('h1', 'h2', 1, at_s=__import__('random').random())]", "Draw only from its `rng`"),
+        ("1 / 0", "my.py:12: ZeroDivisionError"),
     ],
 )
 def test_bad_sends_are_refused_before_anything_boots(tmp_path, sends, said):

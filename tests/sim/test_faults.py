@@ -106,6 +106,7 @@ def test_a_host_that_is_down_moves_nothing_and_others_go_on(lab):
     assert [into.placed_bytes, out.placed_bytes] == before[:2] and other.placed_bytes > before[2]
     assert len(fault.wires) == 8 and lab.repair("h3") == [fault]
     assert all(flow.wait().verified for flow in (into, out, other))
+    assert lab.finish().faults[0].not_avoided_reason == "it left h3 with no link, so there was no way round"
 
 
 def test_a_host_that_is_down_for_half_of_a_stream_halves_its_bound():
@@ -121,6 +122,7 @@ def test_a_host_that_is_down_for_half_of_a_stream_halves_its_bound():
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
+        ({"switch": "h1"}, "Write host: h1"),
         ({"host": "h9"}, "there is no host 'h9'"),
         ({"host": "h1", "plane": 1}, "exactly one of: link, switch, plane, host"),
         ({"host": "h1", "do": "reboot"}, "do: reboot takes no 'host'"),

@@ -154,7 +154,7 @@ def tracks(work: Work) -> None:
             held = sum(n > cack for n in lone.arrived)
             if sack.ooo_count != held:
                 raise Wrong(
-                    f"{lone.story}, the SACK counts {sack.ooo_count} beyond cack, not {held}.",
+                    f"{lone.story}, the responder knows of {sack.ooo_count} beyond cack, not {held}.",
                     "Note every packet that arrives, in order or not.",
                 )
 
