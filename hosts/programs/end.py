@@ -46,6 +46,7 @@ class End:
         self._done_s = 0.0  # when its latest write completed
         self._error: str | None = None  # of its first write to fail
         self._peer_gone: str | None = None
+        self._peer_had_failed = False
         agent.ends[local.qpn] = self
         self._nic.record(
             QueuePairOpened(agent.now, local.host, qp.flow, program, local.qpn, remote.host, remote.qpn)
@@ -63,21 +64,25 @@ class End:
         self.qp.post_receive(request, now)
         self._flush_receives()
 
-    def on_peer_closed(self, abruptly: bool, now: float) -> None:
+    def on_peer_closed(self, closed: QueuePairClosed, now: float) -> None:
         """Writes that are under way may yet complete, unless the peer left in the middle of its own."""
         self._peer_gone = f"the program on {self.qp.remote.host} has closed its queue pair, or ended"
-        if abruptly:
+        self._peer_had_failed = closed.had_failed
+        if closed.abruptly:
             self.qp.fail(self._peer_gone, now)
         self._flush_receives()
 
     def _flush_receives(self) -> None:
-        while self._peer_gone and self.qp.receives:
+        """Only after our writes: the news of those may still be on its way, and it says more."""
+        while self._peer_gone and self.qp.receives and not self.qp.send_queue.unfinished:
             flushed = Completion("receive", self.qp.receives.popleft(), 0, None, self._peer_gone)
             self._on_completion(flushed, 0.0)
 
     def _on_completion(self, completion: Completion, now: float) -> None:
         if not self._is_open:
             return
+        if completion.error and self._peer_gone and not self._peer_had_failed and not self._error:
+            completion = completion._replace(error=self._peer_gone)  # its memory went with it
         status = Status.DONE if completion.error is None else Status.FLUSHED
         if completion.kind == "write" and self._error is None:
             self._done_s = now
@@ -85,6 +90,8 @@ class End:
                 self._error = completion.error
                 status = _REFUSALS.get(self.qp.syndrome, Status.NO_ANSWER)
         self._deliver(self.qp.local.qpn, completion, status)
+        if completion.error is None:
+            self._flush_receives()
 
     def close(self, now: float) -> None:
         qp, self._is_open = self.qp, False
@@ -93,17 +100,19 @@ class End:
             self._done_s = now
             qp.stop()
             qp.send_queue.flush("closed")
-        closed = QueuePairClosed(
-            now, self._nic.name, qp.flow, qp.local.qpn, now - self._done_s, self._error, abruptly
+        idle_s, had_failed = now - self._done_s, qp.error is not None
+        self._nic.record(
+            QueuePairClosed(
+                now, self._nic.name, qp.flow, qp.local.qpn, idle_s, self._error, abruptly, had_failed
+            )
         )
-        self._nic.record(closed)
 
 
 # For the lab, which takes the part of a connection manager
 
 
-def tell_peer_closed(agent: "Agent", qpn: int, abruptly: bool) -> None:
-    agent.ends[qpn].on_peer_closed(abruptly, agent.now)
+def tell_peer_closed(agent: "Agent", qpn: int, closed: QueuePairClosed) -> None:
+    agent.ends[qpn].on_peer_closed(closed, agent.now)
 
 
 def report(agent: "Agent", qpn: int) -> "QpReport":

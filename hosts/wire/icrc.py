@@ -12,7 +12,10 @@ from mrclab.hosts.wire.codes import P_KEY
 from mrclab.hosts.wire.layouts import IPV6, UDP
 
 _START_BYTES = 8
-_IPV6_MASK = int.from_bytes(b"\xff" * _START_BYTES + bytes.fromhex("0fffffff000000ff") + bytes(32))
+_IPV6_ONES = b"\xff" * _START_BYTES + bytes.fromhex("0fffffff000000ff") + bytes(32)
+_IPV6_MASK = int.from_bytes(_IPV6_ONES)
+_WHOLE_MASK = int.from_bytes(_IPV6_ONES + bytes.fromhex("000000000000ffff 00000000ff"))
+_MASKED_BYTES = IPV6.size + UDP.size + 5  # as far as the BTH's reserved byte
 _UDP_AND_BTH = Struct("!HHHHBBHII")
 _RESIDUE = 0x2144DF1C  # the CRC-32 of any message followed by its own CRC
 
@@ -43,7 +46,6 @@ def finish(
 
 def is_right(frame: bytes, inner: int, end: int) -> bool:
     """For the packet that runs from its inner IPv6 header to `end`."""
-    udp = inner + IPV6.size
-    bth = udp + UDP.size
-    masked = b"".join((frame[udp : bth - 2], b"\xff\xff", frame[bth : bth + 4], b"\xff"))
-    return crc32(frame[bth + 5 : end], crc32(masked, of_ipv6(frame[inner:udp]))) == _RESIDUE
+    rest = inner + _MASKED_BYTES
+    masked = (int.from_bytes(frame[inner:rest]) | _WHOLE_MASK).to_bytes(_START_BYTES + _MASKED_BYTES)
+    return crc32(frame[rest:end], crc32(masked)) == _RESIDUE

@@ -46,7 +46,7 @@ class Switchboard:
         if isinstance(event, QueuePairOpened):
             self._ends[event.host, event.qpn] = self._by_flow[event.flow] = opened = _End(event)
             if (peer := self._peer_of(opened)) and peer.closed:
-                self._session.engine.call(event.host, end.tell_peer_closed, event.qpn, True)
+                self._session.engine.call(event.host, end.tell_peer_closed, event.qpn, peer.closed)
         elif isinstance(event, FlowStarted) and event.flow in self._by_flow:
             self._start_flow(self._by_flow[event.flow], event.t)
         elif isinstance(event, QueuePairClosed):
@@ -83,7 +83,7 @@ class Switchboard:
         near.closed = event
         self._end_flow(near, event.t - event.idle_s, event.error)
         if far and not far.closed:
-            call(far.opened.host, end.tell_peer_closed, far.opened.qpn, event.abruptly)
+            call(far.opened.host, end.tell_peer_closed, far.opened.qpn, event)
             return
         for each in (near, far):
             if each and not each.is_released:

@@ -37,6 +37,11 @@ class Sweep:
                     "a Dask cluster runs only the simulator. Use --engine sim, or leave out --dask."
                 )
             jobs = 1  # in real time, two fabrics would take each other's cores
+        entries = (entry for variant in grid.variants for entry in variant.experiment["traffic"])
+        if dask and any(entry["pattern"] == "program" for entry in entries):
+            raise InputError(
+                "a Dask cluster cannot run programs: its workers lack your folder. Leave out --dask."
+            )
         self.grid, self.dask, self.force = grid, dask, force
         self.jobs = jobs if dask else jobs or cores()
         self.folder = SweepFolder(user_path(out), grid)

@@ -17,7 +17,7 @@ from mrclab.runs.cost import Cost
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import ExperimentSource, Overrides, experiment_document
 from mrclab.sweeps.axes import SEED, Axes, Choice, Label, Over, describe, read_axes
-from mrclab.sweeps.sources import digest, installed
+from mrclab.sweeps.sources import digest, file_digest, installed
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,8 @@ class _Planner:
         for entry in data["traffic"]:
             if is_plugin(entry["pattern"]):
                 entry["pattern"] = self.short_plugin(entry["pattern"])
+            if entry["pattern"] == "program":
+                entry["folder"] = self.short(Path(entry["folder"]))
         if experiment.entries:
             data["entries"] = self.short_plugin(experiment.entries)
         return data | ({"p4": self.short(Path(experiment.p4))} if experiment.p4 else {})
@@ -179,11 +181,13 @@ class _Planner:
         plugins = {plugin_path(name): plugin_hash(name) for name in plan.experiment.plugins}
         hashes = {p4: lab.setup.program.source_hash, **plugins}
         self.sources |= {self.short(path): value for path, value in hashes.items()}
+        scripts = {self.short(path): file_digest(path) for entry in plan.programs for path in entry.files()}
+        self.sources |= scripts
         chosen = {"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)}
         essence = {
             "engine": lab.engine_name,
             "switch": lab.switch_name,
-            "p4": list(hashes.values()),
+            "p4": [*hashes.values(), *scripts.values()],
             SEED: None,
         }
         return Variant(

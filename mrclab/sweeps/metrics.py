@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 NOT_MEASURED = ("format", "seed")
-BY_NAME = ("traffic", "jobs", "faults")
+BY_NAME = ("traffic", "jobs", "programs", "faults")
 
 
 def _numbers(record: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
@@ -30,6 +30,6 @@ def gather(result: Mapping[str, Any]) -> dict[str, float]:
     for key, numbers in flows.items():
         metrics |= {f"{key}.{how.__name__}": how(numbers) for how in (min, median, max, sum)}
     for section in BY_NAME:
-        for index, entry in enumerate(result[section]):
+        for index, entry in enumerate(result.get(section, ())):
             metrics |= _numbers(entry, f"{section}.{entry.get('name', index)}.")
     return metrics

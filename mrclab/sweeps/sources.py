@@ -16,6 +16,11 @@ def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def installed() -> str:
     """The version, and a hash of the Python that users edit in a checkout while the version stays the same."""
     texts = [

@@ -1,5 +1,6 @@
 """A real program on each of some hosts."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,13 @@ class Program(Traffic):
                 ("hosts",), f"that is {len(commands):,} processes. Name up to {MAX_PROGRAMS} hosts."
             )
         return commands
+
+    def files(self) -> list[Path]:
+        """Those that its commands name."""
+        commands = self.command.values() if isinstance(self.command, dict) else [self.command]
+        words = {word.strip("'\"") for command in commands for word in command.split()}
+        paths = (Path(self.folder or ".", word) for word in sorted(words))
+        return [path.resolve() for path in paths if os.path.isfile(path)]  # noqa: PTH113  (and on a long word)
 
     def job(self, fabric: Fabric, seed: int) -> JobSpec:
         """As far as it is known beforehand."""

@@ -29,7 +29,15 @@ def test_only_its_own_page_changes_anything(topo):
         assert lab.request("GET", "/state", **headers)[0] == 403, headers
     assert lab.request("POST", "/action", FAIL, Origin=None)[0] == 403
     assert lab.request("GET", "/")[0] == lab.request("GET", "/?token=wrong")[0] == 403
-    for body in ("", "[]", '{"do": "sh"}', '{"do": "fail", "nodes": []}', '{"do": "pace", "slowdown": "x"}'):
+    program = '{"do": "start", "pattern": "program", "command": "true"}'
+    for body in (
+        "",
+        "[]",
+        program,
+        '{"do": "sh"}',
+        '{"do": "fail", "nodes": []}',
+        '{"do": "pace", "slowdown": "x"}',
+    ):
         assert lab.request("POST", "/action", body)[0] == 400, body
     assert "No faults" in lab.type("faults") and before in lab.type("advance 0s")
 

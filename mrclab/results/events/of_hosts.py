@@ -130,6 +130,7 @@ class QueuePairClosed(QueuePairEvent):
     idle_s: float  # since its last write completed
     error: str | None  # of its first write to fail
     abruptly: bool  # with writes unfinished
+    had_failed: bool  # it was in the error state
 
 
 # Of a job, or a real program
