@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from mrclab.results import events
 from mrclab.results.bound import Demand
@@ -32,6 +33,7 @@ class Digest:
         self.flows: dict[str, events.FlowPlanned] = {}
         self.flow_ends: dict[str, events.FlowEnded] = {}
         self.of_programs: set[str] = set()  # the names of their flows
+        self.left_unfinished: set[str] = set()  # those closed in the middle of a write
         self.placed: dict[str, events.Placed] = {}
         self.sent: dict[str, events.PacketsSent] = {}
         self.triggers: dict[str, events.TriggersSet] = {}
@@ -65,6 +67,8 @@ class Digest:
                 self.flows[event.flow] = event
             case events.QueuePairOpened():
                 self.of_programs.add(event.flow)
+            case events.QueuePairClosed(abruptly=True):
+                self.left_unfinished.add(event.flow)
             case events.FlowEnded():
                 self.flow_ends[event.flow] = event
             case events.TriggersSet():
@@ -98,8 +102,12 @@ class Digest:
 
     def end_of_flow(self, name: str) -> events.FlowEnded:
         """If its hosts were never asked, what the samples say."""
-        if name in self.flow_ends:
-            return self.flow_ends[name]
+        if end := self.flow_ends.get(name):
+            # A program may choose to leave writes unfinished, as a benchmark that runs for a time does.
+            program = self.programs.get(end.group)
+            if name in self.left_unfinished and end.error is None and program and not program.has_completed:
+                return replace(end, error="its program ended in the middle of a write")
+            return end
         flow, placed = self.flows[name], self.placed.get(name)
         sent = self.sent.get(name) or events.PacketsSent(0.0, flow.source, name)
         return events.FlowEnded(
@@ -111,7 +119,7 @@ class Digest:
             start_s=flow.at_s,
             end_s=max(self.last_s, flow.at_s),
             error="the run was cut short",
-            verified=False,
+            verified=None if name in self.of_programs else False,
             packets=sent.packets,
             retransmits=sent.retransmits,
             trims=sent.trims,

@@ -49,6 +49,10 @@ class ProgramLog:
             case events.ProgramEnded():
                 self._ended = event
 
+    @property
+    def has_completed(self) -> bool:
+        return self._ended is not None and self._ended.error is None
+
     def ends_s(self) -> list[float]:
         """A step ends when its last host does, among those that count steps at all."""
         return [max(ends_s) for ends_s in zip(*self._step_ends_s.values(), strict=False)]

@@ -40,7 +40,7 @@ class Switchboard:
     def stop(self) -> None:
         """End the flows of programs that are still running."""
         for each in self._by_flow.values():
-            self._end_flow(each, self._session.now(), None)
+            self._end_flow(each, self._session.now(), "stopped")
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, QueuePairOpened):

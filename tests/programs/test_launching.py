@@ -107,6 +107,13 @@ def test_declared_compute_sets_the_step_time_and_the_run_repeats(tmp_path):
     assert "program: loss" in page and "Step times" in page and "Every byte was verified" not in page
 
 
+def test_a_write_that_the_timeout_cuts_off_is_not_called_delivered():
+    entry = {"pattern": "program", "hosts": "h1 h3", "command": "python guests.py echo", "folder": str(HERE)}
+    result = mrclab.run({"timeout": "20ms", "traffic": [entry]}, engine="sim")
+    (flow,) = result.flows
+    assert 0 < flow.bytes < 200_000 and not flow.completed and "timeout" in result.programs[0].error
+
+
 @pytest.mark.parametrize("transport", ["roce", "metaroce"])
 def test_it_follows_the_transport(transport):
     result = mrclab.run("programs/ring", engine="sim", set={"transport": transport, "expect": None})
