@@ -2,7 +2,7 @@ description: A Python program on each host writes to the next, while an uplink f
 traffic:
   - {name: ring, pattern: program, command: python ring.py}
 faults:
-  - {name: uplink, step: 4, for: 200ms, link: [p1l1, p1s1], do: down}
+  - {name: uplink, step: 4, for: 400ms, link: [p1l1, p1s1], do: down}
 expect:
   programs.ring.completed: true
   flows.*.bytes: 2560KiB

@@ -92,7 +92,9 @@ class Prompt:
         command = ALIASES.get(typed.command, typed.command)
         if not command:
             return
-        if command in self.lab.fabric.hosts and typed.rest and not self.lab.engine.shell_commands():
+        # With no shell of its own, any other command of a host's would act on this machine's real network.
+        is_python = command in self.lab.fabric.hosts and typed.rest.startswith("python")
+        if is_python and not self.lab.engine.shell_commands():
             self.execute(f"launch {command} {typed.rest}")
         elif command in self.lab.fabric.wires:
             self.lab.engine.shell(f"{command} {typed.rest}")

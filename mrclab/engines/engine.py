@@ -131,7 +131,9 @@ class Engine(ABC):
 
     def shell(self, line: str) -> None:
         """Run one of `shell_commands`, or a node's name and a command, on the user's terminal."""
-        raise InputError(f"nodes have no shell in the {self.name} engine. Use --engine mininet for that.")
+        raise InputError(
+            f"nodes have no shell in the {self.name} engine. Use --engine mininet for that, or `launch` for a program."
+        )
 
     def p4runtime_shell(self, switch: str) -> None:
         raise InputError(

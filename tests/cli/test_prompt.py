@@ -48,6 +48,7 @@ ON_BOTH = {
     "mininet> WRITE H1->H2 4KiB  # pasted": r"\[write2\] h1 -> h2: 4 KiB .*verified",
     "incast h1 8KiB": r"\[incast/h4-h1\] .*verified",
     "permutation 8KiB": r"\[permutation/h1-h\d\] .*verified",
+    "launch h1,h2 echo rank $RANK": "(?s)h2: rank 1.*ran on 2 hosts",
     "allreduce 8KiB 2": "2 steps .*verified",
     "write h2-h4 8KiB &": r"\[write3\] started",
     "wait": r"\A(\[write3\] .*verified.*)?\Z",  # in real time it may have ended already

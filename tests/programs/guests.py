@@ -1,11 +1,13 @@
 """Small programs for the tests to launch. The first argument names one."""
 
+import json
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from mrclab import verbs
 
@@ -98,6 +100,26 @@ def by_socket():
         print(socket.create_server(place).accept()[0].recv(9).decode())
     else:
         socket.create_connection(place).send(os.environ["MRCLAB_HOST"].encode())
+
+
+def typed():
+    """With no ranks and no `meet`, the two ends swap their numbers through files."""
+    device = verbs.open_device()
+    qp, region, peer = (
+        device.create_qp(),
+        device.register(bytearray(8)),
+        Path("h3" if device.host == "h1" else "h1"),
+    )
+    Path(f"{device.host}.new").write_text(json.dumps([qp.endpoint, region.remote]))
+    Path(f"{device.host}.new").rename(device.host)
+    while not peer.exists():
+        time.sleep(0.01)
+    endpoint, remote = json.loads(peer.read_text())
+    qp.connect(endpoint)
+    qp.post_write(b"greeting", remote)
+    assert qp.wait()[0].error is None
+    while region.view != b"greeting":
+        time.sleep(0.01)
 
 
 def steps():

@@ -161,11 +161,25 @@ def test_a_bad_entry(tmp_path, keys, said):
 
 
 def test_the_prompt_launches_and_shows_the_output():
-    typed = "launch h1, h3 python guests.py echo 9000\nflows\nh2 echo I am $MRCLAB_HOST\nlaunch h1\n"
+    typed = "launch h1, h3 python guests.py echo 9000\nflows\nh2 python -c \"print('I am', '$MRCLAB_HOST')\"\nlaunch h1\n"
     text = command("topo", "--engine", "sim", "--no-page", cwd=HERE, stdin=typed).text
     assert (
         "h3: stages" in text and "verbs/h3-h1/" in text and "h2: I am h2" in text and "usage: launch" in text
     )
+
+
+@pytest.mark.mininet
+def test_commands_typed_on_hosts_make_flows_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Lab(engine="mininet", switch="embedded") as lab:
+        lab.engine.shell(f"h3 python {HERE}/guests.py typed &")
+        lab.engine.shell(f"h1 python {HERE}/guests.py typed")
+        assert lab.session.wait(lambda: sum(flow.done for flow in lab.flows.values()) == 2, lab.now + 30)
+        result = lab.finish()
+    assert sorted((f.group, f.source, f.bytes) for f in result.flows) == [
+        ("prompt", "h1", 8),
+        ("prompt", "h3", 8),
+    ]
 
 
 def test_a_sweep_notices_a_change_to_the_script(tmp_path):
