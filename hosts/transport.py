@@ -168,6 +168,7 @@ class Transport(ABC):
 
     mark_last_hop: ClassVar[bool] = False  # whether it wants ECN marks from the last switch too
     needs_routing: ClassVar[bool] = False  # whether it relies on the switches to route round a failure
+    default_udp_port: ClassVar[int | None] = None  # for an agentless host to be told
     frame_reader: ClassVar[FrameReader | None] = None  # for `mrclab decode`
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:

@@ -52,6 +52,7 @@ class MetaRoceQueuePair(QueuePair):
 
 
 class MetaRoce(Transport):
+    default_udp_port = packets.UDP_PORT
     frame_reader = MetaRoceReader()
     mark_last_hop: ClassVar[bool] = True  # with no trimming, marks are the only warning of a full queue
 

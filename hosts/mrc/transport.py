@@ -98,6 +98,7 @@ class Mrc(Transport):
     requester_class: ClassVar[type[Requester]] = Requester
     responder_class: ClassVar[type[Responder]] = Responder
     paths_class: ClassVar[type[PathSet]] = PathSet
+    default_udp_port = wire.UDP_PORT
     frame_reader = MrcReader()
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:

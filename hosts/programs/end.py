@@ -39,9 +39,11 @@ class End:
         self._nic, self._deliver = agent.nic, deliver
         agent.connect(local, remote, flow_name(local, remote))
         self.qp = qp = agent.qps[local.qpn]
-        qp.inbound_flow = flow_name(remote, local)
+        if remote.host not in agent.nic.fabric.agentless:  # which may use one QPN again and again
+            qp.inbound_flow = flow_name(remote, local)
         qp.on_completion = self._on_completion
         self.has_written = False
+        self.written_bytes = 0  # that the peer has acknowledged
         self._is_open = True
         self._done_s = 0.0  # when its latest write completed
         self._error: str | None = None  # of its first write to fail
@@ -86,6 +88,7 @@ class End:
         status = Status.DONE if completion.error is None else Status.FLUSHED
         if completion.kind == "write" and self._error is None:
             self._done_s = now
+            self.written_bytes += completion.size if completion.error is None else 0
             if completion.error not in (None, self._peer_gone):
                 self._error = completion.error
                 status = _REFUSALS.get(self.qp.syndrome, Status.NO_ANSWER)
@@ -118,6 +121,10 @@ def tell_peer_closed(agent: "Agent", qpn: int, closed: QueuePairClosed) -> None:
 def report(agent: "Agent", qpn: int) -> "QpReport":
     agent.qps[qpn].sample(agent.now)
     return agent.report(qpn)
+
+
+def written_bytes(agent: "Agent", qpn: int) -> int:
+    return agent.ends[qpn].written_bytes
 
 
 def release(agent: "Agent", qpn: int) -> None:

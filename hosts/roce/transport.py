@@ -21,6 +21,7 @@ from mrclab.spec.transport import TransportSpec
 class Roce(Transport):
     mark_last_hop = True
     needs_routing = True
+    default_udp_port = wire.UDP_PORT
     frame_reader = RoceReader()
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:

@@ -352,7 +352,9 @@ class Commands:
     def do_counters(self, *nodes: str) -> None:
         """counters [NODE...]
         packets forwarded, marked, trimmed and dropped, per port"""
-        views.show_counters(self.lab, list(nodes) or [*self.lab.fabric.switches, *self.lab.fabric.hosts])
+        views.show_counters(
+            self.lab, list(nodes) or [*self.lab.fabric.switches, *self.lab.fabric.agent_hosts]
+        )
 
     def do_p4rt(self, switch: str) -> None:
         """p4rt SWITCH

@@ -77,6 +77,12 @@ def topo(
     compiler: CompilerOption = None,
     out: OutOption = None,
     pcap: PcapOption = False,
+    agentless: Annotated[
+        list[str] | None,
+        Option(
+            metavar="HOSTS", help="Leave these hosts, like h2,h4, to an endpoint of your own. May repeat."
+        ),
+    ] = None,
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 1,
     port: Annotated[
         int | None,
@@ -106,6 +112,7 @@ def topo(
         out=out,
         pcap=pcap,
         name=name,
+        agentless=agentless,
     )
     warn(lab.warnings)
     with on_sigterm(leave_prompt):

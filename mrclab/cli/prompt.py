@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from mrclab.cli.commands import Commands, UsageError
+from mrclab.cli.foreign import ForeignCommands
 from mrclab.cli.line import Line
 from mrclab.cli.output import complain, say, table
 from mrclab.cli.packets import PacketCommands
@@ -41,7 +42,7 @@ class Prompt:
         self.text = lab.traits.prompt
         self.handlers: dict[str, Callable[..., None]] = {
             name.removeprefix("do_"): getattr(owner, name)
-            for owner in (self.commands, self.packets, self)
+            for owner in (self.commands, self.packets, ForeignCommands(lab), self)
             for kind in type(owner).__mro__
             for name in vars(kind)
             if name.startswith("do_")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from mrclab.cli.foreign import introduce_agentless
 from mrclab.cli.output import console, say
 from mrclab.cli.p4 import print_warnings
 from mrclab.cli.summary import describe_lab, print_result
@@ -74,6 +75,7 @@ def run_experiment(
     say(f"{plan.name}: {describe_lab(lab)}")
     if plan.experiment.description:
         say(plan.experiment.description.strip())
+    introduce_agentless(lab)
     if note := plan.experiment.sweep_note:
         say(note)
     memory_bytes = plan.cost(lab).memory_bytes

@@ -173,6 +173,12 @@ def print_result(result: Result) -> None:
         say(text, None if job.verified else "bold red")
     for program in result.programs:
         say(f"{program.name}: {describe_program(program)}", None if program.completed else "bold red")
+    for each in result.foreign[:MAX_FLOW_ROWS]:
+        say(f"{each.name}: {each}.", "bold red" if each.error else None)
+    if len(result.foreign) > MAX_FLOW_ROWS:
+        say(f"...and {count(len(result.foreign) - MAX_FLOW_ROWS, 'more connection')}, in result.json.")
+    if result.foreign:
+        say("An agentless host reports nothing, so its connections are not counted among the flows.")
     shown = [entry for entry in result.traffic if entry.name not in jobs]
     if len(shown) > MAX_ENTRY_ROWS:
         say(f"The {MAX_FLOW_ROWS} furthest from their bounds, of {len(shown):,} entries:")

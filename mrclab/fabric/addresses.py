@@ -6,7 +6,7 @@ its ports.
 """
 
 from collections.abc import Sequence
-from ipaddress import IPv6Address
+from ipaddress import IPv4Address, IPv6Address
 
 MAX_PLANES = 15
 MAX_HOSTS = 0xFFF
@@ -16,6 +16,7 @@ LOCATOR_BLOCK = 0xFCBBBB00
 LOCATOR_BYTES = LOCATOR_BLOCK.to_bytes(4)
 LOCATOR_PREFIX = "fcbb:bb00::/32"
 HOST_PREFIX = "fd00::/32"
+MANAGEMENT_NETWORK = IPv4Address("10.0.0.0")
 
 # Links are point to point, so Ethernet has nothing to decide: every port answers to this address.
 PORT_MAC = bytes.fromhex("020000000001")
@@ -50,6 +51,10 @@ def leaf_prefix(leaf: int) -> int:
 
 def host_address(leaf: int, host: int) -> IPv6Address:
     return IPv6Address(leaf_prefix(leaf) | host)
+
+
+def management_address(host: int) -> IPv4Address:
+    return MANAGEMENT_NETWORK + host
 
 
 def usids_of(address: bytes) -> list[int]:

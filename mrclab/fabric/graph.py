@@ -1,11 +1,12 @@
 """The fabric as a graph: its nodes, ports and paths, and the sizes and times that follow from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from ipaddress import IPv6Address
 from itertools import combinations_with_replacement, pairwise
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from mrclab.errors import InputError, suggest
 from mrclab.fabric import addresses
@@ -60,6 +61,7 @@ class Fabric:
         self.topology = topology
         self.planes = range(1, topology.planes + 1)
         self.hosts: dict[str, Host] = {}
+        self.agentless: tuple[str, ...] = ()  # the hosts that are left to someone else's endpoint
         self.switches: dict[str, Switch] = {}
         self.wires: dict[str, dict[str, Wire]] = {}  # by node, then by peer, in port order
         self.links: list[Wire] = []  # one direction of each
@@ -161,6 +163,28 @@ class Fabric:
         if self.buffer < self.queue_limit + self.frame_bytes:
             least = self.queue_limit + self.frame_bytes
             raise PlacedError(("buffer",), f"it must hold queue_limit and one more packet: {least} bytes.")
+
+    # Agents
+
+    def without_agents(self, names: Sequence[str]) -> Self:
+        """The same fabric, in which these hosts, or `all`, are agentless."""
+        named = self.hosts if list(names) == ["all"] else {self.host(name).name for name in names}
+        fabric = copy(self)
+        fabric.agentless = tuple(host for host in self.hosts if host in named)
+        return fabric
+
+    @property
+    def agent_hosts(self) -> list[str]:
+        return [host for host in self.hosts if host not in self.agentless]
+
+    def agent_host(self, name: str) -> Host:
+        """For what only mrclab's own agent can do."""
+        if name in self.agentless:
+            raise InputError(
+                f"{name} is agentless, so only a program of your own can send or receive there. "
+                "Choose a host that has an agent."
+            )
+        return self.host(name)
 
     # Names
 

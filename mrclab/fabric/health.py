@@ -6,6 +6,7 @@ from itertools import pairwise
 from math import log, sqrt
 from typing import NamedTuple
 
+from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric, Path
 
 ROUNDS = 32  # a link that loses 10% each way then loses none of its probes less than once in a billion checks
@@ -42,12 +43,15 @@ class Tally(NamedTuple):
     lost: int
 
 
+def require_probers(fabric: Fabric) -> None:
+    if not fabric.agent_hosts:
+        raise InputError("every host is agentless, so none can probe the fabric. Let one keep its agent.")
+
+
 def probe_paths(fabric: Fabric) -> dict[str, list[Path]]:
     """By host. An address has room to go two hops past the host's leaf and back, and no further."""
-    paths: dict[str, list[Path]] = {host: [] for host in fabric.hosts}
-    hosts_on = {
-        name: [peer for peer in fabric.wires[name] if peer in fabric.hosts] for name in fabric.switches
-    }
+    paths: dict[str, list[Path]] = {host: [] for host in fabric.agent_hosts}
+    hosts_on = {name: [peer for peer in fabric.wires[name] if peer in paths] for name in fabric.switches}
 
     def add(host: str, *outward: str) -> None:
         paths[host].append(Path(fabric.switches[outward[0]].plane, (*outward, *outward[-2::-1]), 0.0))

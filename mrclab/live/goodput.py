@@ -22,7 +22,7 @@ class Goodput:
         self.bin_s = max(SAMPLES_PER_BIN * self._sample_s, REAL_TIME_BIN_S * real_time)
         self._bytes: defaultdict[int, float] = defaultdict(float)  # by bin
         self._placed: dict[str, int] = {}  # by flow
-        self._senders: set[str] = set()
+        self._senders = set(lab.fabric.agentless)  # these may send, and never say so
         self._receivers: set[str] = set()
         self._watched: list[tuple[float, float]] = []
 

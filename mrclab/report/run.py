@@ -28,6 +28,7 @@ def alerts(record: Record) -> list[str]:
     if result.error and result.error != result.invalid_reason:
         found.append(sentence(f"This run ended early: {result.error}"))
     found += [sentence(each.error) for each in result.programs if each.error and each.error != result.error]
+    found += [f"{each.name} failed: {each.error}." for each in result.foreign if each.error][:MAX_TOLD]
     if wrong := [flow for flow in result.flows if flow.completed and not flow.is_sound]:
         found.append(f"Wrong data arrived in {count(len(wrong), 'flow')}, such as {wrong[0].name}.")
     if not result.error and (failed := [flow for flow in result.flows if not flow.completed]):
@@ -75,12 +76,21 @@ def _traffic(record: Record) -> str:
             f"{count(len(flows), 'flow')} moved {format_size(size)} in {format_time(seconds)}, "
             f"each at {' to '.join(rates)}."
         )
+    told += [
+        f"{each}." if each.received_bytes or each.packets else sentence(str(each))
+        for each in result.foreign[:MAX_TOLD]
+    ]
+    if result.foreign:
+        told.append(
+            "An agentless host reports nothing, so its connections are not counted among the flows. "
+            "The goodput chart has what it wrote, but not what was written to it."
+        )
     if not told:
         if result.programs:
             return "Its programs wrote nothing over the fabric."
         return "No flow or job ran." if record.all(PacketsSent) else "No traffic was sent."
     if result.flows and all(flow.verified for flow in result.flows):
-        told.append("Every byte was verified.")
+        told.append(f"Every byte{' of the flows' * bool(result.foreign)} was verified.")
     for entry in sorted(result.traffic, key=lambda entry: entry.efficiency or 0)[:MAX_TOLD]:
         if words := describe_efficiency(entry):
             told.append(f"The entry {entry.name} had {words}.")
@@ -158,6 +168,7 @@ def run_page(folder: Path) -> Page:
         "flows": result.flows,
         "traffic": result.traffic,
         "jobs": result.jobs,
+        "foreign": result.foreign,
         "faults": result.faults,
     }
     return Page(

@@ -34,6 +34,7 @@ class Digest:
         self.flow_ends: dict[str, events.FlowEnded] = {}
         self.of_programs: set[str] = set()  # the names of their flows
         self.left_unfinished: set[str] = set()  # those closed in the middle of a write
+        self.foreign: dict[str, events.ForeignCounted] = {}
         self.placed: dict[str, events.Placed] = {}
         self.sent: dict[str, events.PacketsSent] = {}
         self.triggers: dict[str, events.TriggersSet] = {}
@@ -71,6 +72,8 @@ class Digest:
                 self.left_unfinished.add(event.flow)
             case events.FlowEnded():
                 self.flow_ends[event.flow] = event
+            case events.ForeignCounted():
+                self.foreign[event.name] = event
             case events.TriggersSet():
                 self.triggers[event.group] = event
             case events.JobPlanned():

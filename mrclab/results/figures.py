@@ -223,6 +223,7 @@ def summarize(events: Iterable[Event]) -> Result:
             },
             "jobs": [steps.result(log.end_of_job(name)) for name, steps in log.jobs.items()],
             "programs": [program.result(log.last_s) for program in log.programs.values()],
+            "foreign": [connection.data for connection in log.foreign.values()],
             "faults": faults,
             "health": [check.data for check in log.health],
             "switch_counters": switch_counters,

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mrclab.errors import InputError
+from mrclab.inputs.units import format_size
 
 FORMAT = 1
 
@@ -55,6 +56,39 @@ class FlowResult(Record):
         if self.is_sound:
             return "verified" if self.verified else "delivered"
         return self.error or "WRONG DATA"
+
+
+class ForeignResult(Record):
+    """A connection to an agentless host. It is no flow, since only our end of it can be asked."""
+
+    name: str
+    host: str
+    peer: str  # the agentless one
+    qpn: int
+    peer_qpn: int
+    error: str | None
+    # Of the peer's writes
+    received_bytes: int
+    out_of_order: int
+    duplicates: int
+    # Of the host's own
+    written_bytes: int  # in writes that the peer acknowledged
+    packets: int
+    retransmits: int
+    trims: int
+    evictions: int
+
+    def __str__(self) -> str:
+        facts = []
+        if self.received_bytes:
+            facts.append(f"{self.peer} wrote {format_size(self.received_bytes)} to {self.host}")
+        if self.packets:
+            facts.append(
+                f"{self.host} wrote {format_size(self.written_bytes)} that {self.peer} acknowledged "
+                f"(packets: {self.packets:,} sent, {self.retransmits:,} resent, {self.trims:,} trimmed)"
+            )
+        text = ", and ".join(facts) or f"no data passed between {self.host} and {self.peer}"
+        return f"{text}; then the queue pair failed: {self.error}" if self.error else text
 
 
 class TrafficResult(Record):
@@ -154,7 +188,7 @@ class HealthResult(Record):
 
     def sentences(self) -> list[str]:
         found = [f"{finding}." for finding in self.findings]
-        unseen = [f"{self.links - self.links_probed:,} links lie too far from any host to be probed."]
+        unseen = [f"{self.links - self.links_probed:,} links lie where no agent's probes can reach."]
         answered = self.sent - self.lost
         well = f"no fault found: {answered:,} of {self.sent:,} probes came back over {self.links_probed:,} links."
         return (found or [well]) + unseen * (self.links_probed < self.links)
@@ -203,6 +237,7 @@ class Result(Record):
     traffic: list[TrafficResult]
     jobs: list[JobResult]
     programs: list[ProgramResult] = Field(default_factory=list)
+    foreign: list[ForeignResult] = Field(default_factory=list)
     faults: list[FaultResult]
     health: list[HealthResult] = Field(default_factory=list)
     switch_counters: dict[str, int]  # packets, over all switches
@@ -220,7 +255,8 @@ class Result(Record):
         """Why the run, a program or a transfer failed."""
         programs = (program.error for program in self.programs if program.error)
         flows = (f"{flow.name}: {flow.error or 'wrong data'}" for flow in self.flows if not flow.is_sound)
-        return self.error or next(programs, None) or next(flows, None)
+        foreign = (f"{each.name}: {each.error}" for each in self.foreign if each.error)
+        return self.error or next(programs, None) or next(flows, None) or next(foreign, None)
 
     @property
     def passed(self) -> bool:

@@ -21,6 +21,7 @@ class HealthCheck:
         self._answered: dict[str, list[int]] = {}
         self._start_s = 0.0
         fabric, real_time = session.fabric, session.engine.traits.real_time
+        health.require_probers(fabric)
         paths = health.probe_paths(fabric)
         sharing = max(map(len, fabric.leaves.values())) / len(fabric.planes)
         gap_s = PROBE_BITS * sharing / (LINK_SHARE * fabric.slowest_rate_bps)

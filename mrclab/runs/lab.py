@@ -9,11 +9,12 @@ from itertools import chain, pairwise
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self, cast
+from typing import Any, Self, cast, overload
 
 from mrclab.compiler import build_program
 from mrclab.compiler.sources import shipped_source
 from mrclab.engines.choice import choose_engine, choose_switch
+from mrclab.engines.endpoint import EndpointDetails, endpoint_details
 from mrclab.engines.engine import Engine, Setup
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric, load_fabric
@@ -25,7 +26,7 @@ from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
 from mrclab.inputs.document import Document, user_path
 from mrclab.inputs.plugins import anchored, is_plugin, plugin_hashes, short_name
-from mrclab.inputs.schema import placed_in
+from mrclab.inputs.schema import below, placed_in
 from mrclab.inputs.units import Duration, seconds, with_unit
 from mrclab.results.events import FaultEffect, HostCounted, RunEnded, RunStarted, Warned
 from mrclab.results.figures import summarize
@@ -34,6 +35,7 @@ from mrclab.runs.captures import Capture
 from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection, Flow
+from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
 from mrclab.runs.health import HealthCheck
 from mrclab.runs.ignored import ignored_settings
 from mrclab.runs.job import Job
@@ -82,9 +84,13 @@ class Lab:
         out: str | Path | None = None,
         pcap: bool = False,
         name: str = "lab",
+        agentless: str | Sequence[str] | None = None,
     ) -> None:
         self.name = name
         self.fabric = topology if isinstance(topology, Fabric) else load_fabric(topology)
+        if agentless is not None:
+            with placed_in(Document(None, "agentless")), below():
+                self.fabric = self.fabric.without_agents(agentless_names(agentless))
         with placed_in(Document(None, "transport")):
             spec = transport if isinstance(transport, TransportSpec) else TransportSpec.check(transport)
             spec = spec.model_copy(
@@ -92,7 +98,7 @@ class Lab:
             )
             as_given = self.fabric
             if (tuned := transport_class(spec).tune(self.fabric.topology)) != self.fabric.topology:
-                self.fabric = Fabric(tuned)
+                self.fabric = Fabric(tuned).without_agents(as_given.agentless)
             transport_class(spec).check(spec, self.fabric)
             self.warnings = ignored_settings(spec, as_given)
         self._engine_class = choose_engine(engine)
@@ -123,6 +129,7 @@ class Lab:
         self.flows: dict[str, Connection] = {}  # with those of the jobs
         self.jobs: dict[str, Job] = {}
         self.programs: dict[str, ProgramRun] = {}
+        self.foreign: list[ForeignQueuePair] = []
         self.faults: dict[str, Fault] = {}
         self.checks: list[HealthCheck] = []
         self.captures: list[Capture] = []
@@ -322,14 +329,30 @@ class Lab:
         """Memory on a host: these bytes (or any array's), or that many zeros."""
         return MemoryRegion(self.session, host, content)
 
-    def connect(self, host: str, peer: str) -> QueuePairHandle:
-        """A new connection. Returns `host`'s end of it."""
-        if self.fabric.host(host) == self.fabric.host(peer):
+    @overload
+    def connect(self, host: str, peer: str) -> QueuePairHandle: ...
+
+    @overload
+    def connect(self, host: str, peer: str, *, qpn: int, first_psn: int) -> ForeignQueuePair: ...
+
+    def connect(
+        self, host: str, peer: str, *, qpn: int | None = None, first_psn: int | None = None
+    ) -> QueuePairHandle | ForeignQueuePair:
+        """A new connection. Returns `host`'s end of it. For an agentless peer, give its QPN and first PSN."""
+        if self.fabric.agent_host(host) == self.fabric.host(peer):
             raise InputError(f"{host} cannot connect to itself. Choose another host.")
+        remote = foreign_endpoint(self.fabric, peer, qpn, first_psn)
         with self.engine.lock:
             name = unused_name(f"qp/{host}-{peer}", self._groups, separator="/")
             self._groups.add(name)
-            return QueuePairHandle.connect(self.session, name, Pair(host, peer))
+            if remote is None:
+                return QueuePairHandle.connect(self.session, name, Pair(host, peer))
+            self.foreign.append(qp := ForeignQueuePair(self.session, name, host, remote))
+            return qp
+
+    def endpoint(self, host: str) -> EndpointDetails:
+        """What an implementation on an agentless host needs to know. The lab need not be running."""
+        return endpoint_details(self.setup, host)
 
     # Faults
 
@@ -419,13 +442,15 @@ class Lab:
                 task.stop(error or "stopped")
             session.wait(lambda: False, session.now())  # for the hosts' last events
             self._switchboard.stop()
+            for qp in self.foreign:
+                qp.record_counts()
             self._loads.sample()
             fidelity = engine.fidelity()
             for fault in self.faults.values():
                 session.record(FaultEffect(self.now, fault.name, **fault.measure()))
             for switch in self.fabric.switches:
                 self._plant.record_counters(switch)
-            for host in self.fabric.hosts:
+            for host in self.fabric.agent_hosts:
                 if frames := engine.call(host, Agent.counters):
                     session.record(HostCounted(self.now, host, frames))
             writes = engine.control.table_writes_after_boot()

@@ -45,7 +45,7 @@ class Plant:
         nodes = min(nodes, nodes[::-1])
         self._denied[nodes] += 1 if denied else -1
         if self._denied[nodes] == int(denied):
-            for host in self.session.fabric.hosts:
+            for host in self.session.fabric.agent_hosts:
                 self.session.engine.call(host, Agent.deny, nodes, denied)
 
     def is_on(self, switch: str) -> bool:

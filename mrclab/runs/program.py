@@ -122,6 +122,8 @@ class ProgramRun:
     def _end_meeting(self) -> None:
         if self._exited:
             worked, text = False, f"the one on {next(iter(self._exited))} has ended"
+        elif absent := [host for host in self.commands if host in self._session.fabric.agentless]:
+            worked, text = False, f"{absent[0]} is agentless. Use a socket, at MASTER_ADDR and MASTER_PORT"
         elif len(self._meeting) == len(self.commands):
             worked, text = True, f"[{','.join(self._meeting[host] for host in self.commands)}]"
         else:

@@ -22,7 +22,7 @@ class MemoryRegion:
 
     def __init__(self, session: Session, host: str, content: bytes | int | str) -> None:
         self._session = session
-        self.host = session.fabric.host(host).name
+        self.host = session.fabric.agent_host(host).name
         data = parse_size(content) if isinstance(content, int | str) else memoryview(content).tobytes()
         if (data if isinstance(data, int) else len(data)) > MAX_REGION_BYTES:
             raise InputError(
@@ -51,19 +51,97 @@ class MemoryRegion:
         self._session.engine.call(self.host, Agent.deregister, self.key)
 
 
-class QueuePairHandle:
-    """One end of a connection. `peer` is the other."""
-
-    peer: "QueuePairHandle"
+class QueuePairEnd:
+    """One end of a connection, on a host that has an agent."""
 
     def __init__(self, session: Session, name: str, endpoint: Endpoint) -> None:
         self._session = session
         self.name = name
-        self.host, self.qpn, _ = endpoint
+        self.host, self.qpn, self.first_psn = endpoint
         self._completions: deque[Completion] = deque()
         self._posted = 0
         self._writes_pending = 0
         self._closed = False
+
+    def _on_completed(self, event: Completed) -> None:
+        self._completions.append(
+            Completion(event.request, event.id, event.size, event.immediate, event.error)
+        )
+        if event.request == "write":
+            self._writes_pending -= 1
+
+    def _next_id(self) -> int:
+        if self._closed:
+            raise InputError("this queue pair is closed. Connect again.")
+        self._posted += 1
+        return self._posted
+
+    def _post_write(
+        self,
+        source: MemoryRegion,
+        offset: int,
+        size: int | None,
+        address: int,
+        key: int,
+        immediate: int | None,
+    ) -> int:
+        size = source.size - offset if size is None else size
+        source._check(offset, size)
+        if (
+            not 0 <= (immediate or 0) < 2**32
+            or not 0 <= address <= 2**64 - max(size, 1)
+            or not 0 <= key < 2**32
+        ):
+            raise InputError("an immediate value and a key are 32 bits, and an address 64, all unsigned.")
+        with self._session.engine.lock:
+            request = self._next_id()
+            self._session.engine.call(
+                self.host,
+                Agent.post_write,
+                self.qpn,
+                request,
+                source.key,
+                offset,
+                size,
+                address,
+                key,
+                immediate,
+            )
+            self._writes_pending += 1
+        return request
+
+    def post_receive(self) -> int:
+        """Be ready for one immediate value. One that finds no receive is an error at both ends."""
+        request = self._next_id()
+        self._session.engine.call(self.host, Agent.post_receive, self.qpn, request)
+        return request
+
+    def poll(self) -> list[Completion]:
+        """Take the completions so far. In the simulator, no time passes."""
+        with self._session.engine.lock:
+            return self._take(len(self._completions))
+
+    def _take(self, count: int) -> list[Completion]:
+        with self._session.engine.lock:
+            return [self._completions.popleft() for _ in range(min(count, len(self._completions)))]
+
+    def paths(self) -> list[PathStatus]:
+        """Empty until this end has written."""
+        return self._session.engine.call(self.host, Agent.report, self.qpn).paths
+
+    def stats(self) -> Stats:
+        return self._session.engine.call(self.host, Agent.report, self.qpn).stats
+
+    @property
+    def error(self) -> str | None:
+        """Why it is in the error state, which it never leaves."""
+        return self._session.engine.call(self.host, Agent.report, self.qpn).error
+
+
+class QueuePairHandle(QueuePairEnd):
+    """One end of a connection between two agents. `peer` is the other."""
+
+    peer: "QueuePairHandle"
 
     @classmethod
     def connect(cls, session: Session, name: str, pair: Pair) -> "QueuePairHandle":
@@ -74,18 +152,7 @@ class QueuePairHandle:
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Completed):
-            end = self if event.host == self.host else self.peer
-            end._completions.append(
-                Completion(event.request, event.id, event.size, event.immediate, event.error)
-            )
-            if event.request == "write":
-                end._writes_pending -= 1
-
-    def _next_id(self) -> int:
-        if self._closed:
-            raise InputError("this queue pair is closed. Connect again.")
-        self._posted += 1
-        return self._posted
+            (self if event.host == self.host else self.peer)._on_completed(event)
 
     def post_write(
         self,
@@ -102,38 +169,7 @@ class QueuePairHandle:
             raise InputError(
                 f"this queue pair writes from memory on {self.host} to memory on {self.peer.host}."
             )
-        size = source.size - offset if size is None else size
-        source._check(offset, size)
-        address = target.address + target_offset
-        if not 0 <= (immediate or 0) < 2**32 or not 0 <= address < 2**63 or not 0 <= target.key < 2**32:
-            raise InputError("an immediate value and a key are 32 bits, and an address 64, all unsigned.")
-        with self._session.engine.lock:
-            request = self._next_id()
-            self._session.engine.call(
-                self.host,
-                Agent.post_write,
-                self.qpn,
-                request,
-                source.key,
-                offset,
-                size,
-                address,
-                target.key,
-                immediate,
-            )
-            self._writes_pending += 1
-        return request
-
-    def post_receive(self) -> int:
-        """Be ready for one immediate value. One that finds no receive is an error at both ends."""
-        request = self._next_id()
-        self._session.engine.call(self.host, Agent.post_receive, self.qpn, request)
-        return request
-
-    def poll(self) -> list[Completion]:
-        """Take the completions so far. In the simulator, no time passes."""
-        with self._session.engine.lock:
-            return [self._completions.popleft() for _ in range(len(self._completions))]
+        return self._post_write(source, offset, size, target.address + target_offset, target.key, immediate)
 
     def wait(self, count: int = 1, timeout: Duration | None = None) -> list[Completion]:
         """Take `count` completions. Gives fewer at the timeout, or once no write at either end is unfinished."""
@@ -151,20 +187,7 @@ class QueuePairHandle:
             session.wait(
                 enough, session.now() + session.engine.lead_s(1)
             )  # the other host's news may be behind
-        with session.engine.lock:
-            return [self._completions.popleft() for _ in range(min(count, len(self._completions)))]
-
-    def paths(self) -> list[PathStatus]:
-        """Empty until this end has written."""
-        return self._session.engine.call(self.host, Agent.report, self.qpn).paths
-
-    def stats(self) -> Stats:
-        return self._session.engine.call(self.host, Agent.report, self.qpn).stats
-
-    @property
-    def error(self) -> str | None:
-        """Why it is in the error state, which it never leaves."""
-        return self._session.engine.call(self.host, Agent.report, self.qpn).error
+        return self._take(count)
 
     def close(self) -> None:
         """Both ends. Unfinished requests are dropped."""

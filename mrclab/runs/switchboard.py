@@ -1,6 +1,7 @@
 """The connections that programs make for themselves. Each direction that carries data becomes a flow.
 
-As a connection manager does, this also tells each end when the other has closed.
+As a connection manager does, this also tells each end when the other has closed. A connection to an
+agentless host is no flow, since only one of its ends can be asked what happened.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from mrclab.hosts.programs import end
 from mrclab.hosts.transport import Endpoint, Stats
 from mrclab.results.events import Event, FlowStarted, QueuePairClosed, QueuePairOpened
 from mrclab.runs.flow import Connection
+from mrclab.runs.foreign import record_counts
 from mrclab.runs.session import Session
 from mrclab.workloads.entry import Pair
 
@@ -28,6 +30,7 @@ class Switchboard:
         self._session, self._on_flow = session, on_flow
         self._ends: dict[tuple[str, int], _End] = {}  # by host and QPN
         self._by_flow: dict[str, _End] = {}
+        self._foreign: dict[str, QueuePairOpened] = {}  # by flow, until they close
         session.observers.append(self._on_event)
 
     @property
@@ -35,15 +38,23 @@ class Switchboard:
         return any(each.flow for each in self._by_flow.values())
 
     def are_closed(self, program: str) -> bool:
-        return all(each.opened.program != program for each in self._by_flow.values())
+        still_open = [*(each.opened for each in self._by_flow.values()), *self._foreign.values()]
+        return all(opened.program != program for opened in still_open)
 
     def stop(self) -> None:
         """End the flows of programs that are still running."""
         for each in self._by_flow.values():
             self._end_flow(each, self._session.now(), "stopped")
+        for opened in self._foreign.values():
+            self._count_foreign(opened)
 
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, QueuePairOpened):
+        if isinstance(event, QueuePairOpened) and event.peer in self._session.fabric.agentless:
+            self._foreign[event.flow] = event
+        elif isinstance(event, QueuePairClosed) and event.flow in self._foreign:
+            # It is never released: its peer may have missed our last ACK, and will not say when it is done.
+            self._count_foreign(self._foreign.pop(event.flow))
+        elif isinstance(event, QueuePairOpened):
             self._ends[event.host, event.qpn] = self._by_flow[event.flow] = opened = _End(event)
             if (peer := self._peer_of(opened)) and peer.closed:
                 self._session.engine.call(event.host, end.tell_peer_closed, event.qpn, peer.closed)
@@ -51,6 +62,11 @@ class Switchboard:
             self._start_flow(self._by_flow[event.flow], event.t)
         elif isinstance(event, QueuePairClosed):
             self._on_closed(self._by_flow.pop(event.flow), event)
+
+    def _count_foreign(self, opened: QueuePairOpened) -> None:
+        ends = Endpoint(opened.host, opened.qpn, 0), Endpoint(opened.peer, opened.peer_qpn, 0)
+        written_bytes = self._session.engine.call(opened.host, end.written_bytes, opened.qpn)
+        record_counts(self._session, opened.flow, *ends, written_bytes)
 
     def _peer_of(self, near: _End) -> _End | None:
         """None unless it is connected to this end in turn."""

@@ -63,7 +63,7 @@ class Tracer:
 
     def trace(self, session: Session, source: str, target: str, ev: int) -> Trace:
         fabric, engine = session.fabric, session.engine
-        if fabric.host(source) == fabric.host(target):
+        if fabric.agent_host(source) == fabric.agent_host(target):
             raise InputError(f"{source} cannot send to itself. Choose another host.")
         paths = fabric.paths(source, target)
         if not 0 <= ev < len(paths):

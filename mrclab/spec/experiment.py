@@ -17,12 +17,13 @@ from pydantic import (
 
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric, Wire
+from mrclab.fabric.health import require_probers
 from mrclab.fabric.program import COMPILERS
 from mrclab.fabric.topology import Topology, topology_document
 from mrclab.faults.entry import LINK_SETS, FaultSpec
 from mrclab.inputs.document import Document, PlacedError, parse_document, read_document, read_text, user_path
 from mrclab.inputs.plugins import anchored, is_plugin
-from mrclab.inputs.schema import Hops, Spec, Whole, Word, below, find_file, one_of, placed_in
+from mrclab.inputs.schema import Hops, Spec, Whole, Word, Words, below, find_file, one_of, placed_in
 from mrclab.inputs.units import Time, exact_time
 from mrclab.results.result import result_keys
 from mrclab.spec.expect import Limit, check_units
@@ -46,6 +47,7 @@ class Experiment(Spec):
     description: str | None = None
     engine: Word | None = None
     topology: Topology
+    agentless: Words | None = None  # hosts that are left to someone else's endpoint
     transport: TransportSpec = Field(default_factory=TransportSpec)
     p4: str | None = None
     entries: str | None = None  # file.py:function, giving more table entries
@@ -157,6 +159,11 @@ class Experiment(Spec):
         """Also checks every node and link that the experiment names."""
         with below("topology"):
             fabric = Fabric(self.topology)
+        with below("agentless"):
+            fabric = fabric.without_agents(self.agentless or ())
+        if self.health:
+            with below("health"):
+                require_probers(fabric)
         flows = 0
         for index, entry in enumerate(self.traffic):
             with below("traffic", index):

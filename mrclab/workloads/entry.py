@@ -144,6 +144,8 @@ def _problem(send: Send, fabric: Fabric) -> str | None:
 
     if send.source not in fabric.hosts or send.target not in fabric.hosts:
         return f"the hosts are h1 to h{len(fabric.hosts)}"
+    if agentless := [host for host in (send.source, send.target) if host in fabric.agentless]:
+        return f"{agentless[0]} is agentless. Choose from fabric.agent_hosts"
     if send.source == send.target:
         return "a host cannot write to itself"
     if (send.size is None) == (send.duration_s is None):
@@ -173,15 +175,23 @@ def named_hosts(
     key: str = "hosts",
     target: str | None = None,
     least: int = 2,
+    needs_agents: bool = True,
 ) -> list[str]:
-    """The hosts that a key lists, checked against the fabric. By default, all but the `target` that they write to."""
+    """The hosts that a key lists, checked against the fabric.
+
+    By default, all that have an agent, but for the `target` that they write to.
+    """
     if names is None or names == ("all",):
-        return [host for host in fabric.hosts if host != target]
+        hosts = [host for host in fabric.agent_hosts if host != target]
+        if fabric.agentless and len(hosts) < (1 if target else least):
+            fix = "Make fewer of them agentless" if needs_agents else "Name the hosts to run it on"
+            raise PlacedError((key,), f"too few hosts have an agent for this pattern. {fix}.")
+        return hosts
     counts = Counter(names)
     for index, name in enumerate(names):
         place = (key, index) if len(names) > 1 else (key,)
         with below(*place):
-            fabric.host(name)
+            fabric.agent_host(name) if needs_agents else fabric.host(name)
         if name == target:
             raise PlacedError(place, f"{name} cannot write to itself. Choose another host.")
         if counts[name] > 1:

@@ -45,7 +45,7 @@ class Incast(Together):
 
     def choose_pairs(self, fabric: Fabric, rng: Random) -> list[Pair]:
         with below("to"):
-            fabric.host(self.target)
+            fabric.agent_host(self.target)
         return [
             Pair(source, self.target) for source in named_hosts(fabric, self.sources, "from", self.target)
         ]

@@ -65,7 +65,9 @@ class Program(Traffic):
                     fabric.host(host)
             commands = self.command
         else:
-            commands = dict.fromkeys(named_hosts(fabric, self.hosts, least=1), self.command)
+            commands = dict.fromkeys(
+                named_hosts(fabric, self.hosts, least=1, needs_agents=False), self.command
+            )
         if len(commands) > MAX_PROGRAMS:
             raise PlacedError(
                 ("hosts",), f"that is {len(commands):,} processes. Name up to {MAX_PROGRAMS} hosts."

@@ -22,7 +22,12 @@ def python(code, **environment):
     return done.stdout
 
 
-QUICK = [name for name in shipped_names("experiments") if not name.startswith(("claims/", "scale/"))]
+QUICK = [
+    name
+    for name in shipped_names("experiments")
+    if not name.startswith(("claims/", "scale/"))
+    and experiment_document(name).data.get("engine") != "mininet"
+]
 
 
 @pytest.mark.parametrize("name", QUICK)

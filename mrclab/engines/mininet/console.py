@@ -17,6 +17,7 @@ from typing import Any
 
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.commands import SHELL_COMMANDS, shell_help
+from mrclab.engines.mininet.endpoint_file import EndpointFiles
 from mrclab.engines.mininet.network import Network
 from mrclab.engines.mininet.requirements import (
     PYTHON_FOR_P4RUNTIME_SHELL,
@@ -220,12 +221,13 @@ def _show(text: str) -> None:
 class Console:
     def __init__(self, boot: Boot) -> None:
         self._fabric = boot.setup.fabric
+        self._endpoint_files = EndpointFiles(boot.setup)
         self._terminals = socket.socket(fileno=boot.terminal)
         self._terminals.set_inheritable(False)
 
     def build(self) -> dict[str, int]:
         """Returns a process in each host's namespace."""
-        network = Network(self._fabric)
+        network = Network(self._fabric, self._endpoint_files)
         self._prompt = Prompt(network)
         return network.host_pids()
 

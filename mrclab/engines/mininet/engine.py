@@ -52,7 +52,7 @@ class MininetEngine(Engine):
             sandbox.start(unshare, self.setup, self._epoch_s)
             host_pids = self.ask(NETWORK, "build")
             switches = sandbox.ask(CONTROL, "start")
-            others = [sandbox.ask(host, "start", pid) for host, pid in host_pids.items()]
+            others = [sandbox.ask(host, "start", host_pids[host]) for host in self.setup.fabric.agent_hosts]
             for reply in [*others, *(sandbox.ask(each, "start", host_pids) for each in (WIRES, LAUNCHER))]:
                 reply.result()
             self.ask(INIT, "measure", switches.result())
@@ -102,12 +102,12 @@ class MininetEngine(Engine):
     def call(
         self, host: str, method: Callable[Concatenate[Agent, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return cast(T, self.ask(self.setup.fabric.host(host).name, "call", method, args, kwargs))
+        return cast(T, self.ask(self.setup.fabric.agent_host(host).name, "call", method, args, kwargs))
 
     def fidelity(self) -> Fidelity:
         fabric = self.setup.fabric
         saturation = self.ask(INIT, "saturation")
-        hosts = [self.ask(host, "health") for host in fabric.hosts]
+        hosts = [self.ask(host, "health") for host in fabric.agent_hosts]
         return judge(fabric, hosts, self.ask(CONTROL, "drops") + self.ask(WIRES, "drops"), saturation)
 
     # The user's terminal. These block without holding `lock`, and Ctrl-C ends only the command.

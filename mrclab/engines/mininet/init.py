@@ -75,7 +75,7 @@ class Init:
     # Requests
 
     def measure(self, switch_pids: dict[str, int]) -> None:
-        agents = {_title(host): self._pids[host] for host in self._boot.setup.fabric.hosts}
+        agents = {_title(host): self._pids[host] for host in self._boot.setup.fabric.agent_hosts}
         self._meter.watch(agents | switch_pids)
 
     def saturation(self) -> Saturation:
@@ -107,7 +107,7 @@ def main() -> None:
     importlib.import_module("mrclab.engines.mininet.host")
     init.fork(WIRES, "wires")
     init.fork(LAUNCHER, "launcher")
-    for host in fabric.hosts:
+    for host in fabric.agent_hosts:
         init.fork(host, "host")
 
     if boot.supervisor is not None:

@@ -8,6 +8,7 @@ from itertools import count
 
 from mrclab.engines.mininet import linux, management
 from mrclab.engines.mininet.channel import Boot, Channel
+from mrclab.engines.mininet.endpoint_file import EndpointFiles
 from mrclab.engines.parts import Launch
 from mrclab.engines.processes import Process, put_server_first
 from mrclab.hosts.programs.protocol import SOCKET_NAME
@@ -30,6 +31,7 @@ class Launcher:
     def __init__(self, channel: Channel, boot: Boot) -> None:
         self._channel, self._boot = channel, boot
         self._processes: list[Process] = []
+        self._endpoint_files = EndpointFiles(boot.setup)
         self._ports = count(FIRST_MASTER_PORT)
 
     def start(self, host_pids: dict[str, int]) -> None:
@@ -44,7 +46,9 @@ class Launcher:
         }
         processes = [
             Process(
-                each, shared | host_environment(each.host), partial(linux.inside, self._networks[each.host])
+                each,
+                shared | host_environment(each.host) | self._endpoint_files.environment(each.host),
+                partial(linux.inside, self._networks[each.host]),
             )
             for each in launches
         ]

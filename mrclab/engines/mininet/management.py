@@ -5,7 +5,6 @@ Each host has a link to the lab's own namespace, which routes between them.
 
 import tempfile
 from contextlib import suppress
-from ipaddress import IPv4Address
 from pathlib import Path
 
 from mrclab.engines.mininet import linux
@@ -13,13 +12,13 @@ from mrclab.fabric import addresses
 from mrclab.fabric.graph import Fabric
 
 INTERFACE = "mgmt0"
-_NETWORK, _PREFIX_BITS = IPv4Address("10.0.0.0"), 16
+_PREFIX_BITS = 16
 _HOSTS = Path("/etc/hosts")
 
 
 def address(fabric: Fabric, host: str) -> str:
     """h3 has 10.0.0.3."""
-    return str(_NETWORK + fabric.hosts[host].usid)
+    return str(addresses.management_address(fabric.hosts[host].usid))
 
 
 def build(fabric: Fabric, host_pids: dict[str, int]) -> None:

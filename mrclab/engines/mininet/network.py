@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from mrclab.engines.mininet import wiring
+from mrclab.engines.mininet.endpoint_file import EndpointFiles
 from mrclab.engines.mininet.launcher import host_environment
 from mrclab.engines.mininet.requirements import require_program
 from mrclab.errors import InputError, MrclabError
@@ -103,7 +104,7 @@ class LabNode(Node):  # type: ignore[misc]
 
 class LabHost(LabNode, Host):  # type: ignore[misc]
     def environment(self) -> dict[str, str]:
-        return host_environment(self.name)
+        return {**host_environment(self.name), **self.params["variables"]}
 
 
 class LabSwitch(LabNode, Switch):  # type: ignore[misc]
@@ -134,11 +135,12 @@ class LabSwitch(LabNode, Switch):  # type: ignore[misc]
 
 
 class Network(Mininet):  # type: ignore[misc]
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: Fabric, endpoint_files: EndpointFiles) -> None:
         Mininet.inited = True  # or it would raise the whole machine's limits
         super().__init__(host=LabHost, switch=LabSwitch, controller=None, link=Cable, intf=Port, build=False)
         for host in fabric.hosts.values():
-            self.addHost(host.name, ip=None, address=str(host.address))
+            variables = endpoint_files.environment(host.name)
+            self.addHost(host.name, ip=None, address=str(host.address), variables=variables)
         for name in fabric.switches:
             self.addSwitch(name)
         wiring.build(fabric, self.host_pids())

@@ -45,10 +45,10 @@ class MininetLinks(Links, _Part):
             self._ask(WIRES, "set_rate", wire, rate_bps)
 
         def tell_node() -> None:
-            if wire.node in self._fabric.hosts:
-                self._engine.call(wire.node, Agent.set_rate, wire.port, rate_bps)
-            else:
+            if wire.node in self._fabric.switches:
                 self._ask(CONTROL, "set_rate", wire, rate_bps)
+            elif wire.node not in self._fabric.agentless:
+                self._engine.call(wire.node, Agent.set_rate, wire.port, rate_bps)
 
         # In between, the node must assume the lower rate, or the real queue would overflow.
         slower = rate_bps < self._rates_bps.get(wire, wire.rate_bps)

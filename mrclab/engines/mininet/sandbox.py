@@ -63,7 +63,7 @@ class Sandbox:
 
     def start(self, unshare: list[str], setup: Setup, epoch_s: float) -> None:
         far_ends = {}
-        for name in (INIT, NETWORK, CONTROL, WIRES, LAUNCHER, *setup.fabric.hosts):
+        for name in (INIT, NETWORK, CONTROL, WIRES, LAUNCHER, *setup.fabric.agent_hosts):
             self._connections[name], far_ends[name] = Pipe()
             self._sending[name] = threading.RLock()
         channels = {name: end.fileno() for name, end in far_ends.items()}

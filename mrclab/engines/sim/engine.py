@@ -17,7 +17,8 @@ from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost
 from mrclab.engines.sim.programs import SimPrograms
 from mrclab.engines.sim.taps import SimTaps
 from mrclab.engines.traits import TRAITS
-from mrclab.errors import MrclabError
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.graph import Fabric
 from mrclab.hosts.agent import Agent
 from mrclab.inputs.plugins import describe_failure
 from mrclab.results.events import Event
@@ -50,6 +51,14 @@ class SimEngine(Engine):
         )
         self.programs = SimPrograms(self)
         self.interrupted = False  # by a Ctrl-C that `wait` is about to raise
+
+    @classmethod
+    def check(cls, fabric: Fabric) -> None:
+        if fabric.agentless:
+            raise InputError(
+                f"agentless: the simulator has no real ports for an endpoint on {fabric.agentless[0]} to use. "
+                "Use --engine mininet."
+            )
 
     def start(self) -> None:
         setup, fabric = self.setup, self.fabric

@@ -109,7 +109,9 @@ function fitPattern() {
 
 byId("name").textContent = setup.name;
 document.title = `${setup.name} · mrclab`;
-for (const node of byRole(setup.shape, "host")) for (const id of ["source", "target"]) add(byId(id), "option", {}, setup.shape.nodes[node][0]);
+for (const host of setup.agent_hosts) for (const id of ["source", "target"]) add(byId(id), "option", {}, host);
+byId("start").disabled = setup.agent_hosts.length < 2;
+byId("health").disabled = !setup.agent_hosts.length;
 byId("target").selectedIndex = byId("target").length - 1;
 for (const value of setup.slowdowns) add(byId("slowdown"), "option", { value });
 byId("slowdown").hidden = byId("pause").hidden = !setup.slowdowns.length;

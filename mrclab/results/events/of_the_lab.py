@@ -98,6 +98,27 @@ class FlowEnded(FlowEvent):
 
 
 @dataclass
+class ForeignCounted(Event):
+    """What our end has counted of a connection to an agentless host."""
+
+    kind = "foreign"
+    name: str
+    host: str
+    peer: str
+    qpn: int
+    peer_qpn: int
+    error: str | None
+    received_bytes: int
+    out_of_order: int
+    duplicates: int
+    written_bytes: int
+    packets: int
+    retransmits: int
+    trims: int
+    evictions: int
+
+
+@dataclass
 class Placement(Event):
     """Where a flow's first packets landed, in the order that they came."""
 
