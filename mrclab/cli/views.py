@@ -21,7 +21,9 @@ MAX_LINK_ROWS = 200
 
 def show_paths(fabric: Fabric, source: str, target: str, flow: Connection | None) -> None:
     statuses = {status.ev: status for status in flow.paths()} if flow else {}
-    if flow and not flow.done and not statuses:
+    if source in fabric.agentless or target in fabric.agentless:
+        say(f"{source} -> {target}. Paths have a state only in a flow, which takes an agent at each end.")
+    elif flow and not flow.done and not statuses:
         say(f"{source} -> {target}. {flow.name} has sent nothing yet: `sleep` a little, and look again.")
     elif not statuses:
         say(

@@ -29,7 +29,7 @@ class Goodput:
     def watch(self, watched: bool) -> None:
         lab = self._lab
         if watched:
-            self._placed = {name: flow.placed_bytes for name, flow in lab.flows.items()}
+            self._placed = dict(lab.session.placed_bytes)
             self._watched.append((lab.now, inf))
             lab.session.observers.append(self._on_event)
         else:

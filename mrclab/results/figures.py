@@ -28,6 +28,9 @@ from mrclab.results.ways import Ways, may_cause_detours
 from mrclab.workloads.entry import Pair
 
 EDGE_SHARE = 0.05  # of a window: flows that are meant to start or end together never quite do
+FAULTS_NOT_JUDGED = (
+    "no fault's goodput or time to be avoided is given, since an agentless host does not report its traffic."
+)
 
 
 def flow_result(end: FlowEnded) -> FlowResult:
@@ -169,7 +172,8 @@ def _against_the_fabric(
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
     step_ends_s = {name: steps.ends_s() for name, steps in log.jobs.items()}
     step_ends_s |= {name: ends_s for name, program in log.programs.items() if (ends_s := program.ends_s())}
-    steady = None if step_ends_s else span
+    has_foreign = any(each.received_bytes or each.packets for each in log.foreign.values())
+    steady = None if step_ends_s or has_foreign else span
     if outages and steady and flows and all(flow in log.flows for flow, _ in progress.curves):
         cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
         progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
@@ -178,11 +182,14 @@ def _against_the_fabric(
     for name, declared in log.faults.items():
         effect = log.fault_effects.get(name) or FaultEffect(log.last_s, name)
         faults.append(fault := fault_result(declared, effect, progress, steady, flows, disturbed))
-        if hits := effect.data_hits:
+        if has_foreign:
+            fault.avoided_after_s = None
+        elif hits := effect.data_hits:
             fault.avoided_after_s, fault.not_avoided_reason = avoidance.verdict(by_fault[name], hits)
 
     warnings = [
         *filter(None, map(_warning, faults)),
+        *([FAULTS_NOT_JUDGED] if faults and has_foreign else []),
         *unused_planes(fabric, flows, outages, exposure),
         *judge(traffic, demands, ways),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from mrclab.engines.engine import Engine, Setup
-from mrclab.results.events import Event
+from mrclab.results.events import Event, Placed
 from mrclab.runs.log import EventLog
 
 E = TypeVar("E", bound=Event)
@@ -18,6 +18,7 @@ class Session:
         self.engine = engine_class(setup, self._on_engine_event)
         self.origin_s = 0.0  # on the engine's clock. Everything that users see counts from here.
         self.listeners: dict[str, Callable[[Event], None]] = {}  # by the flow's or job's name
+        self.placed_bytes: dict[str, int] = {}  # by connection, whether or not it is a flow
         self.observers: list[Callable[[Event], None]] = []
 
     def now(self) -> float:
@@ -37,6 +38,8 @@ class Session:
 
     def _on_engine_event(self, event: Event) -> None:
         event.t -= self.origin_s
+        if isinstance(event, Placed):
+            self.placed_bytes[event.flow] = event.bytes
         self.record(event)
         if listener := self.listeners.get(event.subject or ""):
             listener(event)
