@@ -6,10 +6,11 @@ OPTIONS := $(if $(SWITCH),--switch $(SWITCH)) $(if $(ENGINE),--engine $(ENGINE))
            $(if $(COMPILER),--compiler $(COMPILER))
 export PATH := $(PATH):/usr/sbin:/sbin
 
-# program:Debian package
+# program or file:Debian package
 SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:ethtool \
           unshare:util-linux ping:iputils-ping iperf3:iperf3 tcpdump:tcpdump
-TEST_SYSTEM := chromium:chromium tshark:tshark
+TEST_SYSTEM := chromium:chromium tshark:tshark ib_write_bw:perftest ibv_devinfo:ibverbs-utils cc:gcc \
+               /usr/include/stdio.h:libc6-dev /usr/include/infiniband/verbs.h:libibverbs-dev
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: topo demo test lint bench soak campaign lab-figures setup system test-system clean
@@ -57,7 +58,7 @@ test-system: | system
 system test-system:
 	@missing=""; \
 	if [ "$$(uname)" = Linux ]; then for pair in $(WANTED); do \
-	  command -v $${pair%%:*} >/dev/null || missing="$$missing $${pair##*:}"; done; fi; \
+	  command -v $${pair%%:*} >/dev/null || [ -f "/$${pair%%:*}" ] || missing="$$missing $${pair##*:}"; done; fi; \
 	[ -x $(BIN)/pip ] || $(PYTHON) -c 'import ensurepip' 2>/dev/null || missing="$$missing python3-venv"; \
 	[ -z "$$missing" ] && exit 0; \
 	command -v apt-get >/dev/null || { echo "Install your system's equivalent of these Debian packages:$$missing"; exit 1; }; \

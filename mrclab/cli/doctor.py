@@ -1,6 +1,7 @@
 """`mrclab doctor`: what this machine has, what it lacks, and the fix."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from mrclab.engines.mininet.requirements import (
     quick_checks,
     run_unshared,
 )
+from mrclab.hosts.programs.c.build import INSTALL, what_is_missing
 
 _VETH = "ip link add name a type veth peer name b"
 _HTB = f"{_VETH}; tc qdisc add dev a root handle 1: htb"
@@ -95,10 +97,23 @@ def _check_p4c() -> Check:
     return check_program(_P4C, "")._replace(fix="See the packages at https://github.com/p4lang/p4c.")
 
 
+def _check_c_compiler() -> Check:
+    return Check("cc, libibverbs-dev", what_is_missing() is None, "", INSTALL)
+
+
+def _check_perftest() -> Check:
+    path = shutil.which("ib_write_bw")  # its --version fails, even where it works
+    return Check(
+        "perftest", path is not None, path or "", "sudo apt install --no-install-recommends perftest"
+    )
+
+
 def _optional_checks() -> Iterator[Check]:
     with ThreadPoolExecutor() as pool:  # so that programs which hang are waited for together
         programs = {"--switch bmv2": pool.submit(check_bmv2), "--compiler p4c": pool.submit(_check_p4c)}
         programs["p4rt"] = pool.submit(check_p4runtime_shell)
+        programs["the verbs device mrc0"] = pool.submit(_check_c_compiler)
+        programs["ib_write_bw"] = pool.submit(_check_perftest)
         for program, (package, purpose) in _TOOLS.items():
             programs[purpose] = pool.submit(check_program, program, package)
     for purpose, asked in programs.items():

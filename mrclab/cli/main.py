@@ -14,6 +14,7 @@ from typer import Argument, Exit, Option, Typer
 from mrclab.cli import course
 from mrclab.cli.decode import decode, dissector
 from mrclab.cli.init import init
+from mrclab.cli.libmrc import libmrc
 from mrclab.cli.options import (
     CompilerOption,
     EngineOption,
@@ -219,6 +220,7 @@ app.add_typer(course.app, name="lab")
 app.command()(init)
 app.command("compile")(compile_program)
 app.command()(stf)
+app.command()(libmrc)
 
 
 @app.command("list")

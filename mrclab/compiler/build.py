@@ -29,11 +29,11 @@ def build_program(source: Path | None = None, compiler: str | None = None) -> Pr
     source, compiler = source or shipped_source(), choose_compiler(compiler)
     digest = source_hash(source)
     key = hashlib.sha256(f"{digest} {source.name} {_identity(compiler)}".encode()).hexdigest()[:32]
-    folder = next((place / key for place in (_cache_folder(), *_spare) if _is_whole(place / key)), None)
+    folder = next((place / key for place in (cache_folder(), *_spare) if _is_whole(place / key)), None)
     if folder is None:
         output = _compile(source, compiler)
         try:
-            place = _spare_folder() if _is_another_users(_cache_folder()) else _cache_folder()
+            place = _spare_folder() if is_another_users(cache_folder()) else cache_folder()
             folder = _store(output, place / key)
         except OSError:  # a read-only home must not stop a run
             folder = _store(output, _spare_folder() / key)
@@ -64,11 +64,11 @@ def _own_hash() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()).absolute() / "mrclab"
 
 
-def _is_another_users(folder: Path) -> bool:
+def is_another_users(folder: Path) -> bool:
     """Under sudo, HOME can still be the user's. Folders that root made there would lock the user out."""
     if not hasattr(os, "geteuid") or os.geteuid() != 0:
         return False

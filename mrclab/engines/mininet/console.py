@@ -18,7 +18,8 @@ from typing import Any
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.commands import SHELL_COMMANDS, shell_help
 from mrclab.engines.mininet.endpoint_file import EndpointFiles
-from mrclab.engines.mininet.network import Network
+from mrclab.engines.mininet.network import LabHost, Network
+from mrclab.engines.mininet.preload import preload, uses_verbs
 from mrclab.engines.mininet.requirements import (
     PYTHON_FOR_P4RUNTIME_SHELL,
     require_p4runtime_shell,
@@ -78,10 +79,11 @@ class Prompt(CLI):  # type: ignore[misc]
     def _run_on_node(self, node: Any, command: str) -> None:
         if not command:
             raise InputError(f"say what {node} should run, like: {node} ip link")
-        addressed = [
-            (word in self.mn and self.mn[word].params.get("address")) or word for word in command.split(" ")
-        ]
-        _check_syntax(command := " ".join(addressed))
+        _check_syntax(command)
+        # A verbs program meets its peer on the management network, to which names resolve.
+        is_verbs = isinstance(node, LabHost) and uses_verbs(command, Path(f"/proc/{node.pid}/cwd"))
+        if not is_verbs:
+            command = self._with_addresses(command)
         # With no terminal, nobody could answer a command that reads.
         line = f"eval {shlex.quote(command)}{'' if self.isatty() else ' </dev/null'}"
         if len(line.encode()) > MAX_COMMAND_BYTES:
@@ -92,8 +94,17 @@ class Prompt(CLI):  # type: ignore[misc]
             _check_shell(node)
             if node.waiting:  # after sendCmd from `py`
                 node.settle()
+        if isinstance(node, LabHost):
+            node.export_once(preload().environment)
+        if is_verbs and (trouble := preload().trouble):
+            print(f"That program uses libibverbs, but {trouble}", flush=True)
         node.sendCmd(line)
         self.waitForNode(node)
+
+    def _with_addresses(self, command: str) -> str:
+        return " ".join(
+            (word in self.mn and self.mn[word].params.get("address")) or word for word in command.split(" ")
+        )
 
     def waitForNode(self, node: Any) -> None:
         """Unlike Mininet's own, this reads only a terminal, and loses no output to an interrupt."""
@@ -179,7 +190,11 @@ class Prompt(CLI):  # type: ignore[misc]
         if not os.environ.get("DISPLAY", "").startswith((":", "unix:")):
             raise MrclabError("xterm needs a display on this machine: the lab has no route to any other.")
         for node in nodes:
-            self.mn.terms.append(node.popen(["xterm", "-title", node.name], stdout=None, stderr=None))
+            environment = {**os.environ, **node.environment()}
+            if isinstance(node, LabHost):
+                environment |= preload().environment
+            xterm = ["xterm", "-title", node.name]
+            self.mn.terms.append(node.popen(xterm, stdout=None, stderr=None, env=environment))
 
     def _nodes(self, names: list[str]) -> list[Any]:
         for name in names:

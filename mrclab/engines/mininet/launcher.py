@@ -1,6 +1,7 @@
 """The process that starts users' programs on their hosts, and sees them end."""
 
 import os
+import re
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -9,13 +10,15 @@ from itertools import count
 from mrclab.engines.mininet import linux, management
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.endpoint_file import EndpointFiles
+from mrclab.engines.mininet.preload import preload
 from mrclab.engines.parts import Launch
-from mrclab.engines.processes import Process, put_server_first
+from mrclab.engines.processes import NOT_STARTED, Process, put_server_first
 from mrclab.hosts.programs.protocol import SOCKET_NAME
 from mrclab.results.events import ProgramExited
 
 LOOK_EVERY_S = 0.05
 FIRST_MASTER_PORT = 29500
+_PERFTEST = re.compile(r"\bib_[a-z]+_(bw|lat)\b")
 
 
 def host_environment(host: str) -> dict[str, str]:
@@ -43,6 +46,7 @@ class Launcher:
             "MASTER_ADDR": master,
             "MASTER_PORT": str(next(self._ports)),
             "MRCLAB_PROGRAM": launches[0].program,
+            **preload().environment,
         }
         processes = [
             Process(
@@ -69,7 +73,18 @@ class Launcher:
             if process.status is not None:
                 self._processes.remove(process)
                 now, launch = time.monotonic() - self._boot.epoch_s, process.launch
-                self._channel.send_events([ProgramExited(now, launch.host, launch.program, process.status)])
+                advice = _advice(launch.command, process.status)
+                self._channel.send_events(
+                    [ProgramExited(now, launch.host, launch.program, process.status, advice=advice)]
+                )
+
+
+def _advice(command: str, status: int) -> str | None:
+    if status == NOT_STARTED and _PERFTEST.search(command):
+        return "It needs perftest: sudo apt install --no-install-recommends perftest"
+    if status and (trouble := preload().trouble):
+        return f"If it uses libibverbs, that is because {trouble}"
+    return None
 
 
 def serve(channel: Channel, boot: Boot, name: str) -> None:

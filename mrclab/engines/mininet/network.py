@@ -103,6 +103,15 @@ class LabNode(Node):  # type: ignore[misc]
 
 
 class LabHost(LabNode, Host):  # type: ignore[misc]
+    _has_exported = False
+
+    def export_once(self, environment: dict[str, str]) -> None:
+        """What was too slow to work out at boot. The user may change it afterwards."""
+        if not self._has_exported:
+            for key, value in environment.items():
+                self.cmd(f"export {key}={shlex.quote(value)}")
+            self._has_exported = True
+
     def environment(self) -> dict[str, str]:
         return {**host_environment(self.name), **self.params["variables"]}
 
