@@ -30,12 +30,19 @@ TIMEOUT_S, MAX_TIMEOUTS = 1.0, 10
 ECN_CAPABLE, ACK = 0b10, 0x1F
 
 me = json.loads(Path(os.environ["MRCLAB_ENDPOINT"]).read_text())
-peer, dscp, mtu = me["peers"][sys.argv[1]], me["dscp"], me["mtu"]
+dscp, mtu = me["dscp"], me["mtu"]
+# Mininet's prompt turns a host's name into its address, so take either.
+(peer,) = (each for name, each in me["peers"].items() if sys.argv[1] in (name, each["address"]))
 if not me["source_routed"]:
     sys.exit("This requester speaks only MRC with SRv6. Leave the experiment's transport as it was.")
 layers.TRIMMED_DSCPS = dscp["trimmed"], dscp["trimmed_last_hop"]
 bind_layers(UDP, BTH, dport=me["udp_port"])
-ports = {port["name"]: conf.L2socket(iface=port["name"], promisc=False) for port in me["ports"]}
+ports = {}
+for port in me["ports"]:
+    with suppress(OSError):  # it is down
+        ports[port["name"]] = conf.L2socket(iface=port["name"], promisc=False)
+if not ports:
+    sys.exit("Every port is down.")
 data = os.urandom(PACKETS * mtu)
 
 # MRC leaves connection set-up to others. Here it is a line of JSON each way, on the management network.
@@ -75,7 +82,7 @@ def probe(probe_id):
 
 
 def send(path, *frames):
-    with suppress(OSError):  # a port that is down loses them, as any link might
+    with suppress(OSError):  # a port that has gone down loses them, as any link might
         for each in frames:
             ports[path["port"]].send(each)
 
@@ -101,7 +108,7 @@ def has_arrived(psn, sack):
     return psn <= sack.cack_psn or (bit >= 0 and (sack.bitmap >> bit) & 1)
 
 
-paths = cycle(peer["paths"])
+paths = cycle(path for path in peer["paths"] if path["port"] in ports)
 first = next(paths)
 # Scapy builds frames too slowly to fill a queue, so all are built before any is sent.
 send(first, *[frame(first, "trimmable", each) for each in [*map(write, range(PACKETS)), probe(0)]])

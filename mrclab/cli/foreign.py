@@ -19,6 +19,7 @@ MAX_PATH_ROWS = 200
 MAX_BYTES = 2**26  # of a region, or of one `put`
 RECEIVES = 64  # kept posted, for writes with immediate
 SHOWN_BYTES, ROW_BYTES, SHOWN_IMMEDIATES = 64, 16, 8
+PATIENCE_S = 3.0  # before `put` says that it is still waiting
 PUT_PERIOD = 251  # a prime, so that a misplaced packet shows
 
 
@@ -204,7 +205,11 @@ class ForeignCommands:
 
 
 def _wait_for(qp: ForeignQueuePair, request: int) -> Completion:
+    timeout_s: float | None = PATIENCE_S
     while True:
-        (completion,) = qp.wait()
-        if completion.id == request:
-            return completion
+        completions = qp.wait(timeout=timeout_s)
+        if not completions:
+            say(f"No ACK from {qp.remote.host} yet. Ctrl-C ends the wait, but not the write.")
+            timeout_s = None
+        elif completions[0].id == request:
+            return completions[0]

@@ -46,8 +46,11 @@ def show_paths(fabric: Fabric, source: str, target: str, flow: Connection | None
 
 
 def show_flows(lab: Lab) -> None:
+    if lab.foreign:
+        say("A connection to an agentless host is no flow. `arrived HOST PEER` shows it.")
     if not lab.flows:
-        say("No traffic yet. Try `write h1 h2 1MiB`.")
+        pair = lab.fabric.agent_hosts[:2]
+        say(f"No traffic yet. Try `write {' '.join(pair)} 1MiB`." if len(pair) == 2 else "No flows.")
         return
     rows: list[list[Cell]] = []
     for flow in lab.flows.values():

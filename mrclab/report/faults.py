@@ -118,9 +118,8 @@ def _timeline(states: PathStates, fault: FaultResult, number: int) -> Lanes:
         reused_s = outages[-1][1] + fault.reused_after_s
         lanes.append(Lane("first data over it again", [Span(reused_s, reused_s, "event")]))
         steps.append(f"in use again at {format_time(reused_s - start_s)}")
-    caption = (
-        f"Counted from its start: {'; '.join(steps)}." if steps else "No host evicted a path or timed out."
-    )
+    quiet = f"No {'flow' if record.result.foreign else 'host'} evicted a path or timed out."
+    caption = f"Counted from its start: {'; '.join(steps)}." if steps else quiet
     if steps and len(record.outages) > 1:
         caption += " A path that crosses two faults at about the same time counts under both."
     return Lanes(f"fault-{number}", f"{fault.name}: {fault.target} {fault.do}", caption, record.time, lanes)

@@ -22,7 +22,10 @@ MOST_QPN = 2**24 - 1
 def agentless_names(given: str | Sequence[str]) -> list[str]:
     """From a list, or from text like "h2,h4"."""
     parts = given if isinstance(given, list | tuple | set) else [given]
-    return " ".join(map(str, parts)).lower().replace(",", " ").split()
+    names = " ".join(map(str, parts)).lower().replace(",", " ").split()
+    if parts and not names:
+        raise InputError("name a host, like h2, or leave this out.")
+    return names
 
 
 def foreign_endpoint(fabric: Fabric, peer: str, qpn: int | None, first_psn: int | None) -> Endpoint | None:

@@ -432,6 +432,10 @@ class Lab:
 
     def host_counters(self, host: str) -> dict[str, int]:
         """The frames that a host threw away, by reason."""
+        if host in self.fabric.agentless:
+            raise InputError(
+                f"{host} is agentless, so nothing counts its frames. Look at its switches' ports."
+            )
         return self.engine.call(self.fabric.host(host).name, Agent.counters)
 
     def finish(self, error: str | None = None) -> Result:

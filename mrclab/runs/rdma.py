@@ -87,12 +87,10 @@ class QueuePairEnd:
     ) -> int:
         size = source.size - offset if size is None else size
         source._check(offset, size)
-        if (
-            not 0 <= (immediate or 0) < 2**32
-            or not 0 <= address <= 2**64 - max(size, 1)
-            or not 0 <= key < 2**32
-        ):
+        if not 0 <= (immediate or 0) < 2**32 or not 0 <= address < 2**64 or not 0 <= key < 2**32:
             raise InputError("an immediate value and a key are 32 bits, and an address 64, all unsigned.")
+        if address + size > 2**64:
+            raise InputError(f"{size} bytes at {address:#x} would run past the last address. Write fewer.")
         with self._session.engine.lock:
             request = self._next_id()
             self._session.engine.call(

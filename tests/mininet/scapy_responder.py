@@ -19,7 +19,8 @@ from mrclab.hosts.layers import AETH, BTH, PETH, RETH, SETH, CCState
 QPN, KEY, ADDRESS = 0x77, 0xBEEF, 0x5000
 
 me = json.loads(Path(os.environ["MRCLAB_ENDPOINT"]).read_text())
-peer, saved = me["peers"][sys.argv[1]], Path(sys.argv[5])
+(peer,) = (each for name, each in me["peers"].items() if sys.argv[1] in (name, each["address"]))
+saved = Path(sys.argv[5])
 peer_qpn, first_psn, size = (int(word, 0) for word in sys.argv[2:5])
 ports = {port["name"]: conf.L2socket(iface=port["name"], promisc=False) for port in me["ports"]}
 memory, arrived, cack = bytearray(size), set(), first_psn - 1

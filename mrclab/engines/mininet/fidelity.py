@@ -34,8 +34,8 @@ def tolerance_s(fabric: Fabric) -> float:
 
 def judge(fabric: Fabric, hosts: list[HostHealth], drops: Counter[str], saturation: Saturation) -> Fidelity:
     drops = sum((host.drops for host in hosts), drops)
-    active_s = max(host.active_s for host in hosts)
-    late_s = max(host.late_s - min(host.longest_delay_s, HICCUP_S) for host in hosts)
+    active_s = max((host.active_s for host in hosts), default=0.0)
+    late_s = max((host.late_s - min(host.longest_delay_s, HICCUP_S) for host in hosts), default=0.0)
     traffic = f"of {format_time(active_s)} of traffic"
     if drops:
         places = ", ".join(f"{count:,} in {place}" for place, count in drops.most_common())
@@ -50,7 +50,7 @@ def judge(fabric: Fabric, hosts: list[HostHealth], drops: Counter[str], saturati
     else:
         return Fidelity()
     rate = format_rate(_fitting_rate_bps(fabric, hosts))
-    return Fidelity(f"{problem} Try link_rate: {rate}, or --engine sim.")
+    return Fidelity(f"{problem} Try link_rate: {rate}{'' if fabric.agentless else ', or --engine sim'}.")
 
 
 def _fitting_rate_bps(fabric: Fabric, hosts: list[HostHealth]) -> float:
