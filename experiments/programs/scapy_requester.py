@@ -129,7 +129,7 @@ while not (is_acknowledged and probes_answered):
         sack = packet[SETH]
         probes_answered.add(probe_id := sack.ack_psn_offset)
         missing = [index for index in range(PACKETS) if not has_arrived(FIRST_PSN + index, sack)]
-        print(f"SACK for probe {probe_id}: {len(missing)} packets are missing")
+        print(f"SACK for probe {probe_id}: {PACKETS - len(missing)} of {PACKETS} packets have arrived")
         if probe_id > 0:  # it followed a silence, so they are lost and not just late
             for index in missing:
                 resend(index)

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from commandline import mrclab as command
 
 import mrclab
 from mrclab import InputError, Lab
+from mrclab.engines.mininet.fidelity import judge
+from mrclab.engines.mininet.load import Saturation
 from mrclab.fabric.graph import load_fabric
 from mrclab.fabric.health import probe_paths
 from mrclab.results.events import Placed
@@ -57,6 +60,10 @@ def test_what_defaults_to_all_hosts_leaves_it_out():
 def test_the_simulator_refuses():
     status, text = command("topo", "--engine", "sim", "--agentless", "h2")
     assert status == 2 and "Use --engine mininet" in text
+
+
+def test_a_lab_with_no_agent_can_be_judged():
+    assert judge(load_fabric("tiny").without_agents(["all"]), [], Counter(), Saturation(0.0, "")).valid
 
 
 def test_the_requester_uses_only_the_layers():
@@ -119,6 +126,7 @@ def test_at_the_prompt():
         "connect h1 h4 9 0 4KiB": r"QPN 0x\w+ and first PSN 0x\w+.\nh4 may write to address 0x\w+, key 0x\w+, size 4096",
         "arrived h1 h4": "h4 has written 0 bytes",
         "put h1 h4 0 zz": "a key is a number",
+        "counters h4": "nothing counts its frames",
         "slow h4 p1l2 1Mbps": "slow until",
         "deny p1s1": "deny until",
     }
