@@ -13,13 +13,21 @@ TEST_SYSTEM := chromium:chromium tshark:tshark ib_write_bw:perftest ibv_devinfo:
                /usr/include/stdio.h:libc6-dev /usr/include/infiniband/verbs.h:libibverbs-dev
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo test lint bench soak campaign lab-figures setup system test-system clean
+.PHONY: topo demo train torch test lint bench soak campaign lab-figures setup system test-system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
 
 demo: setup
 	@$(BIN)/mrclab run link-flap $(OPTIONS)
+
+# In the simulator, unless ENGINE=mininet.
+train: ENGINE ?= sim
+train: setup torch
+	@$(if $(COMPILER),MRCLAB_COMPILER=$(COMPILER) )$(BIN)/mrclab versus programs/train $(if $(SWITCH),--switch $(SWITCH)) --engine $(ENGINE)
+
+# PyTorch is large, so no other target installs it. Its tests are skipped until this has.
+torch: .venv/.torch
 
 test: setup test-system .venv/.dev
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
@@ -76,6 +84,11 @@ system test-system:
 
 .venv/.dev: .venv/.base
 	@$(PIP) -e '.[dev]' </dev/null
+	@touch $@
+
+.venv/.torch: .venv/.base
+	@echo "Installing PyTorch into .venv"
+	@$(PIP) -e '.[torch]' </dev/null
 	@touch $@
 
 clean:

@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +20,8 @@ def pytest_runtest_setup(item):
         for program in ("simple_switch_grpc", "p4c-bm2-ss"):
             if not shutil.which(program):
                 pytest.skip(f"{program} is not on PATH")
+    if item.get_closest_marker("torch") and not find_spec("torch"):
+        pytest.skip("PyTorch is not installed: run `make torch`")
     if item.get_closest_marker("mininet"):
         for check in machine_checks():
             if not check.ok:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import new_folder, progress_bar, warn
+from mrclab.cli.steps import print_steps
 from mrclab.cli.summary import describe_lab, print_validity
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.plugins import short_name
@@ -85,6 +86,7 @@ def run_versus(
     make_folder(folder)
 
     rows: list[list[Cell]] = []
+    compared: list[tuple[str, Result]] = []  # each side's run with faults, if it has one
     everything: list[tuple[str, Result]] = []
     for side, runs in zip(sides, labs, strict=True):
         say(f"{side.label}: {describe_lab(runs[0][1])}")
@@ -107,9 +109,11 @@ def run_versus(
                 lost = [format_time(lost_s), f"{lost_s / healthy.seconds:.1%}"]
             row += [*lost, faulty.table_writes_after_boot or 0]
         rows.append(row)
+        compared.append((side.label, results[-1]))
         everything += [(side.label, result) for result in results]
 
     say()
+    print_steps(compared)
     more = [">with faults", ">time lost", ">share", ">table writes"] if sides[0].faulty else []
     table(["transport", ">fault-free", *more], rows)
     warn(dict.fromkeys(f"{label}: {text}" for label, result in everything for text in result.warnings))

@@ -28,9 +28,10 @@ QUICK = [
     if not name.startswith(("claims/", "scale/"))
     and experiment_document(name).data.get("engine") != "mininet"
 ]
+MARKS = {"programs/train": [pytest.mark.torch]}
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=MARKS.get(name, ())) for name in QUICK])
 def test_shipped_experiments_meet_their_limits(name):
     assert experiment_document(name).data["expect"]
     result = mrclab.run(name, engine="sim")
