@@ -98,15 +98,17 @@ class Messenger:
     def _has_news(self) -> bool:
         return any(channel.qp.completions for channel in self.channels.values())
 
-    def close(self, timeout_s: float) -> None:
+    def finish(self, timeout_s: float) -> None:
         """To leave in the middle of a write, even a credit, would fail the peer's own writes to us."""
-        if not self.is_closed:
-            self.is_closed = True
-            self.tasks.clear()
-            self.wait_for(lambda: not any(each.is_writing for each in self.channels.values()), timeout_s)
-            for channel in self.channels.values():
-                channel.close()
-            self.channels.clear()
+        self.is_closed = True
+        self.tasks.clear()
+        self.wait_for(lambda: not any(each.is_writing for each in self.channels.values()), timeout_s)
+
+    def close(self, timeout_s: float) -> None:
+        self.finish(timeout_s)
+        for channel in self.channels.values():
+            channel.close()
+        self.channels.clear()
 
 
 def _remove(lists: dict[bytes, list[Entry]], tag: bytes, entry: Entry) -> None:

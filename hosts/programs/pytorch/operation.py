@@ -94,7 +94,9 @@ class Operation:
         self._sends = [(target, message) for target, message in self._sends if not message.is_done]
         for target, message in self._sends:
             if message.error:
-                raise self._failure(f"it cannot send to {self._describe(target)}: {message.error}")
+                raise self._failure(
+                    f"it has lost {self._describe(target)}, which has ended or is cut off: {message.error}"
+                )
         if self._awaited:
             channels = self.messenger.channels
             others = [source for source in self._awaited.sources if source in channels]

@@ -22,13 +22,18 @@ class World:
         self.default_group = default_group  # it may have another backend
         self._timeout_s = timeout_s
         self._hook = register_optimizer_step_post_hook(StepCounter(device))
-        atexit.register(self.close)
+        atexit.register(self._at_exit)
         World.current = self
 
     def close(self) -> None:
         if World.current is self:
             World.current = None
-            atexit.unregister(self.close)
+            atexit.unregister(self._at_exit)
             self._hook.remove()
             with suppress(VerbsError):  # with no agent, there is nothing left to close
                 self.messenger.close(self._timeout_s)
+
+    def _at_exit(self) -> None:
+        """The channels stay open until the process ends. Or a crashed rank's peers could fail first, and be blamed."""
+        with suppress(VerbsError):
+            self.messenger.finish(self._timeout_s)
