@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ from commandline import mrclab as command
 
 import mrclab
 from mrclab import Lab
-from mrclab.engines.mininet.preload import uses_verbs
+from mrclab.compiler.build import build_program, cache_folder
+from mrclab.engines.mininet.preload import preload, uses_verbs
 from mrclab.hosts.mrc.settings import Settings
 from mrclab.hosts.programs.c import build
 from mrclab.hosts.verbs import MAX_IMMEDIATES
@@ -62,6 +64,7 @@ def serve(lab, line, port):
         ("no_receive", "h1 h2", ["no receive was posted"]),
         ("refusals", "h1 h2", ["no RDMA Read", "no Send", "no atomics", "no UD", "no shared", "to itself"]),
         ("overflow", "h1", ["64 entries has overflowed"]),
+        ("cancelled", "h1", []),
         ("no_such_host", "h1", ["there is no host '::'"]),
     ],
 )
@@ -165,8 +168,10 @@ def test_ibv_devinfo(lab):
 
 def test_without_a_compiler_the_rest_works_and_the_fix_is_named(guest, tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("CC", "no-such-cc")
+    build_program()
+    shutil.copytree(cache_folder(), tmp_path / "mrclab", ignore=shutil.ignore_patterns("verbs-*"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    with Lab("tiny", engine="mininet", switch="embedded", compiler="builtin") as lab:
+    with Lab("tiny", engine="mininet", switch="embedded") as lab:
         assert lab.launch("true", "h1").wait().completed
         error = lab.launch(f"{guest} data {tmp_path}", "h1").wait().error
         assert "no C compiler 'no-such-cc'" in error and build.INSTALL in error
@@ -183,10 +188,10 @@ def test_without_the_headers(monkeypatch):
         build.verbs_library()
 
 
-def test_a_cache_that_cannot_be_preloaded_from(guest, tmp_path, monkeypatch):
+def test_a_cache_that_cannot_be_preloaded_from(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "My Files"))
-    with Lab("tiny", engine="mininet", switch="embedded", compiler="builtin") as lab:
-        assert lab.launch(f"{guest} overflow {tmp_path}", "h1").wait().completed
+    environment = [f"{key}={value}" for key, value in preload.__wrapped__().environment.items()]
+    sh("env", *environment, sys.executable, "-c", "import ctypes; ctypes.CDLL(None).ibv_get_device_list")
 
 
 # OCP's API

@@ -281,6 +281,21 @@ static void overflow(void)
     CHECK(ibv_poll_cq(cq, DEPTH, done) == DEPTH && ibv_poll_cq(cq, 1, done) < 0);
 }
 
+static void *poll_for_ever(void *unused)
+{
+    for (struct ibv_wc done; !ibv_poll_cq(cq, 1, &done);)
+        pthread_testcancel();
+    return unused;
+}
+
+static void cancelled(void)
+{
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, poll_for_ever, NULL));
+    usleep(20000);
+    CHECK(!pthread_cancel(thread) && !pthread_join(thread, NULL));
+}
+
 static void no_such_host(void)
 {
     CHECK(!post_receive(1) && move_to_rtr() == EIO);
@@ -298,7 +313,8 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } scenarios[] = {SCENARIO(data),        SCENARIO(wrong_rkey), SCENARIO(wrong_lkey), SCENARIO(no_receive),
-                     SCENARIO(peer_killed), SCENARIO(refusals),   SCENARIO(overflow),   SCENARIO(no_such_host)};
+                     SCENARIO(peer_killed), SCENARIO(refusals),   SCENARIO(overflow),   SCENARIO(no_such_host),
+                     SCENARIO(cancelled)};
     CHECK(count == 3);
     alarm(40);
     folder = words[2];

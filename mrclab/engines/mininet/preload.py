@@ -28,7 +28,17 @@ def preload() -> Preload:
         library = _library()
     except (BuildError, OSError) as error:
         return Preload({}, f"the device mrc0 could not be built: {error}")
-    return Preload({"LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip()})
+    return Preload(
+        {
+            "LD_PRELOAD": _before(str(library), "LD_PRELOAD"),
+            # Or a program built with AddressSanitizer would refuse to start after another library.
+            "ASAN_OPTIONS": _before("verify_asan_link_order=0", "ASAN_OPTIONS"),
+        }
+    )
+
+
+def _before(item: str, variable: str) -> str:
+    return ":".join(filter(None, [item, os.environ.get(variable)]))
 
 
 def _library() -> Path:

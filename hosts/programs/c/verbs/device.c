@@ -9,8 +9,8 @@
 
 enum {
     DEFAULT_PKEY = 0xffff,
-    LINK_UP = 5,         /* of a port's physical states */
-    SYSFS_ROCE_V2 = 1,   /* of the GID types that ibv_devinfo knows */
+    LINK_UP = 5,       /* of a port's physical states */
+    SYSFS_ROCE_V2 = 1, /* of the GID types that ibv_devinfo knows */
     NICENESS = 10,
 };
 
@@ -24,6 +24,23 @@ static struct {
                     .dev_name = "mrc0",
                     .dev_path = "/sys/class/infiniband_verbs/mrc0",
                     .ibdev_path = "/sys/class/infiniband/mrc0"}};
+
+/* Programs cancel threads that poll. One that was cancelled while it waited in here would keep the lock. */
+static _Thread_local int cancel_state;
+
+struct context *lock(struct ibv_context *verbs)
+{
+    struct context *context = context_of(verbs);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&context->lock);
+    return context;
+}
+
+void unlock(struct context *context)
+{
+    pthread_mutex_unlock(&context->lock);
+    pthread_setcancelstate(cancel_state, NULL);
+}
 
 struct ibv_device **ibv_get_device_list(int *count)
 {
@@ -76,6 +93,16 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         return NULL;
     pthread_mutex_init(&context->lock, NULL);
     pthread_cond_init(&context->news, NULL);
+    context->verbs.sz = sizeof context->verbs;
+    context->verbs.context = (struct ibv_context){
+        .device = device,
+        .ops = {.post_send = post_send, .post_recv = post_recv, .poll_cq = poll_cq, .req_notify_cq = req_notify_cq},
+        .cmd_fd = -1,
+        .num_comp_vectors = 1,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .abi_compat = __VERBS_ABI_IS_EXTENDED,
+    };
+    refuse_extensions(&context->verbs);
     int error = events_open(&context->async_events);
     if (!error && (error = line_open(context)))
         events_close(&context->async_events);
@@ -84,17 +111,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         errno = error;
         return NULL;
     }
-    context->verbs.sz = sizeof context->verbs;
-    context->verbs.context = (struct ibv_context){
-        .device = device,
-        .ops = {.post_send = post_send, .post_recv = post_recv, .poll_cq = poll_cq, .req_notify_cq = req_notify_cq},
-        .cmd_fd = -1,
-        .async_fd = context->async_events.fd,
-        .num_comp_vectors = 1,
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .abi_compat = __VERBS_ABI_IS_EXTENDED,
-    };
-    refuse_extensions(&context->verbs);
+    context->verbs.context.async_fd = context->async_events.fd;
     stand_back();
     return &context->verbs.context;
 }

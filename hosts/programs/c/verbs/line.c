@@ -89,7 +89,7 @@ static void *read_messages(void *argument)
     struct context *context = argument;
     struct message message;
     while (read_message(context->socket, &message) && message.header.kind != KIND_REFUSED) {
-        pthread_mutex_lock(&context->lock);
+        lock(&context->verbs.context);
         if (message.header.kind == KIND_COMPLETION)
             on_completion(context, &message.completion, message.text + sizeof message.completion);
         else if (message.header.kind == KIND_SYNCED)
@@ -98,7 +98,7 @@ static void *read_messages(void *argument)
         unlock(context);
     }
 
-    pthread_mutex_lock(&context->lock);
+    lock(&context->verbs.context);
     if (!context->is_lost) { /* or else the program is closing it */
         context->is_lost = true;
         say_why_lost(&message);
@@ -250,7 +250,7 @@ int line_open(struct context *context)
 void line_close(struct context *context)
 {
     if (!context->is_inherited) {
-        pthread_mutex_lock(&context->lock);
+        lock(&context->verbs.context);
         context->is_lost = true;
         shutdown(context->socket, SHUT_WR);
         unlock(context);

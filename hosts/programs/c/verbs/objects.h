@@ -108,18 +108,6 @@ static inline struct context *context_of(struct ibv_context *verbs)
     return (struct context *)verbs_get_ctx(verbs);
 }
 
-static inline struct context *lock(struct ibv_context *verbs)
-{
-    struct context *context = context_of(verbs);
-    pthread_mutex_lock(&context->lock);
-    return context;
-}
-
-static inline void unlock(struct context *context)
-{
-    pthread_mutex_unlock(&context->lock);
-}
-
 static inline uint32_t ring_place(const struct ring *ring, uint32_t nth)
 {
     return (ring->first + nth) % ring->capacity;
@@ -140,6 +128,10 @@ static inline uint32_t ring_pop(struct ring *ring)
 }
 
 #pragma GCC visibility push(hidden)
+
+/* device.c */
+struct context *lock(struct ibv_context *verbs);
+void unlock(struct context *context);
 
 /* refusals.c. Each prints one line, and needs no lock. The last two set errno, and return it or NULL. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
