@@ -64,7 +64,10 @@ def test_a_seed_gives_the_same_bytes_in_any_process(tmp_path):
 
 def test_needs_no_grpc_mininet_or_linux():
     absent = ["grpc", "mininet", "google.protobuf", "fcntl", "termios", "resource", "pty"]
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); from mrclab.cli.main import main; "
+    # psutil comes first: its build for Linux needs `resource`, and its builds for other systems do not.
+    code = (
+        f"import sys, psutil; sys.modules.update(dict.fromkeys({absent})); from mrclab.cli.main import main; "
+    )
     assert "verified" in python(
         code
         + "sys.argv[1:] = 'topo tiny --engine sim'.split(); sys.stdin = open(__import__('os').devnull); main()"
