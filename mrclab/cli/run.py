@@ -81,7 +81,7 @@ def run_experiment(
     memory_bytes = plan.cost(lab).memory_bytes
     if dry_run:
         say(f"The experiment is sound. {estimate(plan, lab)}")
-        warn(lab.warnings)
+        warn([*lab.warnings, *lab.notes])
         if problem := shortage(memory_bytes, lab.engine_name):
             warn([f"{problem} It will start only with --force."])
         return 0

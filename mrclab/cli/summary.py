@@ -142,6 +142,22 @@ def print_flows(flows: Sequence[FlowResult]) -> None:
     )
 
 
+def print_slowdowns(entry: TrafficResult) -> None:
+    rows = [
+        (format_size(each.up_to_bytes), each.flows, each.p50, each.p99) for each in entry.slowdown_by_size
+    ]
+    rows.append(("any size", sum(row[1] for row in rows), entry.slowdown_p50, entry.slowdown_p99))
+    say()
+    table(
+        [">up to", ">flows", ">median slowdown", ">99th percentile"],
+        [
+            [size, flows, *("unfinished" if x is None else f"{x:.2f}" for x in figures)]
+            for size, flows, *figures in rows
+        ],
+    )
+    say()
+
+
 def print_validity(problem: str | None) -> None:
     if problem:
         say(bad(f"NOT VALID: {problem}"))
@@ -185,6 +201,13 @@ def print_result(result: Result) -> None:
         shown = sorted(shown, key=lambda entry: entry.efficiency or 0)[:MAX_FLOW_ROWS]
     for entry in shown:
         say(describe_traffic(entry))
+        if len(entry.slowdown_by_size) > 1:
+            print_slowdowns(entry)
+    if latency := result.latency:
+        p50, p99 = format_time(latency.p50_s), format_time(latency.p99_s)
+        say(
+            f"Packet latency, in a sample of {latency.samples:,}: {p50} at the median, {p99} at the 99th percentile."
+        )
     for flow in [flow for flow in flows if flow.error and not result.error][:MAX_FLOW_ROWS]:
         say(bad(f"{flow.source} -> {flow.target} failed: {flow.error}."))
     for fault in result.faults[:MAX_FLOW_ROWS]:

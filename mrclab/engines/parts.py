@@ -88,6 +88,13 @@ class Taps(ABC):
     @abstractmethod
     def stop_watch(self, handle: int) -> None: ...
 
+    def sample_latency(self) -> None:  # noqa: B027
+        """From now on, time some data packets from host to host, if the links have their delays."""
+
+    def latencies_s(self) -> list[float]:
+        """Those timed so far, the shortest first."""
+        return []
+
 
 class Control(ABC):
     """The switches, as their controller and their power cords reach them."""

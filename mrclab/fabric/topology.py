@@ -10,6 +10,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, field_validator, mode
 
 from mrclab.fabric.addresses import MAX_HOSTS, MAX_PLANES, MAX_SWITCHES, MAX_USIDS
 from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
+from mrclab.fabric.htsim import read_topo
 from mrclab.inputs.document import Document, PlacedError, read_document
 from mrclab.inputs.schema import Spec, TwoWayLink, Whole, Word, Words, find_file, one_of
 from mrclab.inputs.units import Rate, Size, Time
@@ -252,4 +253,5 @@ def topology_document(source: TopologySource, folder: Path | None = None) -> Doc
         return Document(source.plain(), "topology")
     if isinstance(source, Mapping):
         return Document(dict(source), "topology")
-    return read_document(find_file(source, "topologies", folder or Path.cwd()))
+    path = find_file(source, "topologies", folder or Path.cwd())
+    return read_topo(path) if path.suffix.lower() == ".topo" else read_document(path)

@@ -14,6 +14,7 @@ import yaml
 from mrclab.errors import InputError, suggest
 
 MAX_FILE_BYTES = 2**20
+MAX_GENERATED_BYTES = 64 * 2**20  # of a file that a program writes, such as a connection matrix
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 4 * MAX_FILE_BYTES  # once aliases are expanded
@@ -101,15 +102,15 @@ def user_path(name: str | Path) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     """A text file as any editor saves it."""
     try:
         with path.open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
+            raw = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}. Check the path.") from None
-    if len(raw) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than the limit of 1 MiB. Is it the right file?")
+    if len(raw) > most_bytes:
+        raise InputError(f"{path}: larger than the limit of {most_bytes // 2**20} MiB. Is it the right file?")
     try:
         return raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeDecodeError as error:

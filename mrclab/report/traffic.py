@@ -9,6 +9,7 @@ import numpy as np
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Series, Span, Table, Tone
 from mrclab.report.record import Record
+from mrclab.report.slowdown import latency_charts, slowdown_charts
 from mrclab.report.words import count
 from mrclab.results.events import FlowEnded, LinksSampled, PacketsSent, Placed, Placement, RunEnded
 from mrclab.results.progress import levelled
@@ -205,6 +206,7 @@ def times(record: Record) -> list[Block]:
         caption = "A step ends when its last host does."
         blocks.append(Plot("steps", "Step times", caption, STEP, STEP_TIME, steps, "points"))
     blocks += list(_recorded_values(record))[:MAX_SERIES]
+    blocks += [*slowdown_charts(record), *latency_charts(record)]
     flows = own_flows(record)
     if sum(flow.completed for flow in flows) > 1:
         groups = defaultdict(list)

@@ -46,6 +46,7 @@ class Digest:
         self.faults: dict[str, events.FaultPlanned] = {}
         self.fault_edges: list[events.FaultEdge] = []
         self.fault_effects: dict[str, events.FaultEffect] = {}
+        self.latencies_s: list[float] = []
         self.health: list[events.HealthChecked] = []
         self.switch_counters: dict[tuple[str, int], events.SwitchCounted] = {}  # for each boot
         self.host_counters: dict[str, events.HostCounted] = {}
@@ -92,6 +93,8 @@ class Digest:
                 self.fault_edges.append(event)
             case events.FaultEffect():
                 self.fault_effects[event.fault] = event
+            case events.LatencySampled():
+                self.latencies_s = event.seconds
             case events.HealthChecked():
                 self.health.append(event)
             case events.SwitchCounted():

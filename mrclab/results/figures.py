@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from math import inf
+from math import ceil, inf
 
 from mrclab.fabric.graph import load_fabric
 from mrclab.faults.entry import FaultSpec
@@ -22,7 +22,8 @@ from mrclab.results.events import (
 )
 from mrclab.results.exposure import Exposure
 from mrclab.results.progress import Progress
-from mrclab.results.result import FaultResult, FlowResult, Metric, Result, TrafficResult
+from mrclab.results.result import FaultResult, FlowResult, Latency, Metric, Result, TrafficResult
+from mrclab.results.slowdown import add_slowdowns
 from mrclab.results.unused import unused_planes
 from mrclab.results.ways import Ways, may_cause_detours
 from mrclab.workloads.entry import Pair
@@ -168,6 +169,8 @@ def _against_the_fabric(
 
     traffic = [traffic_result(name, demand.flows) for name, demand in demands.items()]
     add_bounds(traffic, demands, capacity, ways)
+    for entry in traffic:
+        add_slowdowns(entry, demands[entry.name].flows, demands[entry.name].sizes, ways)
 
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
     step_ends_s = {name: steps.ends_s() for name, steps in log.jobs.items()}
@@ -232,12 +235,20 @@ def summarize(events: Iterable[Event]) -> Result:
             "programs": [program.result(log.last_s) for program in log.programs.values()],
             "foreign": [connection.data for connection in log.foreign.values()],
             "faults": faults,
+            "latency": _latency(log.latencies_s),
             "health": [check.data for check in log.health],
             "switch_counters": switch_counters,
             "host_counters": host_counters,
             "warnings": list(dict.fromkeys([*log.warnings, *warnings])),
         }
     )
+
+
+def _latency(ranked_s: Sequence[float]) -> Latency | None:
+    if not ranked_s:
+        return None
+    p50_s, p99_s = (ranked_s[ceil(share * len(ranked_s)) - 1] for share in (0.5, 0.99))
+    return Latency(samples=len(ranked_s), min_s=ranked_s[0], p50_s=p50_s, p99_s=p99_s, max_s=ranked_s[-1])
 
 
 def _warning(fault: FaultResult) -> str | None:

@@ -45,6 +45,7 @@ class FlowResult(Record):
     bytes_per_plane: list[int]
     plane_imbalance: float  # the largest departure of a plane's bytes from the mean, as a share of it
     resent_share: float
+    slowdown: float | None = None  # its time, over the least that it needs on an idle fabric
 
     @property
     def is_sound(self) -> bool:
@@ -91,6 +92,23 @@ class ForeignResult(Record):
         return f"{text}; then the queue pair failed: {self.error}" if self.error else text
 
 
+class SlowdownBin(Record):
+    up_to_bytes: int
+    flows: int
+    p50: float | None  # null if it falls on a flow that never completed
+    p99: float | None
+
+
+class Latency(Record):
+    """Of a sample of the data packets that arrived whole, one way."""
+
+    samples: int
+    min_s: float
+    p50_s: float
+    p99_s: float
+    max_s: float
+
+
 class TrafficResult(Record):
     """The flows of one traffic entry, together."""
 
@@ -107,6 +125,9 @@ class TrafficResult(Record):
     efficiency: float | None = None  # goodput_bps, over that
     no_bound_reason: str | None = None  # why `efficiency` is null
     shared_with: list[str] = Field(default_factory=list)  # if it is under a half: entries on its links
+    slowdown_p50: float | None = None
+    slowdown_p99: float | None = None
+    slowdown_by_size: list[SlowdownBin] = Field(default_factory=list)
 
 
 class JobResult(Record):
@@ -239,6 +260,7 @@ class Result(Record):
     programs: list[ProgramResult] = Field(default_factory=list)
     foreign: list[ForeignResult] = Field(default_factory=list)
     faults: list[FaultResult]
+    latency: Latency | None = None
     health: list[HealthResult] = Field(default_factory=list)
     switch_counters: dict[str, int]  # packets, over all switches
     host_counters: dict[str, int]  # frames thrown away, over all hosts

@@ -28,7 +28,7 @@ from mrclab.inputs.document import Document, user_path
 from mrclab.inputs.plugins import anchored, is_plugin, plugin_hashes, short_name
 from mrclab.inputs.schema import below, placed_in
 from mrclab.inputs.units import Duration, seconds, with_unit
-from mrclab.results.events import FaultEffect, HostCounted, RunEnded, RunStarted, Warned
+from mrclab.results.events import FaultEffect, HostCounted, LatencySampled, RunEnded, RunStarted, Warned
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.captures import Capture
@@ -125,6 +125,7 @@ class Lab:
                 None if entries is None else UserEntries(entries),
             )
             self.setup = replace(self.setup, extra_entries=extra)
+        self.notes: list[str] = []  # what its experiment's traffic will warn of
         self.tasks: list[Task] = []
         self.flows: dict[str, Connection] = {}  # with those of the jobs
         self.jobs: dict[str, Job] = {}
@@ -291,6 +292,10 @@ class Lab:
     def _prepare(self, entry: Traffic) -> Workload:
         group = self._claim(entry.name, entry.default_name, self._groups | self.flows.keys())
         entry = entry.model_copy(update={"name": group})
+        for text in entry.warnings(self.fabric):
+            self.session.record(Warned(0.0, text))
+        if entry.samples_latency:
+            self.engine.taps.sample_latency()
         if isinstance(entry, Program):
             program = ProgramRun(self.session, entry, self._outputs(), self._switchboard.are_closed)
             self.programs[group] = program
@@ -449,6 +454,8 @@ class Lab:
             for qp in self.foreign:
                 qp.record_counts()
             self._loads.sample()
+            if latencies_s := engine.taps.latencies_s():
+                session.record(LatencySampled(self.now, latencies_s))
             fidelity = engine.fidelity()
             for fault in self.faults.values():
                 session.record(FaultEffect(self.now, fault.name, **fault.measure()))

@@ -21,7 +21,8 @@ from mrclab.results.result import Result
 from mrclab.runs.cost import Cost, estimate
 from mrclab.runs.demand import Demand
 from mrclab.runs.entries import UserEntries
-from mrclab.runs.lab import Lab
+from mrclab.runs.flow import Flow
+from mrclab.runs.lab import Lab, Task
 from mrclab.runs.log import cannot_write
 from mrclab.runs.notices import OUT_OF_MEMORY
 from mrclab.runs.room import require_room, with_reserve
@@ -31,6 +32,8 @@ from mrclab.workloads.program import Program
 
 INTERRUPTED = "interrupted"
 DEFAULT_TIMEOUT_S = 60.0
+DRAIN_RTTS = 100
+MAX_INLINE_CHARACTERS = 100_000
 PROGRAM_TIMEOUT_S = 600.0
 
 
@@ -117,6 +120,7 @@ class Plan:
             name=self.name,
         )
         lab.plugins = experiment.plugins
+        lab.notes = [text for entry in experiment.traffic for text in entry.warnings(lab.fabric)]
         return lab
 
     def run(
@@ -132,9 +136,7 @@ class Plan:
         experiment = self.experiment
         with lab, with_reserve():
             resolved = experiment.model_copy(update={"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)})
-            save(
-                lab, "experiment.yaml", yaml.safe_dump(resolved.plain(), sort_keys=False, allow_unicode=True)
-            )
+            save_experiment(lab, resolved)
             try:
                 result = lab.finish(self._drive(lab, on_progress))
             except InputError:
@@ -165,9 +167,21 @@ class Plan:
                     return None
                 if on_progress:
                     on_progress(sum(task.progress for task in tasks) / len(tasks))
+            # A stream that was to last until now has yet to hear of its last packets.
+            is_draining = all(task.done or _has_had_its_time(task, timeout_s) for task in tasks)
+            if (
+                is_draining
+                and not all(task.done for task in tasks)
+                and lab.wait(DRAIN_RTTS * self.fabric.base_rtt_s)
+            ):
+                return None
         except KeyboardInterrupt:
             return INTERRUPTED
         return f"the traffic did not finish within the timeout of {exact_time(timeout_s)}"
+
+
+def _has_had_its_time(task: Task, by_s: float) -> bool:
+    return isinstance(task, Flow) and task.start_s + (task.duration_s or inf) <= by_s * (1 + 1e-3)
 
 
 def save(lab: Lab, name: str, text: str) -> None:
@@ -178,6 +192,16 @@ def save(lab: Lab, name: str, text: str) -> None:
             with suppress(OSError):
                 (lab.folder / name).unlink()  # half a file is worse than none
             raise cannot_write(lab.folder, error) from None
+
+
+def save_experiment(lab: Lab, experiment: Experiment) -> None:
+    """A long text goes beside it, as a file again: an experiment's own size is limited."""
+    data, room = experiment.plain(), MAX_INLINE_CHARACTERS
+    for number, (entry, keys) in enumerate(zip(experiment.traffic, data["traffic"], strict=True), 1):
+        if entry.text_key in keys and (room := room - len(keys[entry.text_key])) < 0:
+            keys["file"] = f"{entry.text_key}-{number}.txt"
+            save(lab, keys["file"], keys.pop(entry.text_key))
+    save(lab, "experiment.yaml", yaml.safe_dump(data, sort_keys=False, allow_unicode=True))
 
 
 def save_result(lab: Lab, result: Result, report: bool = True) -> None:

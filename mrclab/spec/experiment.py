@@ -21,16 +21,23 @@ from mrclab.fabric.health import require_probers
 from mrclab.fabric.program import COMPILERS
 from mrclab.fabric.topology import Topology, topology_document
 from mrclab.faults.entry import LINK_SETS, FaultSpec
-from mrclab.inputs.document import Document, PlacedError, parse_document, read_document, read_text, user_path
+from mrclab.inputs.document import (
+    MAX_GENERATED_BYTES,
+    Document,
+    PlacedError,
+    parse_document,
+    read_document,
+    read_text,
+    user_path,
+)
 from mrclab.inputs.plugins import anchored, is_plugin
 from mrclab.inputs.schema import Hops, Spec, Whole, Word, Words, below, find_file, one_of, placed_in
 from mrclab.inputs.units import Time, exact_time
 from mrclab.results.result import result_keys
 from mrclab.spec.expect import Limit, check_units
 from mrclab.spec.transport import TransportSpec
-from mrclab.workloads.entry import MAX_FLOWS, Traffic
+from mrclab.workloads.entry import MAX_FLOWS, PATTERNS, Traffic
 from mrclab.workloads.job import JobTraffic
-from mrclab.workloads.matrix import parse_matrix
 from mrclab.workloads.program import Program
 
 FORMAT = 1
@@ -106,6 +113,12 @@ class Experiment(Spec):
             if not isinstance(values, list | tuple | range) or not values:
                 raise PlacedError((key,), "list the values to try, like [a, b].")
         return sweep
+
+    @field_validator("traffic")
+    @classmethod
+    def _within_the_timeout(cls, entries: tuple[Traffic, ...], info: ValidationInfo) -> tuple[Traffic, ...]:
+        timeout_s = info.data.get("timeout")
+        return tuple(entry.within(timeout_s) for entry in entries) if timeout_s else entries
 
     @field_validator("traffic", "faults")
     @classmethod
@@ -250,7 +263,7 @@ def set_value(document: Document, key: str, value: Any, origin: str, folder: Pat
 
 
 def with_files(entry: Any, folder: Path) -> Any:
-    """A traffic entry that no longer depends on `folder`. A matrix's text takes the place of its `file`."""
+    """A traffic entry that no longer depends on `folder`. The text of its `file` takes the place of the name."""
     if not isinstance(entry, dict):
         return entry
     keys = {str(key).strip().lower(): key for key, value in entry.items() if value is not None}
@@ -261,12 +274,13 @@ def with_files(entry: Any, folder: Path) -> Any:
     if pattern.strip().lower() == "program":
         named = entry[keys["folder"]] if "folder" in keys else "."
         return entry | {keys.get("folder", "folder"): str((folder / user_path(str(named))).resolve())}
-    if key is None:
+    kind = PATTERNS.get(pattern.strip().lower()) and Traffic.kind_for({"pattern": pattern})
+    if key is None or not kind or kind.text_key is None:
         return entry
     path = folder / user_path(str(entry[key]))
-    text = read_text(path)
-    parse_matrix(text, str(path))  # now, while its errors can name the file
-    return {**{name: value for name, value in entry.items() if name != key}, "matrix": text}
+    text = read_text(path, MAX_GENERATED_BYTES)
+    kind.check_text(text, str(path))  # now, while its errors can name the file
+    return {**{name: value for name, value in entry.items() if name != key}, kind.text_key: text}
 
 
 def _expand(document: Document, folder: Path) -> None:

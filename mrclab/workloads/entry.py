@@ -8,7 +8,7 @@ from math import inf
 from numbers import Real
 from pkgutil import resolve_name
 from random import Random
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
@@ -27,6 +27,7 @@ PATTERNS = {
     "pipeline": "mrclab.workloads.exchange:Pipeline",
     "training": "mrclab.workloads.ring:Training",
     "matrix": "mrclab.workloads.listed:Listed",
+    "poisson": "mrclab.workloads.poisson:Poisson",
     "program": "mrclab.workloads.program:Program",
 }
 MAX_TRANSFER_BYTES = 2**40
@@ -59,6 +60,8 @@ class Traffic(Kinded):
     label = "pattern {}"
     kind_key = "pattern"
     is_job: ClassVar[bool] = False
+    text_key: ClassVar[str | None] = None  # the key that gets the text of its `file`
+    samples_latency: ClassVar[bool] = False
 
     pattern: ClassName = "write"
     name: Name | None = None
@@ -82,6 +85,21 @@ class Traffic(Kinded):
     def sends(self, fabric: Fabric, rng: Random) -> Iterable[Send]:
         """Draw only from `rng`. It follows from the seed and the entry's name, so every variant gets the same."""
         raise NotImplementedError
+
+    @classmethod
+    def check_text(cls, text: str, name: str) -> None:
+        """Of its `file`, as that is read. An InputError names the line."""
+
+    def notes(self, fabric: Fabric) -> Iterable[str]:
+        """How it has read whatever could be read in more than one way. Each becomes a warning."""
+        return ()
+
+    def within(self, timeout_s: float) -> Self:
+        """The same entry, in an experiment with that `timeout`."""
+        return self
+
+    def warnings(self, fabric: Fabric) -> list[str]:
+        return [f"'{self.name}': {note}" for note in self.notes(fabric)]
 
     def flow_name(self, send: Send) -> str:
         return f"{self.name}/{send.source}-{send.target}"

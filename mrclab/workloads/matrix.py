@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from mrclab.errors import InputError, suggest
 
@@ -25,7 +26,7 @@ class Transfer:
     line: int
     source: int  # from 0
     target: int
-    size: int
+    size: int  # 0 means no end
     start: float | None  # in the file's unit; None if a trigger starts it
     trigger: int | None
     fires: tuple[int, ...]  # when it ends
@@ -35,6 +36,8 @@ class Transfer:
 class Matrix:
     transfers: list[Transfer] = field(default_factory=list)
     triggers: dict[int, tuple[str, int]] = field(default_factory=dict)  # its kind, and a barrier's count
+    nodes: int | None = None  # as it declares them
+    notes: list[str] = field(default_factory=list)  # on what was wrong with it, but clear
 
 
 class Triggers:
@@ -58,6 +61,7 @@ class Triggers:
                     break
 
 
+@lru_cache(maxsize=4)
 def parse_matrix(text: str, name: str) -> Matrix:
     matrix, declared = Matrix(), {}
     for line, content in enumerate(text.splitlines(), 1):
@@ -78,13 +82,27 @@ def parse_matrix(text: str, name: str) -> Matrix:
 
     if not matrix.transfers:
         raise InputError(f"{name}: there is no connection in it. Add one like: 0->1 start 0 size 2000000")
-    if "connections" in declared and declared["connections"][1] != len(matrix.transfers):
-        line, count = declared["connections"]
-        raise InputError(
-            f"{name}:{line}: it says {count:g} connections, but has {len(matrix.transfers)}. Is it whole?"
+    matrix.nodes = int(declared["nodes"][1]) if "nodes" in declared else None
+    line, count = declared.get("connections", (0, len(matrix.transfers)))
+    miscount = f"it says {count:g} connections, but has {len(matrix.transfers)}"
+    if not matrix.triggers and (links := _links_of_chains(matrix)):
+        matrix.triggers = dict.fromkeys(links, ("oneshot", 1))
+        matrix.notes.append(
+            "its triggers are not declared. Each joins one flow to the next, so all are taken as oneshot."
         )
+        if count != len(matrix.transfers):  # a file that was cut short would end in the middle of a chain
+            matrix.notes.append(f"{miscount}. Its chains are whole, so those are run.")
+    elif count != len(matrix.transfers):
+        raise InputError(f"{name}:{line}: {miscount}. Is it whole?")
     _check_triggers(matrix, name)
     return matrix
+
+
+def _links_of_chains(matrix: Matrix) -> list[int]:
+    """Its triggers, if one flow fires each and one waits for it."""
+    fired = sorted(trigger for each in matrix.transfers for trigger in each.fires)
+    awaited = sorted(each.trigger for each in matrix.transfers if each.trigger is not None)
+    return fired if fired == awaited and len(set(fired)) == len(fired) else []
 
 
 def _numbers(words: list[str], keys: tuple[str, ...]) -> dict[str, float]:
@@ -116,12 +134,14 @@ def _transfer(words: list[str], line: int) -> Transfer:
     numbers = _numbers(re.sub(r"\bmsg\b(?! [0-9])", "", " ".join(words[1:])).split(), CONNECTION_KEYS)
     if int(ends[1]) == int(ends[2]):
         raise InputError("a node cannot send to itself.")
-    if not 1 <= numbers.get("size", 0) <= MAX_SIZE:
-        raise InputError("give a size in bytes, from 1 to 1TiB.")
+    if not (numbers.get("size") == 0 or 1 <= numbers.get("size", 0) <= MAX_SIZE):
+        raise InputError("give a size in bytes, up to 1TiB, or 0 for no end.")
     if ("start" in numbers) == ("trigger" in numbers):
         raise InputError("give either a start or a trigger.")
     trigger = int(numbers["trigger"]) if "trigger" in numbers else None
     fires = tuple(int(numbers[key]) for key in DONE_KEYS if key in numbers)
+    if not numbers["size"] and (fires or trigger is not None):
+        raise InputError("size 0 means no end, so it cannot be in a chain of triggers. Give it a size.")
     return Transfer(
         line, int(ends[1]), int(ends[2]), int(numbers["size"]), numbers.get("start"), trigger, fires
     )

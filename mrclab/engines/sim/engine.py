@@ -46,7 +46,7 @@ class SimEngine(Engine):
         self._gc_thresholds = gc.get_threshold()
         self.links, self.taps, self.control = (
             SimLinks(self),
-            SimTaps(self.fabric, self.lines),
+            SimTaps(self.fabric, self.lines, self.hosts, setup.seed),
             SimControl(self),
         )
         self.programs = SimPrograms(self)

@@ -5,6 +5,7 @@ from math import floor, inf
 from typing import Any
 
 from mrclab.engines.sim.agenda import Agenda
+from mrclab.engines.sim.latency import LatencySampler
 from mrclab.engines.sim.line import Line
 from mrclab.engines.traits import TRAITS
 from mrclab.hosts.agent import Agent
@@ -43,6 +44,7 @@ class SimHost:
         self.nic = agent.nic
         self.lines = lines
         self.captures: dict[int, PcapWriter] = {}
+        self.latency: LatencySampler | None = None
         self._agenda = agenda
         self._on_event = on_event
         self._wake_at = inf
@@ -53,6 +55,8 @@ class SimHost:
             return
         if self.captures:
             self.captures[plane].write(now, frame)
+        if self.latency:
+            self.latency.on_arrival(frame, now)
         self.agent.receive(frame, plane, now)
         if nic.outbox or nic.deadline < self._wake_at or nic.events:
             self.poll(now)
@@ -66,6 +70,8 @@ class SimHost:
         for plane, priority, frame in self.agent.poll(now):
             if self.captures:
                 self.captures[plane].write(now, frame)
+            if self.latency:
+                self.latency.on_send(frame, now)
             self.lines[plane].send(frame, priority, now)
         deadline = self.nic.deadline
         if deadline < self._wake_at:

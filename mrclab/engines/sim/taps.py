@@ -5,7 +5,9 @@ from itertools import count
 from pathlib import Path
 
 from mrclab.engines.parts import Sighting, Taps
+from mrclab.engines.sim.latency import LatencySampler
 from mrclab.engines.sim.line import Line
+from mrclab.engines.sim.nodes import SimHost
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.results.pcap import PcapWriter
 
@@ -14,7 +16,11 @@ Listener = Callable[[Line, bytes, float], None]
 
 
 class SimTaps(Taps):
-    def __init__(self, fabric: Fabric, lines: dict[str, dict[int, Line]]) -> None:
+    def __init__(
+        self, fabric: Fabric, lines: dict[str, dict[int, Line]], hosts: dict[str, SimHost], seed: int
+    ) -> None:
+        self._hosts = hosts
+        self._latency = LatencySampler(seed, fabric.topology.dscp)
         self._fabric, self._lines = fabric, lines
         self._handles = count()
         self._captures: dict[int, tuple[Listener, PcapWriter]] = {}
@@ -99,3 +105,10 @@ class SimTaps(Taps):
 
     def stop_watch(self, handle: int) -> None:
         self._remove(self._watches.pop(handle)[0])
+
+    def sample_latency(self) -> None:
+        for host in self._hosts.values():
+            host.latency = self._latency
+
+    def latencies_s(self) -> list[float]:
+        return self._latency.seconds()

@@ -257,6 +257,12 @@ class LinksSampled(Event):
 
 
 @dataclass
+class LatencySampled(Event):
+    kind = "latency"
+    seconds: list[float]  # of a sample of data packets, the shortest first
+
+
+@dataclass
 class Converged(Event):
     kind = "converged"
     links_down: int
