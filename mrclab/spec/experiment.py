@@ -36,8 +36,9 @@ from mrclab.inputs.units import Time, exact_time
 from mrclab.results.result import result_keys
 from mrclab.spec.expect import Limit, check_units
 from mrclab.spec.transport import TransportSpec
-from mrclab.workloads.entry import MAX_FLOWS, PATTERNS, Traffic
+from mrclab.workloads.entry import MAX_FLOWS, Traffic
 from mrclab.workloads.job import JobTraffic
+from mrclab.workloads.patterns import PATTERNS
 from mrclab.workloads.program import Program
 
 FORMAT = 1

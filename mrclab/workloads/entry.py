@@ -17,19 +17,8 @@ from mrclab.inputs.kinds import Kinded
 from mrclab.inputs.plugins import ClassName, describe_failure, is_plugin, load_class
 from mrclab.inputs.schema import Name, below, one_of
 from mrclab.inputs.units import Time
+from mrclab.workloads.patterns import PATTERNS
 
-PATTERNS = {
-    "write": "mrclab.workloads.plain:Write",
-    "incast": "mrclab.workloads.plain:Incast",
-    "permutation": "mrclab.workloads.plain:Permutation",
-    "alltoall": "mrclab.workloads.exchange:AllToAll",
-    "allreduce": "mrclab.workloads.ring:AllReduce",
-    "pipeline": "mrclab.workloads.exchange:Pipeline",
-    "training": "mrclab.workloads.ring:Training",
-    "matrix": "mrclab.workloads.listed:Listed",
-    "poisson": "mrclab.workloads.poisson:Poisson",
-    "program": "mrclab.workloads.program:Program",
-}
 MAX_TRANSFER_BYTES = 2**40
 MAX_FLOWS = 100_000
 

@@ -11,7 +11,8 @@ from mrclab.fabric.graph import Fabric
 from mrclab.inputs.document import PlacedError
 from mrclab.inputs.schema import Whole, Words
 from mrclab.inputs.units import Size
-from mrclab.workloads.entry import PATTERNS, Pair, Traffic, check_count, check_size, named_hosts
+from mrclab.workloads.entry import Pair, Traffic, check_count, check_size, named_hosts
+from mrclab.workloads.patterns import PATTERNS
 
 MAX_JOB_MESSAGE_BYTES = 2**30
 
