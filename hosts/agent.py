@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric
-from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.programs.end import End
@@ -15,6 +14,7 @@ from mrclab.hosts.transfer import Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, transport_class
 from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import Malformed
+from mrclab.hosts.work.rank import Rank
 from mrclab.results.events import Event, PortChanged
 from mrclab.spec.transport import TransportSpec
 

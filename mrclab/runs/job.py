@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from math import inf
 
-from mrclab.hosts.jobs import membership
+from mrclab.hosts.work import membership
 from mrclab.results.events import Event, JobEnded, JobPlanned, RankDone, StepEnded, StepStarted
 from mrclab.results.result import JobResult
 from mrclab.results.steps import Steps

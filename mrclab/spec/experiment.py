@@ -276,9 +276,11 @@ def with_files(entry: Any, folder: Path) -> Any:
         named = entry[keys["folder"]] if "folder" in keys else "."
         return entry | {keys.get("folder", "folder"): str((folder / user_path(str(named))).resolve())}
     kind = PATTERNS.get(pattern.strip().lower()) and Traffic.kind_for({"pattern": pattern})
-    if key is None or not kind or kind.text_key is None:
+    if key is None or not kind or not (kind.text_key or "file" in kind.model_fields):
         return entry
     path = folder / user_path(str(entry[key]))
+    if kind.text_key is None:
+        return entry | {key: str(path.resolve())}
     text = read_text(path, MAX_GENERATED_BYTES)
     kind.check_text(text, str(path))  # now, while its errors can name the file
     return {**{name: value for name, value in entry.items() if name != key}, kind.text_key: text}

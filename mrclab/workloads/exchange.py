@@ -14,7 +14,7 @@ from mrclab.workloads.job import Hops, JobSpec, JobTraffic
 
 class AllToAll(JobTraffic):
     word = "alltoall"
-    rank = "mrclab.hosts.jobs.exchange:AllToAll"
+    rank = "mrclab.hosts.work.exchange:AllToAll"
 
     compute: Time | None = None
 
@@ -41,7 +41,7 @@ class AllToAll(JobTraffic):
 
 class Pipeline(JobTraffic):
     word = "pipeline"
-    rank = "mrclab.hosts.jobs.exchange:Pipeline"
+    rank = "mrclab.hosts.work.exchange:Pipeline"
 
     compute: Time | None = None
     microbatches: Whole | None = Field(None, ge=1, le=1024)

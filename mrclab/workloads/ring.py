@@ -15,7 +15,7 @@ OVERLAP_BUCKETS = 4
 
 class AllReduce(JobTraffic):
     word = "allreduce"
-    rank = "mrclab.hosts.jobs.allreduce:AllReduce"
+    rank = "mrclab.hosts.work.allreduce:AllReduce"
     holds_tensors = True
 
     def check_values(self) -> None:

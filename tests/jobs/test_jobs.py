@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import mrclab
 from mrclab import InputError, Lab
-from mrclab.hosts.jobs import allreduce
+from mrclab.hosts.work import allreduce
 
 FAST = {"planes": 2, "link_rate": "100G"}
 TRANSPORTS = ["mrc", "roce", "metaroce"]

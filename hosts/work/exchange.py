@@ -3,9 +3,9 @@
 from collections import Counter
 from zlib import crc32
 
-from mrclab.hosts.jobs.rank import Program, Rank
 from mrclab.hosts.memory import Pattern, Region
 from mrclab.hosts.nic import Nic
+from mrclab.hosts.work.rank import Program, Rank
 from mrclab.workloads.job import JobSpec
 
 

@@ -3,8 +3,8 @@
 from pkgutil import resolve_name
 
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.jobs.rank import Rank
 from mrclab.hosts.memory import RemoteRegion
+from mrclab.hosts.work.rank import Rank
 from mrclab.workloads.job import JobSpec
 
 

@@ -7,9 +7,9 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from mrclab.hosts.jobs.rank import Program, Rank
 from mrclab.hosts.memory import Buffer, Region
 from mrclab.hosts.nic import Nic
+from mrclab.hosts.work.rank import Program, Rank
 from mrclab.workloads.job import JobSpec
 
 Tensor = NDArray[np.float32]
