@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric
+from mrclab.hosts.local import LocalPort, LocalQueuePair
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.programs.end import End
@@ -43,6 +44,7 @@ class Agent:
         self.transport = transport_class(transport)(self.nic, transport)
         if not hasattr(self.transport, "nic"):
             raise self._mistake("__init__ must call super().__init__(nic, spec)")
+        self.local = LocalPort(self.nic) if fabric.has_local_links else None
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
         self._next_qpn = FIRST_QPN
@@ -116,6 +118,9 @@ class Agent:
         return range(self._next_qpn - count + 1, self._next_qpn + 1)
 
     def connect(self, local: Endpoint, remote: Endpoint, flow: str) -> None:
+        if self.local and self.nic.fabric.is_local(local.host, remote.host):
+            self.qps[local.qpn] = self.local.connect(local, remote, flow, self.now)
+            return
         qp = self.transport.connect(local, remote, flow, self.now)
         if not (isinstance(qp, QueuePair) and hasattr(qp, "stats")):
             raise self._mistake("connect must return a QueuePair, whose __init__ calls super().__init__")
@@ -159,7 +164,10 @@ class Agent:
         report = self.report(qpn)
         qp = self.qps.pop(qpn)
         qp.sample(self.now)
-        self.transport.disconnect(qpn)
+        if self.local and isinstance(qp, LocalQueuePair):
+            self.local.disconnect(qpn)
+        else:
+            self.transport.disconnect(qpn)
         # So that its user's memory goes now, and not at some later collection.
         qp.on_completion = lambda *_: None
         return report

@@ -17,6 +17,7 @@ class Unreachable(Exception):
 
 class Region(ABC):
     size: int
+    longest_access = 4096  # the most bytes that it must read or write at once: a packet's
 
     @abstractmethod
     def read(self, offset: int, length: int) -> bytes: ...
@@ -24,9 +25,16 @@ class Region(ABC):
     @abstractmethod
     def write(self, offset: int, data: bytes) -> None: ...
 
+    def read_run(self, offset: int, length: int) -> bytes:
+        """As `read`, of any length."""
+        end, step = offset + length, self.longest_access
+        return b"".join([self.read(at, min(step, end - at)) for at in range(offset, end, step)])
+
 
 class Buffer(Region):
     """Real bytes."""
+
+    longest_access = 2**31
 
     def __init__(self, data: bytes | int) -> None:
         self.data = bytearray(data)
@@ -40,7 +48,7 @@ class Buffer(Region):
 
 
 _PERIOD = 262_139  # a prime, so that no whole number of packets below that many is a period
-_LONGEST_READ = 4096
+_LONGEST_READ = 2**17
 
 
 @cache
@@ -55,6 +63,8 @@ class Pattern(Region):
     A sender reads from one. The receiver's, with the same seed, checks each packet against what
     belongs at that offset, and keeps track of which bytes it has had.
     """
+
+    longest_access = _LONGEST_READ
 
     def __init__(self, size: int, seed: int) -> None:
         self.size = size
@@ -152,3 +162,12 @@ class Memory:
         except Unreachable:
             return False
         return True
+
+    def place_run(self, key: int, address: int, payload: bytes) -> bool:
+        """As `place`, of any length."""
+        if key not in self._regions:
+            return False
+        step = self._regions[key][1].longest_access
+        return all(
+            self.place(key, address + at, payload[at : at + step]) for at in range(0, len(payload), step)
+        )

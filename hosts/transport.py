@@ -49,6 +49,7 @@ class Stats:
     out_of_order: int = 0  # packets that arrived before one with a lower PSN
     duplicates: int = 0
     bytes_per_plane: list[int] = field(default_factory=list)
+    local_bytes: int = 0  # from a GPU of the same node, and so in no plane
 
 
 class PathStatus(NamedTuple):
@@ -149,7 +150,7 @@ class QueuePair(ABC):
     def sample(self, now: float) -> None:
         self.sampling = False
         stats = self.stats
-        if (placed := sum(stats.bytes_per_plane)) != self._sampled_bytes:
+        if (placed := sum(stats.bytes_per_plane) + stats.local_bytes) != self._sampled_bytes:
             self._sampled_bytes = placed
             self.nic.record(
                 Placed(now, self.nic.name, self.inbound_flow, placed, list(stats.bytes_per_plane))

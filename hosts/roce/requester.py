@@ -44,7 +44,7 @@ class Requester:
         self.nic = nic = qp.nic
         self.limits = qp.limits
         self.home = self.port = port
-        self.dcqcn = Dcqcn(nic.fabric.topology.link_rate, qp.timer.rtt_s)
+        self.dcqcn = Dcqcn(nic.fabric.host_link(nic.name, port.plane).rate_bps, qp.timer.rtt_s)
         self.messages: deque[Message] = deque()  # not yet acknowledged
         self.unsent = 0  # how many of them have packets that have never left
         self.packets = self.losses = 0

@@ -69,7 +69,7 @@ class Limits:
         patience_s = PATIENCE * max(convergence_s or 0, CONVERGENCE_RTTS * fabric.base_rtt_s)
 
         # With no PFC, only the window bounds what an incast can queue before DCQCN slows it.
-        bdp = fabric.topology.link_rate / 8 * nic.base_rtt_s
+        bdp = fabric.port_rate_bps(nic.name) / 8 * nic.base_rtt_s
         per_port = max(min(WINDOW_BDPS * bdp, fabric.queue_limit / LOSSLESS_SENDERS), MIN_WINDOW_BDPS * bdp)
         sharing = max(settings.qps // len(fabric.planes), 1)
         window = max(ceil(per_port / sharing / fabric.frame_bytes), 2)

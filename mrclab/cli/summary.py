@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mrclab.cli.output import bad, good, say, table
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
-from mrclab.report.words import count
+from mrclab.report.words import count, describe_links, describe_local
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.result import (
     FaultResult,
@@ -27,7 +27,7 @@ def describe_lab(lab: Lab) -> str:
     fabric = lab.fabric
     return (
         f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.switches), 'switch')}, "
-        f"{len(fabric.planes)} x {format_rate(fabric.topology.link_rate)} per host; "
+        f"{describe_links(fabric, 'x')}; "
         f"engine {lab.engine_name}, switch {lab.switch_name}, "
         f"compiler {lab.setup.program.compiler}, transport {short_name(lab.setup.transport.name)}"
     )
@@ -44,6 +44,8 @@ def describe_flow(flow: FlowResult, with_rate: bool = True) -> str:
         "restored": flow.restorations,
     }
     speed = f" in {format_time(flow.seconds)}, {format_rate(flow.goodput_bps)}" if with_rate else ""
+    if flow.local:
+        return f"{start}{speed}, {flow.verdict}; over the modelled link within their node"
     return (
         f"{start}{speed}, "
         f"{flow.verdict}; {count(flow.packets, 'packet')}"
@@ -127,7 +129,7 @@ def print_flows(flows: Sequence[FlowResult]) -> None:
         ["flow", ">size", ">time", ">goodput", ">reordered", ">resent", ">trims", ">evicted", "data"],
         [
             [
-                f"{flow.source} -> {flow.target}",
+                f"{flow.source} -> {flow.target}{' (local)' * flow.local}",
                 format_size(flow.bytes),
                 format_time(flow.seconds),
                 format_rate(flow.goodput_bps),
@@ -203,6 +205,8 @@ def print_result(result: Result) -> None:
         say(describe_traffic(entry))
         if len(entry.slowdown_by_size) > 1:
             print_slowdowns(entry)
+    if local := describe_local(result.flows):
+        say(local)
     if latency := result.latency:
         p50, p99 = format_time(latency.p50_s), format_time(latency.p99_s)
         say(

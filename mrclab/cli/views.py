@@ -20,6 +20,11 @@ MAX_LINK_ROWS = 200
 
 
 def show_paths(fabric: Fabric, source: str, target: str, flow: Connection | None) -> None:
+    if fabric.is_local(source, target):
+        say(
+            f"{source} and {target} are in one node, so their traffic takes its link and no path of the fabric."
+        )
+        return
     statuses = {status.ev: status for status in flow.paths()} if flow else {}
     if source in fabric.agentless or target in fabric.agentless:
         say(f"{source} -> {target}. Paths have a state only in a flow, which takes an agent at each end.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from heapq import nlargest
 from ipaddress import IPv6Address
 from itertools import combinations_with_replacement, pairwise
 from operator import itemgetter
@@ -54,6 +55,7 @@ class Path(NamedTuple):
     plane: int
     switches: tuple[str, ...]
     rtt_s: float  # a full data packet out and a SACK back, with no queueing
+    ends: tuple[Wire, ...] = ()  # the two hosts' own links, in a fabric where those differ
 
 
 class Fabric:
@@ -66,6 +68,12 @@ class Fabric:
         self.wires: dict[str, dict[str, Wire]] = {}  # by node, then by peer, in port order
         self.links: list[Wire] = []  # one direction of each
         self.frame_bytes = topology.mtu + DATA_OVERHEAD_BYTES
+        node = topology.node
+        self.gpus_per_node = node.gpus if node else 1
+        self.local_rate_bps = (node and node.link_rate) or 0.0  # of a GPU's port on its node's link, each way
+        self.local_latency_s = topology.link_delay if node is None or node.latency is None else node.latency
+        self.has_local_links = self.gpus_per_node > 1 and self.local_rate_bps > 0
+        self.hosts_differ = False  # whether an override has changed a host's link
         self._paths: dict[tuple[int, int], tuple[Path, ...]] = {}
         self._names: dict[int, list[str]] = {}  # each plane's switches, in the order that routes count them
         self._index: dict[str, int] = {}
@@ -73,14 +81,13 @@ class Fabric:
         self._routes = Routes(plane)
         self._replicate(plane)
         self._override_links()
+        self._add_latencies()
         self._time_hops()
         self._size_queues()
 
     def _replicate(self, graph: Plane) -> None:
-        for node in graph.nodes:
-            for number in range(len(self.hosts) + 1, len(self.hosts) + node.hosts + 1):
-                address = addresses.host_address(node.number, number)
-                self.hosts[f"h{number}"] = Host(f"h{number}", number, node.number, address)
+        for number, leaf in enumerate(graph.leaves_of_hosts(), 1):
+            self.hosts[f"h{number}"] = Host(f"h{number}", number, leaf, addresses.host_address(leaf, number))
         for plane in self.planes:
             self._names[plane] = [f"p{plane}{node.name}" for node in graph.nodes]
             for index, (name, node) in enumerate(zip(self._names[plane], graph.nodes, strict=True)):
@@ -105,36 +112,59 @@ class Fabric:
         names = {
             name: {name, name.removeprefix(f"p{switch.plane}")} for name, switch in self.switches.items()
         }
-        known = sorted(set().union(*names.values()))
+        known = [*sorted(set().union(*names.values())), *self.hosts]
+        names |= {host: {host} for host in self.hosts}
         for number, override in enumerate(self.topology.link_overrides):
             key = ("link_overrides", number, "at" if override.at else "link")
             given = override.at or override.link or ()
             for name in given:
-                one_of(name, known, "switch", key)
+                one_of(name, known, "switch or host", key)
             changes = {"rate_bps": override.rate, "delay_s": override.delay}
             changed: dict[str, Any] = {field: value for field, value in changes.items() if value is not None}
             found = False
             for index, link in enumerate(self.links):
-                if link.node in self.hosts:
-                    continue
                 a, b = (names[end].intersection(given) for end in (link.node, link.peer))
+                if (
+                    link.node in self.hosts and not a
+                ):  # a leaf's name alone leaves its hosts' links as they are
+                    continue
                 if (a or b) if override.at else (a and b):
                     found = True
-                    self.wires[link.peer][link.node] = self.reverse(link)._replace(**changed)
-                    self.links[index] = self.wires[link.node][link.peer] = link._replace(**changed)
+                    self.hosts_differ |= link.node in self.hosts
+                    self._change_link(index, **changed)
             if not found:
-                raise PlacedError(key, "that names no link between switches.")
+                raise PlacedError(key, "that names no link. Give two nodes that a link joins.")
+
+    def _change_link(self, index: int, **changed: Any) -> None:
+        link = self.links[index]
+        self.wires[link.peer][link.node] = self.reverse(link)._replace(**changed)
+        self.links[index] = self.wires[link.node][link.peer] = link._replace(**changed)
+
+    def _add_latencies(self) -> None:
+        """A path enters and leaves each switch once, so half of its latency on each of its links adds up."""
+        nic_s, switch_s = self.topology.nic_latency or 0.0, self.topology.switch_latency or 0.0
+        self._host_delay_s = self.topology.link_delay + (nic_s + switch_s / 2)
+        if nic_s or switch_s:
+            for index, link in enumerate(self.links):
+                added_s = nic_s + switch_s / 2 if link.node in self.hosts else switch_s
+                self._change_link(index, delay_s=link.delay_s + added_s)
+
+    def _share_of_rtt_s(self, rate_bps: float, delay_s: float) -> float:
+        return (self.frame_bytes + SACK_FRAME_BYTES) * 8 / rate_bps + 2 * delay_s
+
+    def _extra_rtt_s(self, host_link: Wire) -> float:
+        """What it adds to a round trip, beyond what a usual host's link does."""
+        return self._share_of_rtt_s(host_link.rate_bps, host_link.delay_s) - self._host_hop_s
 
     def _time_hops(self) -> None:
         """Each link's share of a round trip. Planes that no override sets apart share one table."""
-        bits = (self.frame_bytes + SACK_FRAME_BYTES) * 8
-        self._host_hop_s = bits / self.topology.link_rate + 2 * self.topology.link_delay
+        self._host_hop_s = self._share_of_rtt_s(self.topology.link_rate, self._host_delay_s)
         self.neighbour_rtt_s = 2 * self._host_hop_s  # between two hosts under one leaf
         self._hop_s: list[dict[tuple[int, int], float]] = []
         self._table_of: dict[int, int] = {}
         for plane, names in self._names.items():
             table = {
-                (index, self._index[peer]): bits / wire.rate_bps + 2 * wire.delay_s
+                (index, self._index[peer]): self._share_of_rtt_s(wire.rate_bps, wire.delay_s)
                 for index, name in enumerate(names)
                 for peer, wire in self.wires[name].items()
                 if peer in self.switches
@@ -143,13 +173,26 @@ class Fabric:
                 self._hop_s.append(table)
             self._table_of[plane] = self._hop_s.index(table)
 
+    def _longest_rtt_s(self) -> float:
+        leaves = self._routes.leaves
+        if self.topology.is_regular:  # no two leaves are further apart than the first and the last
+            return max(map(max, self._rtts_s(self._routes.between(leaves[0], leaves[-1]))))
+        extras_s = {
+            (leaf, plane): nlargest(2, (self._extra_rtt_s(self.host_link(h.name, plane)) for h in hosts))
+            for leaf, hosts in zip(leaves, self.leaves.values(), strict=True)
+            for plane in self.planes
+        }
+        longest_s = 0.0
+        for a, b in combinations_with_replacement(leaves, 2):
+            by_table = list(map(max, self._rtts_s(self._routes.between(a, b))))
+            for plane, table in self._table_of.items():
+                ends_s = sum(extras_s[a, plane]) if a == b else extras_s[a, plane][0] + extras_s[b, plane][0]
+                longest_s = max(longest_s, by_table[table] + ends_s)
+        return longest_s
+
     def _size_queues(self) -> None:
-        spec, leaves = self.topology, self._routes.leaves
-        # In a regular fabric, no two leaves are further apart than the first and the last.
-        pairs = [(leaves[0], leaves[-1])] if spec.is_regular else combinations_with_replacement(leaves, 2)
-        self.base_rtt_s = max(
-            max(rtts) for pair in pairs for rtts in self._rtts_s(self._routes.between(*pair))
-        )
+        spec = self.topology
+        self.base_rtt_s = self._longest_rtt_s()
         self.slowest_rate_bps = min(link.rate_bps for link in self.links)
         # One round trip's worth at the port's rate, which at low rates would be only a few packets.
         self.queue_limit = spec.queue_limit or max(
@@ -230,21 +273,56 @@ class Fabric:
     def host_rate_bps(self, host: str) -> float:
         return sum(wire.rate_bps for wire in self.wires[host].values())
 
+    def port_rate_bps(self, host: str) -> float:
+        """Of its fastest port."""
+        return max(wire.rate_bps for wire in self.wires[host].values())
+
+    @cached_property
+    def fastest_host(self) -> str:
+        return max(self.hosts, key=self.host_rate_bps)
+
+    @cached_property
+    def fastest_port_bps(self) -> float:
+        """Of any host."""
+        return max(map(self.port_rate_bps, self.hosts))
+
+    def host_link(self, host: str, plane: int) -> Wire:
+        """From the host to its leaf."""
+        return self.wires[host][self.leaf_of(host, plane)]
+
+    # Nodes
+
+    def node_of(self, host: str) -> int:
+        """Nodes count from 1. Where the topology has none, each host is its own."""
+        return (self.hosts[host].usid - 1) // self.gpus_per_node + 1
+
+    def is_local(self, a: str, b: str) -> bool:
+        """Whether their traffic takes their node's own link, and not the fabric."""
+        return self.has_local_links and self.node_of(a) == self.node_of(b)
+
+    def sending_rate_bps(self, source: str, target: str) -> float:
+        """The most at which one host can send to another."""
+        return self.local_rate_bps if self.is_local(source, target) else self.host_rate_bps(source)
+
     # Paths
 
     def paths(self, source: str, target: str) -> tuple[Path, ...]:
         """Every path between two hosts. A path's EV is its index, and is the same in both directions."""
-        return self._leaf_paths(self.hosts[source].leaf, self.hosts[target].leaf)
+        paths = self._leaf_paths(self.hosts[source].leaf, self.hosts[target].leaf)
+        if not self.hosts_differ:
+            return paths
+        ends = {p: (self.host_link(source, p), self.host_link(target, p)) for p in self.planes}
+        extra_s = {plane: sum(map(self._extra_rtt_s, links)) for plane, links in ends.items()}
+        return tuple(Path(p.plane, p.switches, p.rtt_s + extra_s[p.plane], ends[p.plane]) for p in paths)
 
     def path_rate_bps(self, path: Path) -> float:
         """Of its slowest link."""
-        return min(
-            [self.topology.link_rate, *(self.wires[a][b].rate_bps for a, b in pairwise(path.switches))]
-        )
+        ends_bps = [wire.rate_bps for wire in path.ends] or [self.topology.link_rate]
+        return min([*ends_bps, *(self.wires[a][b].rate_bps for a, b in pairwise(path.switches))])
 
     def crossing_s(self, path: Path) -> float:
-        """The time that a full frame takes from its first switch to its last, with no queueing."""
-        wires = [self.wires[a][b] for a, b in pairwise(path.switches)]
+        """The time that a full frame takes with no queueing, leaving out hosts' links that are all alike."""
+        wires = [*path.ends, *(self.wires[a][b] for a, b in pairwise(path.switches))]
         return sum(8 * self.frame_bytes / wire.rate_bps + wire.delay_s for wire in wires)
 
     def path_address(self, path: Path, target: str) -> bytes:
@@ -263,7 +341,7 @@ class Fabric:
     def _leaf_paths(self, a: int, b: int) -> tuple[Path, ...]:
         if (a, b) not in self._paths:
             if a > b:
-                paths = [Path(plane, names[::-1], rtt_s) for plane, names, rtt_s in self._leaf_paths(b, a)]
+                paths = [Path(p.plane, p.switches[::-1], p.rtt_s) for p in self._leaf_paths(b, a)]
             else:
                 routes = self._routes.between(self._routes.leaves[a - 1], self._routes.leaves[b - 1])
                 rtts_s = list(self._rtts_s(routes))

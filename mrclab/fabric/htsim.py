@@ -119,8 +119,10 @@ def _check_radix(tier: _Section, below: int, what: str) -> None:
 
 
 def _delays(tiers: list[_Section], shape: dict[str, Any]) -> dict[str, Any]:
-    """A switch's latency is added to the links around it, half to each, so that every path takes as long."""
-    switches_ns = [0, *(tier.get("switch_latency_ns", 0, least=0) for tier in tiers)]
+    """A topology has one switch latency. What a tier has beyond it goes on the links around it, half on each."""
+    latencies_ns = [tier.get("switch_latency_ns", 0, least=0) for tier in tiers]
+    least_ns = min(latencies_ns)
+    switches_ns = [0, *(each - least_ns for each in latencies_ns)]
     delays = [
         f"{tier.get('downlink_latency_ns', least=0) + (switches_ns[index] + switches_ns[index + 1]) / 2:.1f}ns"
         for index, tier in enumerate(tiers)
@@ -132,7 +134,8 @@ def _delays(tiers: list[_Section], shape: dict[str, Any]) -> dict[str, Any]:
         for switches, delay in zip((leaves, cores), delays[1:], strict=False)
         if delay != delays[0]
     ]
-    return {"link_delay": delays[0], "link_overrides": overrides}
+    latency = {"switch_latency": f"{least_ns}ns"} if least_ns else {}
+    return {"link_delay": delays[0], "link_overrides": overrides, **latency}
 
 
 def _queues(tiers: list[_Section]) -> dict[str, int]:

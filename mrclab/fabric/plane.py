@@ -48,6 +48,18 @@ class Plane:
         rate_bps = rate_bps or spec.uplink_rate or spec.link_rate
         self.edges.append(Edge(a, b, rate_bps, spec.link_delay if delay_s is None else delay_s))
 
+    def leaves_of_hosts(self) -> list[int]:
+        """The number of each host's leaf. On rails, a set of leaves has one for each GPU of its nodes."""
+        in_order = [node.number for node in self.nodes for _ in range(node.hosts)]
+        if not (self.spec.node and self.spec.node.rails):
+            return in_order
+        gpus, nodes_per_set = self.spec.node.gpus, in_order.count(1)
+        return [
+            node // nodes_per_set * gpus + gpu + 1
+            for node in range(len(in_order) // gpus)
+            for gpu in range(gpus)
+        ]
+
     def key(self, switch: str) -> Key:
         """Where in the file an error about this switch belongs."""
         return ("switches", switch) if self.spec.kind == "graph" else ("leaves",)

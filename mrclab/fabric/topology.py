@@ -20,6 +20,7 @@ MAX_LINKS = 100_000
 MAX_DELAY_S = 0.1
 MIN_RATE_BPS = 1e5
 MAX_RATE_BPS = 3.2e12
+MAX_LOCAL_RATE_BPS = 1e14
 PAYLOAD_SIZES = (256, 512, 1024, 2048, 4096)
 USUAL_EVS = 256  # what a deployed queue pair sprays over
 
@@ -45,7 +46,7 @@ def _check_delay(delay_s: float | None, key: str) -> None:
 class LinkOverride(Spec):
     """Switches go by their full name, or as `l1` or `s2` for that one in every plane."""
 
-    at: Words | None = None  # every link between these switches and other switches
+    at: Words | None = None  # every link of these hosts, and between these switches and other switches
     link: TwoWayLink | None = None
     rate: Rate | None = None
     delay: Time | None = None
@@ -53,7 +54,9 @@ class LinkOverride(Spec):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if (self.at is None) == (self.link is None) or len(self.link or "ab") != 2:
-            raise PlacedError((), "name one link, like link: [l1, s2], or some switches, like at: [s1, s2].")
+            raise PlacedError(
+                (), "name one link, like link: [l1, s2], or some switches or hosts, like at: [s1, s2]."
+            )
         if self.rate is None and self.delay is None:
             raise PlacedError((), "give its rate or its delay.")
         check_rate(self.rate, "rate")
@@ -72,6 +75,22 @@ class GraphLink(Spec):
             raise PlacedError((), "a link joins two different switches. Write it like [a, b].")
         check_rate(self.rate, "rate")
         _check_delay(self.delay, "delay")
+        return self
+
+
+class NodeSpec(Spec):
+    """A machine with several GPUs, each of which is a host with a NIC of its own."""
+
+    gpus: Whole = Field(ge=1, le=MAX_HOSTS)
+    link_rate: Rate | None = None  # of each GPU's port on the local link. Without it, there is no such link
+    latency: Time | None = None  # from GPU to GPU
+    rails: bool = False
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.link_rate is not None and not MIN_RATE_BPS <= self.link_rate <= MAX_LOCAL_RATE_BPS:
+            raise PlacedError(("link_rate",), "a local link runs at between 100kbps and 100000Gbps.")
+        _check_delay(self.latency, "latency")
         return self
 
 
@@ -95,6 +114,9 @@ class Topology(Spec):
     global_rate: Rate | None = None
     link_delay: Time = 1e-6
     link_overrides: tuple[LinkOverride, ...] = ()
+    nic_latency: Time | None = None
+    switch_latency: Time | None = None
+    node: NodeSpec | None = None
     mtu: Size = 4096
     queue_limit: Size | None = None
     buffer: Size | None = None
@@ -221,6 +243,22 @@ class Topology(Spec):
         if (links := self.planes * (hosts + links)) > MAX_LINKS:
             raise PlacedError(keys[1:], f"that makes {links:,} links. The limit is {MAX_LINKS:,}.")
 
+    def _check_nodes(self, node: NodeSpec) -> None:
+        hosts, roles, _ = self._census()
+        if hosts % node.gpus:
+            raise PlacedError(
+                ("node", "gpus"),
+                f"{hosts} hosts do not make whole nodes of {node.gpus}. Change this, or the number of hosts.",
+            )
+        if node.rails and self.kind == "graph" and len(set(self.switches.values()) - {0}) > 1:
+            raise PlacedError(("node", "rails"), "rails need leaves of one size. Give each as many hosts.")
+        if node.rails and roles["leaf"] % node.gpus:
+            raise PlacedError(
+                ("node", "rails"),
+                f"each of a node's {node.gpus} GPUs needs a leaf of its own, and a plane has {roles['leaf']}. "
+                f"Make the leaves a multiple of {node.gpus}.",
+            )
+
     @model_validator(mode="after")
     def _fits(self) -> Self:
         one_of(self.kind, KIND_KEYS, "kind", ("kind",))
@@ -235,7 +273,10 @@ class Topology(Spec):
         self._check_size()
         if self.mtu not in PAYLOAD_SIZES:
             raise PlacedError(("mtu",), f"this is the RDMA payload size. Choose from {PAYLOAD_SIZES}.")
-        _check_delay(self.link_delay, "link_delay")
+        if self.node:
+            self._check_nodes(self.node)
+        for key in ("link_delay", "nic_latency", "switch_latency"):
+            _check_delay(getattr(self, key), key)
         for key in ("queue_limit", "buffer", "ecn_min", "ecn_max"):
             if (getattr(self, key) or 0) > 2**30:
                 raise PlacedError((key,), "the limit is 1GiB.")

@@ -56,11 +56,11 @@ class Goodput:
         for old in [number for number in self._bytes if number < first]:
             del self._bytes[old]
         self._watched[1:] = [span for span in self._watched[1:] if span[1] > first * self.bin_s]
-        numbers = range(first, end)
+        numbers, fabric = range(first, end), self._lab.fabric
         hosts = min(len(self._senders) or inf, len(self._receivers))
         rates_bps = levelled(
             [8 * self._bytes.get(number, 0) / self.bin_s for number in numbers],
-            hosts * self._lab.fabric.host_rate_bps("h1"),
+            hosts * (fabric.host_rate_bps(fabric.fastest_host) + fabric.local_rate_bps),
         )
         return first * self.bin_s, [
             round(rate_bps) if self._was_watched(number) else None

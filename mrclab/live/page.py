@@ -38,7 +38,7 @@ class LivePage:
             "name": lab.name,
             "shape": Drawing(lab.fabric).shape(),
             "agent_hosts": lab.fabric.agent_hosts,
-            "host_rate_bps": lab.fabric.host_rate_bps("h1"),
+            "host_rate_bps": lab.fabric.host_rate_bps(lab.fabric.fastest_host),
             "slowdowns": self.driver.slowdowns if is_virtual else [],
             "poll_ms": VIRTUAL_POLL_MS if is_virtual else REAL_TIME_POLL_MS,
         }

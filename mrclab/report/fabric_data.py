@@ -31,7 +31,7 @@ class Drawing:
     def shape(self) -> dict[str, Any]:
         """One plane, of which the others are copies. Its links come in the order of `fabric.links`."""
         fabric, topology = self.fabric, self.fabric.topology
-        roles = dict.fromkeys(fabric.hosts, "host")
+        roles = {host.name: "host" for hosts in fabric.leaves.values() for host in hosts}
         roles |= {name: switch.role for name, switch in fabric.switches.items() if switch.plane == 1}
         index = {name: number for number, name in enumerate(roles)}
         links = fabric.links[: len(fabric.links) // topology.planes]
@@ -70,6 +70,8 @@ class Drawing:
 
     def routes(self, source: str, target: str) -> list[tuple[int, list[str]]]:
         """By EV: the plane, and the switches as `shape` names them."""
+        if self.fabric.is_local(source, target):
+            return []
         return [
             (path.plane, [name.removeprefix(f"p{path.plane}") for name in path.switches])
             for path in self.fabric.paths(source, target)

@@ -17,7 +17,7 @@ LEGEND: dict[Tone, str] = {"good": "good", "bad": "bad", "denied": "denied", "sp
 class PathStates:
     def __init__(self, record: Record) -> None:
         self.record = record
-        self.flows = {flow.name: flow for flow in record.result.flows}
+        self.flows = {flow.name: flow for flow in record.result.flows if not flow.local}
         self.changes: defaultdict[tuple[str, int], list[PathChanged]] = defaultdict(list)
         for event in record.all(PathChanged):
             if event.flow in self.flows:

@@ -105,7 +105,9 @@ class _Replay:
         """Of the flows to which most happened. A path that the switches choose cannot be drawn."""
         if self._run.source_routed is False or not (self._run.evs_name_paths or self._changes):
             return
-        ranked = sorted(self._flows, key=lambda name: -len(self._changes.get(name, ())))
+        is_local = self._drawing.fabric.is_local
+        drawn = [name for name, flow in self._flows.items() if not is_local(flow.source, flow.target)]
+        ranked = sorted(drawn, key=lambda name: -len(self._changes.get(name, ())))
         routes_left, changes_left = MAX_ROUTES, MAX_PATH_CHANGES
         for number, name in enumerate(ranked):
             if number == MAX_FLOWS or routes_left <= 0 or changes_left <= 0:

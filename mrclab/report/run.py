@@ -11,7 +11,7 @@ from mrclab.report.content import Block, Fragment, Page, Row, Section, Table
 from mrclab.report.paths import PathStates, path_blocks
 from mrclab.report.record import Record
 from mrclab.report.replay import replay_html
-from mrclab.report.words import count, sentence
+from mrclab.report.words import count, describe_links, describe_local, sentence
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.events import PacketsSent, Placed
 from mrclab.results.result import JobResult, ProgramResult
@@ -47,7 +47,7 @@ def describe_fabric(record: Record) -> str:
     fabric, result = record.fabric, record.result
     return (
         f"{result.transport} on {count(len(fabric.hosts), 'host')} and {count(len(fabric.switches), 'switch')}, "
-        f"{len(fabric.planes)} \N{MULTIPLICATION SIGN} {format_rate(fabric.topology.link_rate)} per host"
+        + describe_links(fabric, "\N{MULTIPLICATION SIGN}")
     )
 
 
@@ -64,9 +64,10 @@ def _traffic(record: Record) -> str:
     told = [_job(job) for job in result.stepped[:MAX_TOLD]]
     if len(flows) == 1:
         (flow,) = flows
+        most_bps = record.fabric.sending_rate_bps(flow.source, flow.target)
         told.append(
             f"{flow.source} wrote {format_size(flow.bytes)} to {flow.target} in {format_time(flow.seconds)}, "
-            f"at {format_rate(flow.goodput_bps)} of the {format_rate(result.host_rate_bps)} that its links can carry."
+            f"at {format_rate(flow.goodput_bps)} of the {format_rate(most_bps)} that its links can carry."
         )
     elif flows:
         size = sum(flow.bytes for flow in flows)
@@ -89,6 +90,8 @@ def _traffic(record: Record) -> str:
         if result.programs:
             return "Its programs wrote nothing over the fabric."
         return "No flow or job ran." if record.all(PacketsSent) else "No traffic was sent."
+    if local := describe_local(result.flows):
+        told.append(local)
     if result.flows and all(flow.verified for flow in result.flows):
         told.append(f"Every byte{' of the flows' * bool(result.foreign)} was verified.")
     for entry in sorted(result.traffic, key=lambda entry: entry.efficiency or 0)[:MAX_TOLD]:

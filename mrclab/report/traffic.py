@@ -30,6 +30,8 @@ def goodput_by_plane(record: Record) -> list[Series]:
     starts = {flow.name: flow.start_s for flow in record.result.flows}
     curves: defaultdict[tuple[str, str], list[list[float]]] = defaultdict(list)
     for event in record.all(Placed):
+        if not any(event.bytes_per_plane):  # it stayed within a node
+            continue
         t, curve = event.t, curves[event.flow, event.host]
         if not curve:
             curve.append([min(max(t - sample_s, starts.get(event.flow, 0.0)), t)] + [0] * len(planes))
@@ -50,16 +52,17 @@ def goodput_by_plane(record: Record) -> list[Series]:
     hosts = len({host for _, host in curves})
     if all(flow in starts for flow, _ in curves):
         hosts = min(hosts, len({flow.source for flow in record.result.flows}))
-    most_bps = hosts * record.fabric.topology.link_rate
+    most_bps = hosts * record.fabric.fastest_port_bps
     rates = [levelled(plane, most_bps) for plane in (8 * np.diff(placed) / edges[1]).round().tolist()]
     return [Series(f"plane {p}", edges.tolist(), [*r, r[-1]]) for p, r in zip(planes, rates, strict=True)]
 
 
 def goodput(record: Record) -> list[Block]:
+    has_local = any(flow.local for flow in record.result.flows)
     if not (series := goodput_by_plane(record)):
-        return ["No data reached a receiver's memory."]
+        return [f"No data reached a receiver's memory{' over the fabric' * has_local}."]
     caption = (
-        "Payload placed in memory by all flows, stacked with plane 1 at the bottom, "
+        f"Payload placed in memory by all flows{' that cross the fabric' * has_local}, stacked with plane 1 at the bottom, "
         f"as a mean over each {format_time(series[0].x[1])}." + " Shading marks faults." * bool(record.shades)
     )
     return [
@@ -238,7 +241,7 @@ def _flow_table(flows: Sequence[FlowResult]) -> Table:
     rows = [
         [
             flow.name,
-            f"{flow.source} → {flow.target}",
+            f"{flow.source} → {flow.target}{' (local)' * flow.local}",
             format_size(flow.bytes),
             format_time(flow.seconds),
             format_rate(flow.goodput_bps),

@@ -8,10 +8,10 @@ from math import inf
 from typing import NamedTuple
 
 from mrclab.results.capacity import Capacity
-from mrclab.results.cuts import Cuts
+from mrclab.results.cuts import Cuts, Supply
 from mrclab.results.events import JobPlanned, TriggersSet
 from mrclab.results.result import FlowResult
-from mrclab.results.ways import Leaves, Ways
+from mrclab.results.ways import WITHIN_NODE, Ways
 from mrclab.workloads.entry import Pair
 from mrclab.workloads.matrix import Triggers, parse_matrix
 
@@ -40,15 +40,19 @@ class Bound:
         self._flows: defaultdict[Pair, list[FlowResult]] = defaultdict(list)
         for flow in demand.flows:
             self._flows[Pair(flow.source, flow.target)].append(flow)
-        self._leaves = {pair: (ways.leaf[pair.source], ways.leaf[pair.target]) for pair in self._flows}
+        self._leaves = {pair: ways.leaves(*pair) for pair in self._flows}
         # Short packets are quicker, and bit errors spare them.
         last_bytes = min((size % mtu or mtu for size in demand.sizes.values()), default=0)
         usual_bytes = min(
-            (f.bytes // max(f.packets - f.retransmits, 1) for f in demand.flows if f.bytes and f.completed),
+            (
+                f.bytes // max(f.packets - f.retransmits, 1)
+                for f in demand.flows
+                if f.bytes and f.completed and not f.local
+            ),
             default=min([mtu, *demand.sizes.values()]),
         )
         self._last_frame_bytes = last_bytes + LEAST_HEADER_BYTES
-        flight_s = max(ways.one_way_s(each, ways.fabric.frame_bytes) for each in set(self._leaves.values()))
+        flight_s = max(ways.between_s(*pair, ways.fabric.frame_bytes) for pair in self._flows)
         self._cuts = Cuts(capacity, ways, (self._start_s, self._end_s), usual_bytes, flight_s)
         self._trips_s = cache(self._trips_of)
 
@@ -64,18 +68,23 @@ class Bound:
         return 8 * self._most_bytes() / (self._end_s - self._start_s)
 
     def _partitions(self) -> Iterator[list[Group]]:
-        """Ways to group the pairs of hosts by a cut that they share. The first has each pair alone."""
+        """Ways to group the pairs of hosts by a cut that they share. The first has each pair alone.
+
+        A pair within a node shares no cut with one that crosses the fabric, so no group has both.
+        """
         leaves = self._leaves
 
         def grouped(key: Callable[[Pair], Hashable]) -> list[Group]:
             groups = defaultdict(list)
             for pair in leaves:
-                groups[key(pair)].append(pair)
+                groups[key(pair), leaves[pair] == WITHIN_NODE].append(pair)
             return list(map(tuple, groups.values()))
 
         def crossing(part: Mapping[int, int]) -> Iterator[list[Group]]:
             """What leaves each part, what enters it, and what goes from one to another."""
-            parts = {pair: (part[a], part[b]) for pair, (a, b) in leaves.items() if part[a] != part[b]}
+            parts = {
+                pair: (part[a], part[b]) for pair, (a, b) in leaves.items() if a != b and part[a] != part[b]
+            }
             yield grouped(lambda pair: parts[pair][0] if pair in parts else pair)
             yield grouped(lambda pair: parts[pair][1] if pair in parts else pair)
             yield grouped(lambda pair: parts.get(pair, pair))
@@ -90,17 +99,24 @@ class Bound:
     def _groups(self) -> list[Group]:
         return list(dict.fromkeys(group for partition in self._partitions() for group in partition))
 
-    def _trips_of(self, leaves: Leaves) -> tuple[float, float]:
+    def _supplies(self, group: Group) -> list[Supply]:
+        if self._leaves[group[0]] != WITHIN_NODE:
+            return self._cuts.supplies(group)
+        ports = min(len(set(ends)) for ends in zip(*group, strict=True))
+        rate_bps = ports * self._ways.fabric.local_rate_bps
+        return [Supply([(self._start_s, rate_bps)], rate_bps, 0.0)]
+
+    def _trips_of(self, pair: Pair) -> tuple[float, float]:
         """The last packet's round trip, and what remains of it besides its time on the wire of a cut."""
         ways, frame_bytes = self._ways, self._last_frame_bytes
-        out_s, back_s = ways.one_way_s(leaves, frame_bytes), ways.one_way_s(leaves, LEAST_HEADER_BYTES)
-        rest_s = max(out_s - 8 * frame_bytes / ways.slowest_bps(leaves), ways.one_way_s(leaves, 0))
+        out_s, back_s = ways.between_s(*pair, frame_bytes), ways.between_s(*pair, LEAST_HEADER_BYTES)
+        rest_s = max(out_s - 8 * frame_bytes / ways.slowest_bps(*pair), ways.between_s(*pair, 0))
         return out_s + back_s, rest_s + back_s
 
     def _finisher(self, group: Group) -> Callable[[float, float], float]:
         """From a start and a number of bytes to the soonest that their senders can know them delivered."""
-        supplies = self._cuts.supplies(group)
-        whole_s, rest_s = map(min, zip(*(self._trips_s(self._leaves[pair]) for pair in group), strict=True))
+        supplies = self._supplies(group)
+        whole_s, rest_s = map(min, zip(*map(self._trips_s, group), strict=True))
         return lambda start_s, size: max(
             start_s + whole_s, *(each.soonest_s(start_s, size) + rest_s for each in supplies)
         )
@@ -181,7 +197,7 @@ class Bound:
         def most(group: Group) -> float:
             flows = [flow for pair in group for flow in self._flows[pair]]
             start_s = min(flow.start_s for flow in flows)
-            carried = min(each.most_bytes(start_s, self._end_s) for each in self._cuts.supplies(group))
+            carried = min(each.most_bytes(start_s, self._end_s) for each in self._supplies(group))
             apart = sum(most((pair,)) for pair in group) if len(group) > 1 else inf
             return min(carried, apart, sum(sizes.get(flow.name, inf) for flow in flows))
 

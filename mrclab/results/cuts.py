@@ -14,7 +14,7 @@ from mrclab.results.maxflow import SINK, SOURCE, Arc, source_side
 from mrclab.results.ways import Hop, Leaves, Ways
 from mrclab.workloads.entry import Pair
 
-HOST_QUEUE_FRAMES = 4  # a host keeps its port's backlog short
+HOST_QUEUE_FRAMES = 4  # a host keeps its ports' backlogs short: as long as its slowest takes for this many
 LUCK = 3  # standard deviations by which random loss may spare a flow
 # A long storm puts a large fabric in more states than are worth solving. The briefest keep the healthy cut.
 MAX_SOLVED_ARCS = 1_000_000  # over all the states of all sets of flows
@@ -138,7 +138,7 @@ class Cuts:
         if not any(bundle.history.outages for bundles in by_plane for bundle in bundles):
             return []
         # The fabric's queues can empty into a last hop faster than the senders fill them.
-        offered = Bundle((SOURCE, middle), len(targets) + 1, History(fabric.topology.link_rate, ()))
+        offered = Bundle((SOURCE, middle), len(targets) + 1, History(fabric.fastest_port_bps, ()))
         return [self._sum(tuple(self._plane((offered, *bundles), (), ()) for bundles in by_plane))]
 
     def _first_alike(self, host: str) -> str:
@@ -190,7 +190,7 @@ class Cuts:
         )
 
     def _changes_of(self, history: History, at_sender: bool) -> list[Change]:
-        early_s = self._fabric.topology.link_delay if at_sender else self._flight_s
+        early_s = self._ways.longest_host_delay_s if at_sender else self._flight_s
         return history.changes(self._window, self._payload_bytes, early_s)
 
     def _in_plane(
@@ -211,6 +211,7 @@ class PlaneCuts:
         self.solved = 0  # states, besides the healthy one
         self._most_solved = most_solved
         self._fabric = ways.fabric
+        self._host_queue_bytes = HOST_QUEUE_FRAMES * ways.fabric.frame_bytes * ways.port_spread
         self._bundles = bundles
         self._arcs = tuple(bundle.arc for bundle in bundles)
         self._offered_bps = sum(
@@ -236,7 +237,7 @@ class PlaneCuts:
         if not condition.passing:
             return 0.0
         if bundle.arc[0] == SOURCE or condition.rate_bps >= self._offered_bps:
-            size = fabric.frame_bytes * (HOST_QUEUE_FRAMES if bundle.arc[0] == SOURCE else 0)
+            size = self._host_queue_bytes if bundle.arc[0] == SOURCE else 0
         elif condition.rate_bps < bundle.history.rate_bps:
             size = fabric.buffer  # a switch misjudges the backlog of a port that has just slowed
         else:

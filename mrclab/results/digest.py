@@ -60,7 +60,8 @@ class Digest:
         match event:
             case events.Placed():
                 self.placed[event.flow] = event
-                self.progress.add(event)
+                if any(event.bytes_per_plane):  # or else it stayed within a node, where no fault reaches
+                    self.progress.add(event)
             case events.PacketsSent():
                 self.sent[event.flow] = event
             case events.Measured():
@@ -133,6 +134,7 @@ class Digest:
             probes=sent.probes,
             bytes_per_plane=placed.bytes_per_plane if placed else [0] * self.head.planes,
             packets_per_ev=[],
+            local_bytes=(placed.bytes if placed else 0) if flow.local else None,
         )
 
     def end_of_job(self, name: str) -> events.JobEnded:

@@ -41,7 +41,12 @@ def add_bounds(
             entry.seconds = max(entry.seconds, 8 * entry.bytes / bound_bps)
             entry.goodput_bps = min(entry.goodput_bps, bound_bps)
         else:
-            entry.efficiency = entry.goodput_bps / bound_bps
+            entry.efficiency = ratio(entry.goodput_bps, bound_bps)
+
+
+def ratio(found: float, ideal: float) -> float:
+    """A write within a node can be ideal, and then only the clock's rounding tells the two apart."""
+    return 1.0 if isclose(found, ideal, rel_tol=1e-6) else found / ideal
 
 
 def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways: Ways) -> Iterator[str]:
@@ -53,9 +58,11 @@ def judge(traffic: Sequence[TrafficResult], demands: Mapping[str, Demand], ways:
 
     @cache
     def wires(name: str) -> set[object]:
-        pairs = {(flow.source, flow.target) for flow in demands[name].flows}
-        hops = (ways.hops(leaves) for leaves in {(ways.leaf[a], ways.leaf[b]) for a, b in pairs})
-        return set().union(*hops, (("from", a) for a, _ in pairs), (("to", b) for _, b in pairs))
+        flows = demands[name].flows
+        hops = map(ways.hops, {ways.leaves(f.source, f.target) for f in flows if not f.local})
+        return set().union(
+            *hops, (("from", f.source, f.local) for f in flows), (("to", f.target, f.local) for f in flows)
+        )
 
     for entry in traffic:
         if entry.efficiency is None or entry.bound_bps is None or entry.efficiency >= POOR_EFFICIENCY:

@@ -38,11 +38,12 @@ def flow_result(end: FlowEnded) -> FlowResult:
     planes = end.bytes_per_plane
     # Mininet's shapers let a first burst through at once, so a short write can seem faster than its links.
     least_s = 8 * max(planes) / end.link_rate_bps
-    size, seconds = sum(planes), max(end.end_s - end.start_s, least_s)
-    mean = size / len(planes)
+    size, seconds = sum(planes) + (end.local_bytes or 0), max(end.end_s - end.start_s, least_s)
+    mean = sum(planes) / len(planes)
     derived = {
         "name": end.flow,
         "bytes": size,
+        "local": end.local_bytes is not None,
         "completed": end.error is None,
         "seconds": seconds,
         "goodput_bps": 8 * size / seconds if seconds > 0 else 0.0,
@@ -154,8 +155,15 @@ def _disturbed(effects: Mapping[str, FaultEffect]) -> dict[str, Span]:
     }
 
 
+def _span(flows: Sequence[FlowResult]) -> Span:
+    return (
+        min((f.start_s for f in flows), default=0.0),
+        max((f.start_s + f.seconds for f in flows), default=0.0),
+    )
+
+
 def _against_the_fabric(
-    log: Digest, flows: Sequence[FlowResult], span: Span
+    log: Digest, flows: Sequence[FlowResult]
 ) -> tuple[list[TrafficResult], list[FaultResult], list[str]]:
     """The figures that need to know what the fabric could carry, and their warnings."""
     progress = log.progress
@@ -165,7 +173,8 @@ def _against_the_fabric(
     outages = [each for fault in by_fault.values() for each in fault]
     rerouted = [each for each in outages if log.seen[Converged] and may_cause_detours(each.spec, fabric)]
     ways = Ways(fabric, log.head.has_link_delays, [wire for each in rerouted for wire in each.wires])
-    capacity, exposure, demands = Capacity(fabric, outages), Exposure(ways, flows), log.demands(flows)
+    on_fabric = [flow for flow in flows if not flow.local]
+    capacity, exposure, demands = Capacity(fabric, outages), Exposure(ways, on_fabric), log.demands(flows)
 
     traffic = [traffic_result(name, demand.flows) for name, demand in demands.items()]
     add_bounds(traffic, demands, capacity, ways)
@@ -176,15 +185,16 @@ def _against_the_fabric(
     step_ends_s = {name: steps.ends_s() for name, steps in log.jobs.items()}
     step_ends_s |= {name: ends_s for name, program in log.programs.items() if (ends_s := program.ends_s())}
     has_foreign = any(each.received_bytes or each.packets for each in log.foreign.values())
+    span = _span(on_fabric)
     steady = None if step_ends_s or has_foreign else span
-    if outages and steady and flows and all(flow in log.flows for flow, _ in progress.curves):
+    if outages and steady and on_fabric and all(flow in log.flows for flow, _ in progress.curves):
         cuts = Cuts(capacity, ways, span, fabric.topology.mtu, flight_s=0.0)
-        progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in flows).most_bytes
+        progress.most_bytes = cuts.supply(Pair(flow.source, flow.target) for flow in on_fabric).most_bytes
     avoidance = Avoidance(progress, exposure, step_ends_s, fabric)
     faults, disturbed = [], _disturbed(log.fault_effects)
     for name, declared in log.faults.items():
         effect = log.fault_effects.get(name) or FaultEffect(log.last_s, name)
-        faults.append(fault := fault_result(declared, effect, progress, steady, flows, disturbed))
+        faults.append(fault := fault_result(declared, effect, progress, steady, on_fabric, disturbed))
         if has_foreign:
             fault.avoided_after_s = None
         elif hits := effect.data_hits:
@@ -193,7 +203,7 @@ def _against_the_fabric(
     warnings = [
         *filter(None, map(_warning, faults)),
         *([FAULTS_NOT_JUDGED] if faults and has_foreign else []),
-        *unused_planes(fabric, flows, outages, exposure),
+        *unused_planes(fabric, on_fabric, outages, exposure),
         *judge(traffic, demands, ways),
     ]
     return traffic, faults, warnings
@@ -203,11 +213,8 @@ def summarize(events: Iterable[Event]) -> Result:
     """A log that stops short, because its run was killed, still gives a result: an invalid one."""
     log = Digest(events)
     flows = [flow_result(log.end_of_flow(name)) for name in log.flows]
-    span = (
-        min((f.start_s for f in flows), default=0.0),
-        max((f.start_s + f.seconds for f in flows), default=0.0),
-    )
-    traffic, faults, warnings = _against_the_fabric(log, flows, span)
+    span = _span(flows)
+    traffic, faults, warnings = _against_the_fabric(log, flows)
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))
     for switch in log.switch_counters.values():
         switch_counters.update({name: sum(ports.values()) for name, ports in switch.packets.items()})

@@ -46,6 +46,7 @@ class FlowResult(Record):
     plane_imbalance: float  # the largest departure of a plane's bytes from the mean, as a share of it
     resent_share: float
     slowdown: float | None = None  # its time, over the least that it needs on an idle fabric
+    local: bool = False  # it took the modelled link within a node, and so had no packets
 
     @property
     def is_sound(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import ceil, inf
 
 from mrclab.results.bound import LEAST_HEADER_BYTES
+from mrclab.results.efficiency import ratio
 from mrclab.results.result import FlowResult, SlowdownBin, TrafficResult
 from mrclab.results.ways import Ways
 
@@ -12,16 +13,19 @@ MOST_BINS, LEAST_FLOWS_PER_BIN = 10, 100
 
 def least_seconds(ways: Ways, flow: FlowResult, size: int) -> float:
     """Its packets leave all the sender's ports at their full rate, and the last is acknowledged by the quickest path."""
-    topology, leaves = ways.fabric.topology, (ways.leaf[flow.source], ways.leaf[flow.target])
+    fabric, topology, ends = ways.fabric, ways.fabric.topology, (flow.source, flow.target)
+    if flow.local:
+        return 8 * size / fabric.local_rate_bps + 2 * fabric.local_latency_s
     largest, smallest = (
         LEAST_HEADER_BYTES + n for n in (min(size, topology.mtu), size % topology.mtu or topology.mtu)
     )
     wire_bytes = size + ceil(size / topology.mtu) * LEAST_HEADER_BYTES
-    sending_s = 8 * wire_bytes / ways.fabric.host_rate_bps(flow.source)
-    onward_s = ways.one_way_s(leaves, smallest) - 8 * smallest / topology.link_rate
-    return max(sending_s + onward_s, ways.one_way_s(leaves, largest)) + ways.one_way_s(
-        leaves, LEAST_HEADER_BYTES
+    # Each end's ports must carry it all, and one packet must also cross the rest of the way.
+    through_s = ways.between_s(*ends, smallest) + max(
+        8 * wire_bytes / fabric.host_rate_bps(host) - 8 * smallest / fabric.port_rate_bps(host)
+        for host in ends
     )
+    return max(through_s, ways.between_s(*ends, largest)) + ways.between_s(*ends, LEAST_HEADER_BYTES)
 
 
 def add_slowdowns(
@@ -33,7 +37,7 @@ def add_slowdowns(
         return
     for flow in sized:
         if flow.completed:
-            flow.slowdown = flow.seconds / least_seconds(ways, flow, sizes[flow.name])
+            flow.slowdown = ratio(flow.seconds, least_seconds(ways, flow, sizes[flow.name]))
     entry.slowdown_p50, entry.slowdown_p99 = _percentiles(sized)
 
     # Bins of equal counts, but that flows of one size stay together.

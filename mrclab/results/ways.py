@@ -13,6 +13,7 @@ MAX_GRAPH_REGIONS = 64
 
 Hop = tuple[int, int]  # from one switch to the next, by their places in a plane
 Leaves = tuple[int, int]  # a source's and a target's, likewise
+WITHIN_NODE: Leaves = (-1, -1)  # for two GPUs that their node's own link joins
 
 
 class Ways:
@@ -37,8 +38,20 @@ class Ways:
                 self._withdrawn.setdefault(fabric.switches[wire.node].plane, set()).update([(a, b), (b, a)])
         self.hops = cache(self._hops)
         self._best = cache(self._best_of_planes)
+        self._slowest_hop_bps = cache(self._least_rate_bps)
         self._distances = cache(self._count_hops)
         self._times_s = cache(self._quickest_s)
+        self._best_link = {host: _best_of(fabric.wires[host].values()) for host in fabric.hosts}
+        self._host_links: dict[int, set[tuple[float, float]]] = {}  # the kinds under each leaf
+        for host, leaf in self.leaf.items():
+            self._host_links.setdefault(leaf, set()).add(self._best_link[host])
+        ports = [fabric.wires[host].values() for host in fabric.hosts]
+        self.longest_host_delay_s = max(wire.delay_s for wires in ports for wire in wires)
+        # The most by which one of a host's ports is faster than another.
+        self.port_spread = max(_best_of(wires)[0] / wire.rate_bps for wires in ports for wire in wires)
+
+    def leaves(self, source: str, target: str) -> Leaves:
+        return WITHIN_NODE if self.fabric.is_local(source, target) else (self.leaf[source], self.leaf[target])
 
     def wire(self, plane: int, hop: Hop) -> Wire:
         names = self.names[plane]
@@ -87,20 +100,33 @@ class Ways:
 
     def one_way_s(self, leaves: Leaves, frame_bytes: int) -> float:
         """The least time that such a frame takes from host to host."""
-        topology = self.fabric.topology
-        host_hop_s = self._hop_s(topology.link_rate, topology.link_delay, frame_bytes)
-        return 2 * host_hop_s + self._times_s(leaves[0], frame_bytes)[leaves[1]]
+        if leaves == WITHIN_NODE:
+            return self.fabric.local_latency_s
+        ends_s = sum(
+            min(self._hop_s(*link, frame_bytes) for link in self._host_links[leaf]) for leaf in leaves
+        )
+        return ends_s + self._times_s(leaves[0], frame_bytes)[leaves[1]]
 
-    def slowest_bps(self, leaves: Leaves) -> float:
-        """Of the hops between them, each in its best plane, and of the hosts' own links."""
-        return min([self.fabric.topology.link_rate, *(self._best(hop)[0] for hop in self.hops(leaves))])
+    def between_s(self, source: str, target: str, frame_bytes: int) -> float:
+        """The same for two hosts, whose links may be worse than their neighbours'."""
+        if self.fabric.is_local(source, target):
+            return self.fabric.local_latency_s
+        ends_s = sum(self._hop_s(*self._best_link[host], frame_bytes) for host in (source, target))
+        return ends_s + self._times_s(self.leaf[source], frame_bytes)[self.leaf[target]]
+
+    def slowest_bps(self, source: str, target: str) -> float:
+        """Of the hops between two hosts and of their own links, each in its best plane."""
+        hops_bps = self._slowest_hop_bps((self.leaf[source], self.leaf[target]))
+        return min(self._best_link[source][0], self._best_link[target][0], hops_bps)
+
+    def _least_rate_bps(self, leaves: Leaves) -> float:
+        return min((self._best(hop)[0] for hop in self.hops(leaves)), default=inf)
 
     def _hop_s(self, rate_bps: float, delay_s: float, frame_bytes: int) -> float:
         return 8 * frame_bytes / rate_bps + delay_s if self.has_delays else 0.0
 
     def _best_of_planes(self, hop: Hop) -> tuple[float, float]:
-        wires = [self.wire(plane, hop) for plane in self.names]
-        return max(wire.rate_bps for wire in wires), min(wire.delay_s for wire in wires)
+        return _best_of([self.wire(plane, hop) for plane in self.names])
 
     def _quickest_s(self, start: int, frame_bytes: int) -> dict[int, float]:
         times_s, waiting = {start: 0.0}, [(0.0, start)]
@@ -129,6 +155,11 @@ class Ways:
         )
         wide = [half for half in halves if 1 < sum(half) < len(half) - 1]
         return [dict(zip(leaves, half, strict=True)) for half in wide[:MAX_GRAPH_REGIONS]]
+
+
+def _best_of(wires: Collection[Wire]) -> tuple[float, float]:
+    """The highest rate and the shortest delay."""
+    return max(wire.rate_bps for wire in wires), min(wire.delay_s for wire in wires)
 
 
 def may_cause_detours(fault: FaultSpec, fabric: Fabric) -> bool:

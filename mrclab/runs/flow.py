@@ -53,6 +53,7 @@ class Connection:
         self.name = name
         self.group = group
         self.source, self.target = pair
+        self.is_local = session.fabric.is_local(*pair)
         self.start_s = 0.0
         self.placed_bytes = 0  # as last reported by the receiver
         self.result: FlowResult | None = None  # once it has ended
@@ -74,7 +75,9 @@ class Connection:
 
     def announce(self, at_s: float, size: int | None = None) -> None:
         self.start_s = at_s
-        self._session.record(FlowPlanned(self._session.now(), *self._identity(), at_s, size))
+        self._session.record(
+            FlowPlanned(self._session.now(), *self._identity(), at_s, size, local=self.is_local or None)
+        )
 
     def close(self, end_s: float, error: str | None, verified: bool) -> None:
         engine = self._session.engine
@@ -88,15 +91,17 @@ class Connection:
     ) -> None:
         self._session.listeners.pop(self.name, None)
         self._final_paths = sender.paths
+        counts = asdict(sender.stats) | {key: getattr(receiver.stats, key) for key in RECEIVERS_COUNTS}
+        counts["local_bytes"] = receiver.stats.local_bytes if self.is_local else None
         event = FlowEnded(
             self._session.now(),
             *self._identity(),
             start_s=self.start_s,
             end_s=max(end_s, self.start_s),
-            link_rate_bps=self._session.fabric.topology.link_rate,
+            link_rate_bps=self._session.fabric.port_rate_bps(self.source),
             error=error,
             verified=verified,
-            **asdict(sender.stats) | {key: getattr(receiver.stats, key) for key in RECEIVERS_COUNTS},
+            **counts,
             packets_per_ev=[path.packets for path in sender.paths],
         )
         self.result = flow_result(self._session.record(event))
@@ -113,7 +118,8 @@ class Flow(Connection):
     def __init__(
         self, session: Session, name: str, group: str, pair: Pair, size: int | None, duration_s: float | None
     ) -> None:
-        self._watched = not session.listeners  # the first flow, or the first since the fabric was idle
+        # The first flow on the fabric, or the first since it was idle.
+        self._watched = not session.listeners and not session.fabric.is_local(*pair)
         super().__init__(session, name, group, pair)
         self.size = size
         self.duration_s = duration_s

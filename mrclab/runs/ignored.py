@@ -1,6 +1,7 @@
 """Settings that were given, and will have no effect."""
 
 from mrclab.fabric.graph import Fabric
+from mrclab.fabric.topology import Topology
 from mrclab.hosts.transport import transport_class
 from mrclab.spec.transport import TransportSpec
 
@@ -14,4 +15,22 @@ def ignored_settings(spec: TransportSpec, fabric: Fabric) -> list[str]:
             sentences.append(f"topology.{key} has no effect: ecn is off.")
     if topology.uplink_rate is not None and all(link.node in fabric.hosts for link in fabric.links):
         sentences.append("topology.uplink_rate has no effect: this fabric has no links between switches.")
+    if (node := topology.node) and not fabric.has_local_links:
+        cause = (
+            "a node has only one GPU"
+            if node.gpus == 1
+            else "node.link_rate is not set, so no link joins its GPUs"
+        )
+        if node.gpus == 1 or not node.rails:
+            sentences.append(f"topology.node has no effect: {cause}.")
+        elif node.latency is not None:
+            sentences.append(f"topology.node.latency has no effect: {cause}.")
     return sentences
+
+
+def ignored_in_real_time(topology: Topology) -> list[str]:
+    return [
+        f"topology.{key} has no effect: in real time, {what} take as long as they do. Use --engine sim."
+        for key, what in (("nic_latency", "hosts"), ("switch_latency", "switches"))
+        if getattr(topology, key)
+    ]

@@ -37,7 +37,7 @@ from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
 from mrclab.runs.health import HealthCheck
-from mrclab.runs.ignored import ignored_settings
+from mrclab.runs.ignored import ignored_in_real_time, ignored_settings
 from mrclab.runs.job import Job
 from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
@@ -105,6 +105,8 @@ class Lab:
         self._engine_class.check(self.fabric)
         self.engine_name = self._engine_class.name
         self.traits = self._engine_class.traits
+        if self.traits.real_time:
+            self.warnings += ignored_in_real_time(self.fabric.topology)
         self.switch_name = choose_switch(switch, self.engine_name)
         if pcap and out is None:
             raise InputError("captures need a folder to go in. Give one with --out.")
@@ -199,7 +201,7 @@ class Lab:
             planes=len(fabric.planes),
             base_rtt_s=fabric.base_rtt_s,
             sample_s=SAMPLE_RTTS * base_rtt_s(fabric, self.traits.real_time),
-            host_rate_bps=fabric.host_rate_bps("h1"),
+            host_rate_bps=fabric.host_rate_bps(fabric.fastest_host),
         )
         if source_routed != started.evs_name_paths:
             started.source_routed = source_routed

@@ -60,6 +60,11 @@ class Check(NamedTuple):
 def check_fabric(fabric: Fabric) -> None:
     """Refuse what Mininet cannot emulate."""
     spec = fabric.topology
+    if fabric.has_local_links:
+        raise InputError(
+            f"node.link_rate: Mininet has no link between the GPUs of a node. {USE_SIM} "
+            "Or remove the key, and they talk over the fabric."
+        )
     if (delay_s := max(link.delay_s for link in fabric.links)) > MAX_DELAY_S:
         delay, limit = format_time(delay_s), format_time(MAX_DELAY_S)
         raise InputError(f"link_delay is {delay}, and Mininet's links have no more than {limit}. {USE_SIM}")

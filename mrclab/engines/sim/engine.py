@@ -74,7 +74,9 @@ class SimEngine(Engine):
                 self.control.boot(name)
             for name in fabric.hosts:
                 agent = Agent(fabric, name, setup.transport, setup.seed, real_time=False)
-                host = self.hosts[name] = SimHost(agent, self.lines[name], self._agenda, self.publish)
+                host = self.hosts[name] = SimHost(
+                    agent, self.lines[name], self._agenda, self.publish, self.hosts
+                )
                 if folder := setup.capture_folder:
                     host.captures = {
                         plane: PcapWriter(folder / f"{name}-p{plane}.pcap") for plane in fabric.planes

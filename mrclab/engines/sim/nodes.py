@@ -1,6 +1,7 @@
 """Switches and hosts between simulated lines. Each is a thin driver of the code that Mininet runs too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from math import floor, inf
 from typing import Any
 
@@ -9,6 +10,7 @@ from mrclab.engines.sim.latency import LatencySampler
 from mrclab.engines.sim.line import Line
 from mrclab.engines.traits import TRAITS
 from mrclab.hosts.agent import Agent
+from mrclab.hosts.local import LocalMessage
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch
@@ -39,6 +41,7 @@ class SimHost:
         lines: dict[int, Line],
         agenda: Agenda,
         on_event: Callable[[Event], Any],
+        hosts: Mapping[str, "SimHost"],
     ) -> None:
         self.agent = agent
         self.nic = agent.nic
@@ -48,6 +51,8 @@ class SimHost:
         self._agenda = agenda
         self._on_event = on_event
         self._wake_at = inf
+        self._hosts = hosts
+        self._local = agent.local
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         nic = self.nic
@@ -61,6 +66,11 @@ class SimHost:
         if nic.outbox or nic.deadline < self._wake_at or nic.events:
             self.poll(now)
 
+    def _receive_local(self, message: LocalMessage, now: float) -> None:
+        assert self._local is not None
+        self._local.receive(message, now)
+        self.poll(now)
+
     def _wake(self, now: float) -> None:
         if now == self._wake_at:  # or else an earlier wake-up has replaced this one
             self._wake_at = inf
@@ -73,6 +83,11 @@ class SimHost:
             if self.latency:
                 self.latency.on_send(frame, now)
             self.lines[plane].send(frame, priority, now)
+        if self._local and self._local.outbox:
+            arrival_s = now + self.nic.fabric.local_latency_s
+            for message in self._local.outbox:
+                self._agenda.add(arrival_s, partial(self._hosts[message.target.host]._receive_local, message))
+            self._local.outbox.clear()
         deadline = self.nic.deadline
         if deadline < self._wake_at:
             self._wake_at = max(deadline, now)

@@ -70,6 +70,7 @@ class FlowPlanned(FlowEvent):
     kind = "flow"
     at_s: float
     size: int | None = None
+    local: bool | None = field(default=None, metadata=OPTIONAL)  # true if it stays within a node
 
 
 @dataclass(kw_only=True)
@@ -95,6 +96,7 @@ class FlowEnded(FlowEvent):
     duplicates: int = 0
     bytes_per_plane: list[int]
     packets_per_ev: list[int]
+    local_bytes: int | None = field(default=None, metadata=OPTIONAL)  # if it stayed within a node
 
 
 @dataclass
