@@ -20,8 +20,8 @@ def add_bounds(
     for entry in traffic:
         demand = demands[entry.name]
         finished = all(flow.completed for flow in demand.flows)
-        if entry.seconds <= 0:
-            entry.no_bound_reason = "the run ended before it started"
+        if not any(flow.seconds for flow in demand.flows):
+            entry.no_bound_reason = "it never started"
             continue
         if demand.is_program:
             entry.no_bound_reason = "a program sends when it chooses"

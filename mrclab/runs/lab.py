@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from importlib.metadata import version
 from itertools import chain, pairwise
 from math import inf
 from pathlib import Path
@@ -22,13 +21,12 @@ from mrclab.fabric.program import Count, Entry
 from mrclab.fabric.topology import TopologySource
 from mrclab.faults.entry import FaultSpec, key_for_node
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.nic import base_rtt_s
-from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
+from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document, user_path
-from mrclab.inputs.plugins import anchored, is_plugin, plugin_hashes, short_name
+from mrclab.inputs.plugins import anchored, is_plugin
 from mrclab.inputs.schema import below, placed_in
 from mrclab.inputs.units import Duration, seconds, with_unit
-from mrclab.results.events import FaultEffect, HostCounted, LatencySampled, RunEnded, RunStarted, Warned
+from mrclab.results.events import FaultEffect, HostCounted, LatencySampled, RunEnded, Warned
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.captures import Capture
@@ -36,6 +34,7 @@ from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
+from mrclab.runs.heading import heading
 from mrclab.runs.health import HealthCheck
 from mrclab.runs.ignored import ignored_in_real_time, ignored_settings
 from mrclab.runs.job import Job
@@ -46,16 +45,18 @@ from mrclab.runs.plant import Plant
 from mrclab.runs.program import ProgramRun
 from mrclab.runs.rdma import MemoryRegion, QueuePairHandle
 from mrclab.runs.routing import Routing
+from mrclab.runs.sequence import Sequencer
 from mrclab.runs.session import Session
 from mrclab.runs.switchboard import Switchboard
 from mrclab.runs.trace import Trace, Tracer
-from mrclab.runs.workload import Workload, prepare
+from mrclab.runs.workload import Task, Workload, prepare
 from mrclab.spec.experiment import unused_name, with_files
 from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import Pair, Traffic
+from mrclab.workloads.order import in_order
 from mrclab.workloads.program import Program
 
-Task = Flow | Job | ProgramRun
+__all__ = ["Lab", "Task"]
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,7 +152,7 @@ class Lab:
         if setup.capture_folder:
             setup.capture_folder.mkdir()
         session = Session(self._engine_class, setup, log)
-        log.write(self._describe())
+        log.write(heading(self.name, setup, self._engine_class, self.plugins))
         for text in self.warnings:
             log.write(Warned(0.0, text))
         log.flush()  # so that the folder opens, however early the run ends
@@ -163,6 +164,7 @@ class Lab:
             raise
         session.origin_s = session.engine.now()
         self._session, self._plant = session, Plant(session)
+        self._sequencer = Sequencer(session)
         self._switchboard = Switchboard(session, self._add_flow)
         self._loads = LoadSampler(
             session, lambda: self._switchboard.is_busy or not all(task.done for task in self.tasks)
@@ -182,30 +184,6 @@ class Lab:
                 for capture in self.captures:
                     with suppress(MrclabError):  # a broken fabric writes out what it can as it closes
                         capture.stop()
-
-    def _describe(self) -> RunStarted:
-        setup, fabric = self.setup, self.fabric
-        source_routed = transport_class(setup.transport).is_source_routed(setup.transport)
-        started = RunStarted(
-            0.0,
-            version=version("mrclab"),
-            name=self.name,
-            engine=self.engine_name,
-            switch=self.switch_name,
-            transport=short_name(setup.transport.name),
-            seed=setup.seed,
-            compiler=setup.program.compiler,
-            p4_hash=setup.program.source_hash,
-            plugin_hashes=plugin_hashes(self.plugins),
-            topology=fabric.topology.plain(),
-            planes=len(fabric.planes),
-            base_rtt_s=fabric.base_rtt_s,
-            sample_s=SAMPLE_RTTS * base_rtt_s(fabric, self.traits.real_time),
-            host_rate_bps=fabric.host_rate_bps(fabric.fastest_host),
-        )
-        if source_routed != started.evs_name_paths:
-            started.source_routed = source_routed
-        return started
 
     @property
     def session(self) -> Session:
@@ -279,7 +257,8 @@ class Lab:
         session = self.session
         with session.engine.lock:
             before = len(self.flows)
-            planned = [(entry.at, self._prepare(entry)) for entry in traffic]
+            in_order(traffic, self._sequencer.names)
+            planned = [self._prepare(entry) for entry in traffic]
             start_s = session.now() + session.engine.lead_s(len(self.flows) - before)
             if restart_clock:
                 session.origin_s, start_s = session.origin_s + start_s, 0.0
@@ -287,11 +266,12 @@ class Lab:
                 session.call_at(start_s, self._loads.start)
             for spec in faults:
                 self._add_fault(spec, start_s)
-            for at_s, workload in planned:
-                workload.start(start_s + at_s)
+            for entry, workload in planned:
+                self._sequencer.add(entry, workload, start_s)
         return [task for _, workload in planned for task in workload.tasks]
 
-    def _prepare(self, entry: Traffic) -> Workload:
+    def _prepare(self, entry: Traffic) -> tuple[Traffic, Workload]:
+        """The entry comes back with a name."""
         group = self._claim(entry.name, entry.default_name, self._groups | self.flows.keys())
         entry = entry.model_copy(update={"name": group})
         for text in entry.warnings(self.fabric):
@@ -312,7 +292,7 @@ class Lab:
                 self.flows |= {flow.name: flow for flow in task.flows}
             elif isinstance(task, Flow):
                 self.flows[task.name] = task
-        return workload
+        return entry, workload
 
     def _outputs(self) -> Path:
         """Where programs' output goes."""
@@ -449,6 +429,7 @@ class Lab:
         """Stop any traffic that is left, read every counter, and compute the result so far."""
         session, engine = self.session, self.engine
         with engine.lock:
+            self._sequencer.abandon(error or "stopped")
             for task in self.tasks:
                 task.stop(error or "stopped")
             session.wait(lambda: False, session.now())  # for the hosts' last events

@@ -28,6 +28,7 @@ from mrclab.runs.notices import OUT_OF_MEMORY
 from mrclab.runs.room import require_room, with_reserve
 from mrclab.spec.expect import check_all
 from mrclab.spec.experiment import Experiment, ExperimentSource, Overrides, experiment_document
+from mrclab.workloads.order import ends_s
 from mrclab.workloads.program import Program
 
 INTERRUPTED = "interrupted"
@@ -91,8 +92,14 @@ class Plan:
         return Load(
             flows=sum(len(demand.pairs) for demand in self._demands),
             packets=sum(demand.packets for demand in self._demands),
-            seconds=max((demand.end_s for demand in self._demands), default=0.0),
+            seconds=self._end_s(program_s=0.0) if self._demands else 0.0,
         )
+
+    def _end_s(self, program_s: float) -> float:
+        """The soonest that all the traffic could end, if each real program takes that long."""
+        traffic = self.experiment.traffic
+        known_s = {demand.entry.name: demand.end_s for demand in self._demands}
+        return max(ends_s(traffic, [known_s.get(entry.name, entry.at + program_s) for entry in traffic]))
 
     def cost(self, lab: Lab, report: bool = True) -> Cost:
         return estimate(self.experiment, self._demands, lab, report)
@@ -150,9 +157,7 @@ class Plan:
 
     def _drive(self, lab: Lab, on_progress: Callable[[float], None] | None) -> str | None:
         experiment, expected_s = self.experiment, self.load().seconds
-        usual_s = max(
-            [DEFAULT_TIMEOUT_S, 10 * expected_s, *(each.at + PROGRAM_TIMEOUT_S for each in self.programs)]
-        )
+        usual_s = max(DEFAULT_TIMEOUT_S, 10 * expected_s, self._end_s(PROGRAM_TIMEOUT_S))
         timeout_s = experiment.timeout or usual_s + max(experiment.health, default=0)
         expected_s = expected_s or self.fabric.base_rtt_s
         try:

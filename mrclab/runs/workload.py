@@ -14,6 +14,8 @@ from mrclab.workloads.entry import Pair, Traffic
 from mrclab.workloads.job import JobTraffic
 from mrclab.workloads.matrix import Triggers, parse_matrix
 
+Task = Flow | Job | ProgramRun
+
 
 @dataclass
 class Workload:

@@ -38,6 +38,7 @@ from mrclab.spec.expect import Limit, check_units
 from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import MAX_FLOWS, Traffic
 from mrclab.workloads.job import JobTraffic
+from mrclab.workloads.order import ends_s
 from mrclab.workloads.patterns import PATTERNS
 from mrclab.workloads.program import Program
 
@@ -150,7 +151,9 @@ class Experiment(Spec):
             raise PlacedError(
                 ("traffic",), "add an entry, like {pattern: write, from: h1, to: h3, size: 1MiB}."
             )
-        last_s = max([*(entry.at + (entry.stream_s or 0) for entry in self.traffic), *self.health])
+        with below("traffic"):
+            least_s = ends_s(self.traffic, [entry.at + (entry.stream_s or 0) for entry in self.traffic])
+        last_s = max([*least_s, *self.health])
         if self.timeout is not None and self.timeout <= last_s:
             raise PlacedError(("timeout",), f"the traffic needs more than {exact_time(last_s)}. Raise it.")
         return self

@@ -10,6 +10,8 @@ from pkgutil import resolve_name
 from random import Random
 from typing import Any, ClassVar, NamedTuple, Self
 
+from pydantic import field_validator
+
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
 from mrclab.inputs.document import PlacedError
@@ -55,6 +57,14 @@ class Traffic(Kinded):
     pattern: ClassName = "write"
     name: Name | None = None
     at: Time = 0.0
+    after: tuple[Name, ...] | None = None  # then `at` counts from when the last of these entries ends
+
+    @field_validator("after", mode="before")
+    @classmethod
+    def _one_or_more_names(cls, names: Any) -> Any:
+        if isinstance(names, dict | bool):
+            raise InputError("name an entry, or list several, like after: [warmup, load].")
+        return names if isinstance(names, list | tuple) else [names]
 
     @classmethod
     def kinds(cls) -> list[type["Traffic"]]:

@@ -44,8 +44,8 @@ class Listed(Traffic):
             return parse_matrix(self.matrix or "", "matrix")
 
     def within(self, timeout_s: float) -> Self:
-        """As in htsim, a flow with no end lasts until the run's."""
-        if self.duration is None and self._has_endless and timeout_s > self.at:
+        """As in htsim, a flow with no end lasts until the run's. After another entry, that is not known."""
+        if self.duration is None and not self.after and self._has_endless and timeout_s > self.at:
             return self.model_copy(update={"duration": timeout_s - self.at})
         return self
 
@@ -57,10 +57,11 @@ class Listed(Traffic):
             at_s = None if each.start is None else each.start * unit_s
             duration_s = None if each.size else (self.duration or 0) - (at_s or 0)
             if duration_s is not None and duration_s <= 0:
+                other_way = "" if self.after else " or the experiment's `timeout`"
                 raise PlacedError(
                     ("duration",),
                     f"line {each.line} of the matrix has size 0, which means no end. Say when to stop it, after its "
-                    "start, with this key or the experiment's `timeout`.",
+                    f"start, with this key{other_way}.",
                 )
             sends.append(Send(hosts[each.source], hosts[each.target], each.size or None, duration_s, at_s))
         return sends
