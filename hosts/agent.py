@@ -163,6 +163,7 @@ class Agent:
     def disconnect(self, qpn: int) -> QpReport:
         report = self.report(qpn)
         qp = self.qps.pop(qpn)
+        qp.is_disconnected = True
         qp.sample(self.now)
         if self.local and isinstance(qp, LocalQueuePair):
             self.local.disconnect(qpn)

@@ -76,6 +76,7 @@ class QueuePair(ABC):
         self.syndrome = 0  # of the NAK that caused it, if one did
         self.on_completion: Callable[[Completion, float], None] = self._log_completion
         self.on_all_sent: Callable[[float], None] | None = None  # the moment to post more
+        self.is_disconnected = False
         self.sampling = False
         self._sampled_bytes = 0
         self._sampled_packets = 0

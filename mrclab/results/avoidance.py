@@ -37,6 +37,7 @@ class Avoidance:
         self._progress = progress
         self._cut_off = cache(lambda outages: _hosts_cut_off(outages.wires, fabric))
         self._exposed = cache(lambda outages: exposure.flows(outages.wires))
+        self._packet_bits = 8 * fabric.topology.mtu
         self._step_ends_s = step_ends_s  # by job
         self._proof_s = PROOF_SAMPLES * progress.sample_s
 
@@ -77,6 +78,8 @@ class Avoidance:
             if not flow.completed and until_s < end_s:
                 return stalled
             stalls = self._progress.stalls(flow.name, flow.target, last_s, until_s)
+            if flow.rate_bps:  # it also stands still between one packet and the next
+                stalls = [(a, b) for a, b in stalls if b - a > 2 * self._packet_bits / flow.rate_bps]
             # What had already passed the fault goes on arriving for a while, so look at the end.
             is_stuck = bool(stalls) and stalls[-1][1] == end_s and stalls[-1][0] < (last_s + end_s) / 2
             if (

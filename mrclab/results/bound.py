@@ -125,6 +125,10 @@ class Bound:
 
     def _transfers_end_s(self) -> float:
         starts_s, end_s = self._starts_s(), self._start_s
+        for flow in self._demand.flows:
+            if flow.rate_bps:  # its last packet cannot leave before it is made
+                made_s = starts_s[flow.name] + 8 * self._demand.sizes[flow.name] / flow.rate_bps
+                end_s = max(end_s, made_s + self._trips_s(Pair(flow.source, flow.target))[0])
         for group in self._groups():
             starting: defaultdict[float, int] = defaultdict(int)
             for pair in group:
@@ -191,7 +195,10 @@ class Bound:
 
     def _most_bytes(self) -> float:
         """Any groups that hold every pair between them give a bound: the sum of what their cuts can carry."""
-        sizes = self._demand.sizes
+
+        def offered(flow: FlowResult) -> float:
+            made = flow.rate_bps / 8 * (self._end_s - flow.start_s) if flow.rate_bps else inf
+            return min(self._demand.sizes.get(flow.name, inf), made)
 
         @cache
         def most(group: Group) -> float:
@@ -199,7 +206,7 @@ class Bound:
             start_s = min(flow.start_s for flow in flows)
             carried = min(each.most_bytes(start_s, self._end_s) for each in self._supplies(group))
             apart = sum(most((pair,)) for pair in group) if len(group) > 1 else inf
-            return min(carried, apart, sum(sizes.get(flow.name, inf) for flow in flows))
+            return min(carried, apart, sum(map(offered, flows)))
 
         def squeeze(group: Group) -> float:
             return most(group) / (sum(most((pair,)) for pair in group) or 1)

@@ -135,6 +135,7 @@ class Digest:
             bytes_per_plane=placed.bytes_per_plane if placed else [0] * self.head.planes,
             packets_per_ev=[],
             local_bytes=(placed.bytes if placed else 0) if flow.local else None,
+            rate_bps=flow.rate_bps,
         )
 
     def end_of_job(self, name: str) -> events.JobEnded:

@@ -47,6 +47,7 @@ class FlowResult(Record):
     resent_share: float
     slowdown: float | None = None  # its time, over the least that it needs on an idle fabric
     local: bool = False  # it took the modelled link within a node, and so had no packets
+    rate_bps: float | None = None  # that its sender held it to
 
     @property
     def is_sound(self) -> bool:

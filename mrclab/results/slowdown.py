@@ -12,6 +12,13 @@ MOST_BINS, LEAST_FLOWS_PER_BIN = 10, 100
 
 
 def least_seconds(ways: Ways, flow: FlowResult, size: int) -> float:
+    least_s, mtu = _unpaced_s(ways, flow, size), ways.fabric.topology.mtu
+    if flow.rate_bps:  # its last packet cannot leave before it is made
+        return max(least_s, 8 * size / flow.rate_bps + _unpaced_s(ways, flow, size % mtu or mtu))
+    return least_s
+
+
+def _unpaced_s(ways: Ways, flow: FlowResult, size: int) -> float:
     """Its packets leave all the sender's ports at their full rate, and the last is acknowledged by the quickest path."""
     fabric, topology, ends = ways.fabric, ways.fabric.topology, (flow.source, flow.target)
     if flow.local:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from math import comb
+from math import comb, inf
 
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.results.capacity import Outages
@@ -22,6 +22,11 @@ def unused_planes(
         unused = {p for p in fabric.planes if not any(flow.bytes_per_plane[p - 1] for flow in burst)}
         packets = sum(-(-flow.bytes // fabric.topology.mtu) for flow in burst)
         if not unused or packets < planes:
+            continue
+        used_bps = sum(
+            fabric.host_link(burst[0].source, p).rate_bps for p in fabric.planes if p not in unused
+        )
+        if sum(flow.rate_bps or inf for flow in burst) < used_bps:  # it had no need of more
             continue
         taken = _taken_by_faults(fabric, flows, outages, exposure) if taken is None else taken
         unused.difference_update(*(taken[flow.name] for flow in burst))

@@ -7,7 +7,7 @@ from random import Random
 
 from mrclab.hosts.agent import Agent, QpReport
 from mrclab.hosts.memory import Pattern, WatchedPattern, watched_offsets
-from mrclab.hosts.transfer import Transfer
+from mrclab.hosts.transfer import PacedTransfer, Transfer
 from mrclab.hosts.transport import Endpoint, PathStatus
 from mrclab.results.events import (
     Event,
@@ -55,6 +55,7 @@ class Connection:
         self.source, self.target = pair
         self.is_local = session.fabric.is_local(*pair)
         self.start_s = 0.0
+        self.rate_bps: float | None = None  # if it is held to one
         self.placed_bytes = 0  # as last reported by the receiver
         self.result: FlowResult | None = None  # once it has ended
         self._session = session
@@ -76,7 +77,14 @@ class Connection:
     def announce(self, at_s: float, size: int | None = None) -> None:
         self.start_s = at_s
         self._session.record(
-            FlowPlanned(self._session.now(), *self._identity(), at_s, size, local=self.is_local or None)
+            FlowPlanned(
+                self._session.now(),
+                *self._identity(),
+                at_s,
+                size,
+                local=self.is_local or None,
+                rate_bps=self.rate_bps,
+            )
         )
 
     def close(self, end_s: float, error: str | None, verified: bool) -> None:
@@ -99,6 +107,7 @@ class Connection:
             start_s=self.start_s,
             end_s=max(end_s, self.start_s),
             link_rate_bps=self._session.fabric.port_rate_bps(self.source),
+            rate_bps=self.rate_bps,
             error=error,
             verified=verified,
             **counts,
@@ -116,18 +125,30 @@ class Connection:
 
 class Flow(Connection):
     def __init__(
-        self, session: Session, name: str, group: str, pair: Pair, size: int | None, duration_s: float | None
+        self,
+        session: Session,
+        name: str,
+        group: str,
+        pair: Pair,
+        size: int | None,
+        duration_s: float | None,
+        rate_bps: float | None = None,
     ) -> None:
         # The first flow on the fabric, or the first since it was idle.
         self._watched = not session.listeners and not session.fabric.is_local(*pair)
         super().__init__(session, name, group, pair)
         self.size = size
         self.duration_s = duration_s
+        self.rate_bps = rate_bps
         self.on_end: Callable[[], None] | None = None
         seed = Random(f"{session.seed} {name}").getrandbits(32)
         memory = (WatchedPattern if self._watched else Pattern)(size or STREAM_BYTES, seed)
         self._region = session.engine.call(self.target, Agent.register, memory)
-        self._transfer = Transfer(self._region, seed, duration_s)
+        self._transfer = (
+            PacedTransfer(self._region, seed, duration_s, rate_bps=rate_bps)
+            if rate_bps
+            else Transfer(self._region, seed, duration_s)
+        )
 
     @property
     def progress(self) -> float:

@@ -37,7 +37,8 @@ def prepare(session: Session, entry: Traffic) -> Workload:
         name = entry.flow_name(send)
         seen[name] += 1
         name += f"/{seen[name]}" if seen[name] > 1 else ""
-        flows.append(Flow(session, name, group, Pair(send.source, send.target), send.size, send.duration_s))
+        pair = Pair(send.source, send.target)
+        flows.append(Flow(session, name, group, pair, send.size, send.duration_s, send.rate_bps))
 
     def start(at_s: float) -> None:
         if (matrix := entry.trigger_matrix) is not None:

@@ -23,6 +23,7 @@ from mrclab.workloads.patterns import PATTERNS
 
 MAX_TRANSFER_BYTES = 2**40
 MAX_FLOWS = 100_000
+MIN_FLOW_RATE_BPS = 1000
 
 
 class Pair(NamedTuple):
@@ -38,6 +39,12 @@ class Send(NamedTuple):
     size: int | None = None
     duration_s: float | None = None
     at_s: float | None = 0.0  # from the entry's `at`. None if one of a matrix's triggers starts it
+    rate_bps: float | None = None  # of payload, if it is held to one
+
+    @property
+    def least_s(self) -> float:
+        """How long it lasts, however fast the fabric."""
+        return self.duration_s or 8 * (self.size or 0) / (self.rate_bps or inf)
 
 
 @cache
@@ -152,7 +159,8 @@ def _checked(send: Send, fabric: Fabric) -> Send:
     if (problem := _problem(send, fabric)) is not None:
         raise InputError(f"sends gave {send!r:.200}, but {problem}.")
     size, duration_s = send.size and int(send.size), send.duration_s and float(send.duration_s)
-    return Send(send.source, send.target, size, duration_s, float(send.at_s or 0))
+    rate_bps = send.rate_bps and float(send.rate_bps)
+    return Send(send.source, send.target, size, duration_s, float(send.at_s or 0), rate_bps)
 
 
 def _problem(send: Send, fabric: Fabric) -> str | None:
@@ -173,6 +181,8 @@ def _problem(send: Send, fabric: Fabric) -> str | None:
         return "a size is an int, from 1 byte to 1TiB"
     if send.duration_s is not None and not (is_time(send.duration_s) and send.duration_s > 0):
         return "duration_s is a number of seconds, over zero"
+    if send.rate_bps is not None and not (is_time(send.rate_bps) and send.rate_bps >= MIN_FLOW_RATE_BPS):
+        return f"rate_bps is a number of bits per second, from {MIN_FLOW_RATE_BPS:,}"
     return None if is_time(send.at_s) else "at_s is a number of seconds, zero or more"
 
 

@@ -1,5 +1,6 @@
 """Writes that all start together, each of the same size or for the same time."""
 
+from collections.abc import Iterator
 from random import Random
 
 from pydantic import Field
@@ -7,14 +8,24 @@ from pydantic import Field
 from mrclab.fabric.graph import Fabric
 from mrclab.inputs.document import PlacedError
 from mrclab.inputs.schema import Whole, Word, Words, below
-from mrclab.inputs.units import Size, Time
-from mrclab.workloads.entry import MAX_FLOWS, Pair, Send, Traffic, check_count, check_size, named_hosts
+from mrclab.inputs.units import Rate, Size, Time, format_rate
+from mrclab.workloads.entry import (
+    MAX_FLOWS,
+    MIN_FLOW_RATE_BPS,
+    Pair,
+    Send,
+    Traffic,
+    check_count,
+    check_size,
+    named_hosts,
+)
 
 
 class Together(Traffic):
     size: Size | None = None
     duration: Time | None = None
     connections: Whole | None = Field(None, ge=1, le=MAX_FLOWS)  # for each pair
+    rate: Rate | None = None  # of each flow's payload
 
     def check_values(self) -> None:
         if (self.size is None) == (self.duration is None):
@@ -23,6 +34,13 @@ class Together(Traffic):
             check_size(self.size)
         if self.duration == 0:
             raise PlacedError(("duration",), "it must be more than zero.")
+        if self.rate is not None and self.rate < MIN_FLOW_RATE_BPS:
+            raise PlacedError(("rate",), "a flow's rate is at least 1kbps.")
+
+    def notes(self, fabric: Fabric) -> Iterator[str]:
+        most_bps = max(fabric.host_rate_bps(fabric.fastest_host), fabric.local_rate_bps)
+        if self.rate is not None and self.rate >= most_bps:
+            yield f"its rate holds nothing back, since a host's links carry only {format_rate(most_bps)}."
 
     def choose_pairs(self, fabric: Fabric, rng: Random) -> list[Pair]:
         raise NotImplementedError
@@ -30,7 +48,7 @@ class Together(Traffic):
     def sends(self, fabric: Fabric, rng: Random) -> list[Send]:
         pairs, connections = self.choose_pairs(fabric, rng), self.connections or 1
         check_count(len(pairs) * connections)
-        return [Send(*pair, self.size, self.duration) for pair in pairs] * connections
+        return [Send(*pair, self.size, self.duration, rate_bps=self.rate) for pair in pairs] * connections
 
     @property
     def stream_s(self) -> float | None:

@@ -71,6 +71,7 @@ class FlowPlanned(FlowEvent):
     at_s: float
     size: int | None = None
     local: bool | None = field(default=None, metadata=OPTIONAL)  # true if it stays within a node
+    rate_bps: float | None = field(default=None, metadata=OPTIONAL)  # if it is held to one
 
 
 @dataclass(kw_only=True)
@@ -97,6 +98,7 @@ class FlowEnded(FlowEvent):
     bytes_per_plane: list[int]
     packets_per_ev: list[int]
     local_bytes: int | None = field(default=None, metadata=OPTIONAL)  # if it stayed within a node
+    rate_bps: float | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass
