@@ -1,5 +1,6 @@
 """One host. An engine gives it frames and the time, and sends the frames that it gives back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple, Protocol
@@ -11,8 +12,9 @@ from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.nic import Nic, Outgoing
 from mrclab.hosts.programs.end import End
 from mrclab.hosts.programs.service import Service
+from mrclab.hosts.sorting import Sorter
 from mrclab.hosts.transfer import Transfer
-from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, transport_class
+from mrclab.hosts.transport import Endpoint, PathStatus, QueuePair, Stats, Transport, transport_class
 from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import Malformed
 from mrclab.hosts.work.rank import Rank
@@ -38,12 +40,23 @@ class QpReport(NamedTuple):
 
 class Agent:
     def __init__(
-        self, fabric: Fabric, name: str, transport: TransportSpec, seed: int, real_time: bool
+        self,
+        fabric: Fabric,
+        name: str,
+        transport: TransportSpec,
+        seed: int,
+        real_time: bool,
+        others: Sequence[TransportSpec] = (),
     ) -> None:
         self.nic = Nic(fabric, name, seed, real_time)
-        self.transport = transport_class(transport)(self.nic, transport)
-        if not hasattr(self.transport, "nic"):
-            raise self._mistake("__init__ must call super().__init__(nic, spec)")
+        self.transports = [transport_class(spec)(self.nic, spec) for spec in (transport, *others)]
+        for each in self.transports:
+            if not hasattr(each, "nic"):
+                raise _mistake(each, "__init__ must call super().__init__(nic, spec)")
+        self.transport = self.transports[0]
+        self.program_transports: dict[str, int] = {}  # by program, if it is not the first
+        self._sorter = Sorter(self.transports) if others else None
+        self._owners: dict[int, Transport] = {}  # by QPN. A queue pair within the node has none
         self.local = LocalPort(self.nic) if fabric.has_local_links else None
         self.now = 0.0  # the engine sets this before it runs one of the lab's requests
         self.qps: dict[int, QueuePair] = {}
@@ -58,7 +71,8 @@ class Agent:
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         try:
             if not (self.interceptors and self._is_intercepted(frame)):
-                self.transport.receive(frame, plane, now)
+                transport = self._sorter.owner(frame) if self._sorter else self.transport
+                transport.receive(frame, plane, now)
         except Malformed as problem:
             self.nic.counters[problem.args[0]] += 1
 
@@ -86,7 +100,8 @@ class Agent:
         if up != self.nic.is_up(plane):
             self.nic.set_carrier(plane, up, now)
             self.nic.record(PortChanged(now, self.nic.name, plane, up))
-            self.transport.port_changed(plane, up, now)
+            for transport in self.transports:
+                transport.port_changed(plane, up, now)
 
     def set_rate(self, plane: int, rate_bps: float) -> None:
         self.nic.set_rate(plane, rate_bps, self.now)
@@ -109,21 +124,26 @@ class Agent:
         region = self.nic.memory.region(key)
         return isinstance(region, Pattern) and region.holds(size)
 
-    def new_endpoint(self) -> Endpoint:
+    def new_endpoint(self, transport: int = 0) -> Endpoint:
+        """Here and below, a transport goes by its place in `transports`."""
         self._next_qpn += 1
-        return Endpoint(self.nic.name, self._next_qpn, self.transport.first_psn())
+        return Endpoint(self.nic.name, self._next_qpn, self.transports[transport].first_psn())
 
     def reserve_qpns(self, count: int) -> range:
         self._next_qpn += count
         return range(self._next_qpn - count + 1, self._next_qpn + 1)
 
-    def connect(self, local: Endpoint, remote: Endpoint, flow: str) -> None:
+    def choose_transport(self, program: str, transport: int) -> None:
+        self.program_transports[program] = transport
+
+    def connect(self, local: Endpoint, remote: Endpoint, flow: str, transport: int = 0) -> None:
         if self.local and self.nic.fabric.is_local(local.host, remote.host):
             self.qps[local.qpn] = self.local.connect(local, remote, flow, self.now)
             return
-        qp = self.transport.connect(local, remote, flow, self.now)
+        owner = self._owners[local.qpn] = self.transports[transport]
+        qp = owner.connect(local, remote, flow, self.now)
         if not (isinstance(qp, QueuePair) and hasattr(qp, "stats")):
-            raise self._mistake("connect must return a QueuePair, whose __init__ calls super().__init__")
+            raise _mistake(owner, "connect must return a QueuePair, whose __init__ calls super().__init__")
         self.qps[local.qpn] = qp
 
     def start_transfer(self, qpn: int, transfer: Transfer, at_s: float = -inf) -> None:
@@ -157,7 +177,7 @@ class Agent:
         stats = replace(qp.stats, bytes_per_plane=list(qp.stats.bytes_per_plane))
         paths = qp.paths()
         if not (isinstance(paths, list) and all(isinstance(path, PathStatus) for path in paths[:1])):
-            raise self._mistake("a queue pair's paths must return a list of PathStatus")
+            raise _mistake(self._owners[qpn], "a queue pair's paths must return a list of PathStatus")
         return QpReport(stats, paths, qp.error)
 
     def disconnect(self, qpn: int) -> QpReport:
@@ -168,17 +188,21 @@ class Agent:
         if self.local and isinstance(qp, LocalQueuePair):
             self.local.disconnect(qpn)
         else:
-            self.transport.disconnect(qpn)
+            self._owners.pop(qpn).disconnect(qpn)
         # So that its user's memory goes now, and not at some later collection.
         qp.on_completion = lambda *_: None
         return report
 
     def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
-        self.transport.deny(nodes, denied, self.now)
+        for transport in self.transports:  # so that all obey, or none
+            transport.check_denials(transport.spec)
+        for transport in self.transports:
+            transport.deny(nodes, denied, self.now)
 
     def counters(self) -> dict[str, int]:
         """Frames that were thrown away, by reason."""
         return dict(self.nic.counters)
 
-    def _mistake(self, rule: str) -> MrclabError:
-        return MrclabError(f"in the transport {type(self.transport).__name__}, {rule}.")
+
+def _mistake(transport: Transport, rule: str) -> MrclabError:
+    return MrclabError(f"in the transport {type(transport).__name__}, {rule}.")

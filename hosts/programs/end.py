@@ -37,7 +37,7 @@ class End:
         deliver: Callable[[int, Completion, Status], None],
     ) -> None:
         self._nic, self._deliver = agent.nic, deliver
-        agent.connect(local, remote, flow_name(local, remote))
+        agent.connect(local, remote, flow_name(local, remote), agent.program_transports.get(program, 0))
         self.qp = qp = agent.qps[local.qpn]
         if remote.host not in agent.nic.fabric.agentless:  # which may use one QPN again and again
             qp.inbound_flow = flow_name(remote, local)

@@ -182,3 +182,11 @@ def is_data(frame: bytes, dscps: Dscps = DEFAULT_DSCPS) -> bool:
     if dscp in (dscps.trimmed, dscps.trimmed_last_hop, dscps.control):
         return False
     return frame[inner + 48] != codes.PROBE
+
+
+def port_and_opcode(frame: bytes) -> tuple[int, int] | None:
+    """The UDP destination, and the byte after the UDP header. None if the frame has no such thing."""
+    inner = _find_inner(frame) if len(frame) >= 62 else 0
+    if not inner or len(frame) <= inner + 48 or frame[inner + 6] != NEXT_IS_UDP:
+        return None
+    return int.from_bytes(frame[inner + 42 : inner + 44]), frame[inner + 48]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mrclab.cli.output import bad, good, say, table
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
-from mrclab.report.words import count, describe_links, describe_local
+from mrclab.report.words import count, describe_links, describe_local, over
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.result import (
     FaultResult,
@@ -24,12 +24,13 @@ MAX_VALUES = 4
 
 
 def describe_lab(lab: Lab) -> str:
-    fabric = lab.fabric
+    fabric, labels = lab.fabric, lab.transports.labels
+    transports = " and ".join(labels) if len(labels) > 1 else short_name(lab.setup.transport.name)
     return (
         f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.switches), 'switch')}, "
         f"{describe_links(fabric, 'x')}; "
         f"engine {lab.engine_name}, switch {lab.switch_name}, "
-        f"compiler {lab.setup.program.compiler}, transport {short_name(lab.setup.transport.name)}"
+        f"compiler {lab.setup.program.compiler}, transport {transports}"
     )
 
 
@@ -90,7 +91,7 @@ def describe_traffic(entry: TrafficResult) -> str:
             f"{count(entry.flows, 'flow')}, {text} together, "
             f"the slowest {format_rate(entry.slowest_bps)}, fairness {entry.fairness:.3f}"
         )
-    return f"{entry.name}: {'; '.join(filter(None, [text, describe_efficiency(entry)]))}."
+    return f"{entry.name}{over(entry)}: {'; '.join(filter(None, [text, describe_efficiency(entry)]))}."
 
 
 def describe_fault(fault: FaultResult) -> str:

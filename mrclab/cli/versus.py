@@ -53,9 +53,10 @@ def _settings(lab: Lab) -> str:
     routing = "no rerouting"
     if spec.convergence is not None:
         routing = f"routing converges in {format_time(spec.convergence)}"
-    elif transport.needs_routing:
+    elif lab.transports.needs_routing:
         routing = f"routing converges in {format_time(CONVERGENCE_RTTS * fabric.base_rtt_s)}"
-    return f"{' '.join(params) or 'default parameters'}; {queues}; {routing}"
+    kept = "".join(f"; some entries keep {label}" for label in lab.transports.labels[1:])
+    return f"{' '.join(params) or 'default parameters'}; {queues}; {routing}{kept}"
 
 
 def run_versus(

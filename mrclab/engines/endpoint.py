@@ -9,6 +9,7 @@ from mrclab.engines.mininet.names import interface
 from mrclab.errors import InputError
 from mrclab.fabric import addresses
 from mrclab.fabric.graph import Fabric
+from mrclab.hosts.sorting import udp_port
 from mrclab.hosts.transport import transport_class
 from mrclab.hosts.wire import entropy_of
 from mrclab.inputs.plugins import short_name
@@ -64,7 +65,6 @@ def endpoint_details(setup: Setup, name: str) -> EndpointDetails:
     if name not in fabric.agentless:
         raise InputError(f"{name} has an agent, which uses its ports. Boot the lab with --agentless {name}.")
     source_routed = transport.is_source_routed(spec)
-    udp_port = spec.params.get("udp_port", transport.default_udp_port)
     return EndpointDetails(
         host=name,
         address=str(host.address),
@@ -76,7 +76,7 @@ def endpoint_details(setup: Setup, name: str) -> EndpointDetails:
         ],
         transport=short_name(spec.name),
         source_routed=source_routed,
-        udp_port=None if udp_port is None else int(udp_port),
+        udp_port=udp_port(spec),
         mtu=fabric.topology.mtu,
         dscp=dict(fabric.topology.dscp),
         peers={

@@ -34,9 +34,17 @@ class Setup:
     switch: str  # "bmv2" or "embedded"
     capture_folder: Path | None = None  # gets HOST-pPLANE.pcap for every host port
     extra_entries: Mapping[str, Sequence[Entry]] = field(default_factory=dict)  # the user's, by switch
+    other_transports: Sequence[TransportSpec] = ()  # for the traffic entries that have their own
+
+    @property
+    def transports(self) -> list[TransportSpec]:
+        return [self.transport, *self.other_transports]
+
+    def agent(self, host: str, real_time: bool) -> Agent:
+        return Agent(self.fabric, host, self.transport, self.seed, real_time, self.other_transports)
 
     def controller(self, tick_s: float) -> Controller:
-        mark_last_hop = transport_class(self.transport).mark_last_hop
+        mark_last_hop = any(transport_class(spec).mark_last_hop for spec in self.transports)
         return Controller(
             self.fabric,
             tick_s,

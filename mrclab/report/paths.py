@@ -7,7 +7,7 @@ from itertools import accumulate, islice, pairwise
 from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Row, Series, Span, Tone
 from mrclab.report.record import Record
 from mrclab.report.words import count
-from mrclab.results.events import FlowEnded, PathChanged
+from mrclab.results.events import FlowEnded, FlowPlanned, PathChanged
 from mrclab.results.result import FlowResult
 
 MAX_LANES = 32
@@ -17,7 +17,8 @@ LEGEND: dict[Tone, str] = {"good": "good", "bad": "bad", "denied": "denied", "sp
 class PathStates:
     def __init__(self, record: Record) -> None:
         self.record = record
-        self.flows = {flow.name: flow for flow in record.result.flows if not flow.local}
+        left_out = {each.flow for each in record.all(FlowPlanned) if record.head.has_no_routes(each)}
+        self.flows = {flow.name: flow for flow in record.result.flows if flow.name not in left_out}
         self.changes: defaultdict[tuple[str, int], list[PathChanged]] = defaultdict(list)
         for event in record.all(PathChanged):
             if event.flow in self.flows:
@@ -61,7 +62,8 @@ class PathStates:
 def path_blocks(states: PathStates) -> list[Block]:
     record = states.record
     if not record.head.evs_name_paths and not states.changes:
-        return [f"{record.result.transport} logs no path states here: the switches choose its paths."]
+        logs, its = ("log", "their") if record.result.transports else ("logs", "its")
+        return [f"{record.result.carried_by} {logs} no path states here: the switches choose {its} paths."]
     if not states.flows:
         return []
     total = sum(map(states.number, states.flows.values()))

@@ -50,7 +50,7 @@ class _Replay:
         self._faults: dict[str, FaultSpec] = {}
         self._outages: list[Line] = []
         self._open: defaultdict[tuple[str, ...], list[Line]] = defaultdict(list)
-        self._flows: dict[str, events.FlowEvent] = {}
+        self._flows: dict[str, events.FlowPlanned] = {}
         self._changes: defaultdict[str, list[tuple[float, int, str]]] = defaultdict(list)
         self._notes: dict[str, None] = {}
 
@@ -71,7 +71,7 @@ class _Replay:
             case events.FaultOff():
                 if begun := self._open[event.outage]:
                     begun.pop(0)["to"] = t
-            case events.FlowEvent():
+            case events.FlowPlanned():
                 self._flows[event.flow] = event
             case events.PathChanged():
                 self._changes[event.flow].append((t, event.ev, event.state))
@@ -103,10 +103,10 @@ class _Replay:
 
     def _paths(self) -> Iterator[Line]:
         """Of the flows to which most happened. A path that the switches choose cannot be drawn."""
-        if self._run.source_routed is False or not (self._run.evs_name_paths or self._changes):
+        run = self._run
+        if not run.evs_name_paths and (run.source_routed is False or not self._changes):
             return
-        is_local = self._drawing.fabric.is_local
-        drawn = [name for name, flow in self._flows.items() if not is_local(flow.source, flow.target)]
+        drawn = [name for name, flow in self._flows.items() if not run.has_no_routes(flow)]
         ranked = sorted(drawn, key=lambda name: -len(self._changes.get(name, ())))
         routes_left, changes_left = MAX_ROUTES, MAX_PATH_CHANGES
         for number, name in enumerate(ranked):

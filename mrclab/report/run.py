@@ -11,7 +11,7 @@ from mrclab.report.content import Block, Fragment, Page, Row, Section, Table
 from mrclab.report.paths import PathStates, path_blocks
 from mrclab.report.record import Record
 from mrclab.report.replay import replay_html
-from mrclab.report.words import count, describe_links, describe_local, sentence
+from mrclab.report.words import count, describe_links, describe_local, over, sentence
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.events import PacketsSent, Placed
 from mrclab.results.result import JobResult, ProgramResult
@@ -46,7 +46,7 @@ def _misses(record: Record) -> list[str]:
 def describe_fabric(record: Record) -> str:
     fabric, result = record.fabric, record.result
     return (
-        f"{result.transport} on {count(len(fabric.hosts), 'host')} and {count(len(fabric.switches), 'switch')}, "
+        f"{result.carried_by} on {count(len(fabric.hosts), 'host')} and {count(len(fabric.switches), 'switch')}, "
         + describe_links(fabric, "\N{MULTIPLICATION SIGN}")
     )
 
@@ -96,7 +96,7 @@ def _traffic(record: Record) -> str:
         told.append(f"Every byte{' of the flows' * bool(result.foreign)} was verified.")
     for entry in sorted(result.traffic, key=lambda entry: entry.efficiency or 0)[:MAX_TOLD]:
         if words := describe_efficiency(entry):
-            told.append(f"The entry {entry.name} had {words}.")
+            told.append(f"The entry {entry.name}{over(entry)} had {words}.")
     return " ".join(told)
 
 

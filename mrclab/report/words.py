@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from mrclab.fabric.graph import Fabric
 from mrclab.inputs.units import format_rate, format_size
-from mrclab.results.result import FlowResult
+from mrclab.results.result import FlowResult, TrafficResult
 
 
 def count(number: int, noun: str) -> str:
@@ -27,6 +27,11 @@ def describe_links(fabric: Fabric, times: str) -> str:
     if fabric.has_local_links:
         text += f", in nodes of {fabric.gpus_per_node} joined at {format_rate(fabric.local_rate_bps)}"
     return text
+
+
+def over(entry: TrafficResult) -> str:
+    """To follow its name, in a run with several transports."""
+    return f" (over {entry.transport})" if entry.transport else ""
 
 
 def describe_local(flows: Sequence[FlowResult]) -> str | None:

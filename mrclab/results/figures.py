@@ -179,6 +179,7 @@ def _against_the_fabric(
     traffic = [traffic_result(name, demand.flows) for name, demand in demands.items()]
     add_bounds(traffic, demands, capacity, ways)
     for entry in traffic:
+        entry.transport = log.flows[demands[entry.name].flows[0].name].transport
         add_slowdowns(entry, demands[entry.name].flows, demands[entry.name].sizes, ways)
 
     # A job's traffic comes in bursts, so its cost shows in step times and not in goodput.
@@ -226,6 +227,7 @@ def summarize(events: Iterable[Event]) -> Result:
         {
             **log.head.data,
             **log.end.data,
+            "transports": list(log.head.transports or ()),
             "valid": log.end.invalid_reason is None,
             "seconds": span[1] - span[0],
             "flows": flows,

@@ -127,6 +127,7 @@ class TrafficResult(Record):
     efficiency: float | None = None  # goodput_bps, over that
     no_bound_reason: str | None = None  # why `efficiency` is null
     shared_with: list[str] = Field(default_factory=list)  # if it is under a half: entries on its links
+    transport: str | None = None  # if the run had several
     slowdown_p50: float | None = None
     slowdown_p99: float | None = None
     slowdown_by_size: list[SlowdownBin] = Field(default_factory=list)
@@ -242,6 +243,9 @@ class Result(Record):
     engine: str
     switch: str
     transport: str
+    transports: list[str] = Field(
+        default_factory=list
+    )  # if its entries used several: each, with its settings
     seed: int
     compiler: str
     p4_hash: str
@@ -268,6 +272,10 @@ class Result(Record):
     host_counters: dict[str, int]  # frames thrown away, over all hosts
     warnings: list[str]
     checks: list[Check] = Field(default_factory=list)
+
+    @property
+    def carried_by(self) -> str:
+        return " and ".join(self.transports) or self.transport
 
     @property
     def stepped(self) -> list[JobResult | ProgramResult]:

@@ -29,12 +29,12 @@ MISCOUNTED = "sizes and goodputs are wrong: the transport must call count_placed
 RECEIVERS_COUNTS = ("out_of_order", "duplicates", "bytes_per_plane")
 
 
-def connect(session: Session, pair: Pair, name: str) -> tuple[Endpoint, Endpoint]:
+def connect(session: Session, pair: Pair, name: str, transport: int = 0) -> tuple[Endpoint, Endpoint]:
     """Set-up is out of band: the lab carries each end's numbers to the other."""
     engine = session.engine
-    local, remote = (engine.call(host, Agent.new_endpoint) for host in pair)
-    engine.call(pair.target, Agent.connect, remote, local, name)
-    engine.call(pair.source, Agent.connect, local, remote, name)
+    local, remote = (engine.call(host, Agent.new_endpoint, transport) for host in pair)
+    engine.call(pair.target, Agent.connect, remote, local, name, transport)
+    engine.call(pair.source, Agent.connect, local, remote, name, transport)
     return local, remote
 
 
@@ -60,7 +60,9 @@ class Connection:
         self.result: FlowResult | None = None  # once it has ended
         self._session = session
         self._final_paths: list[PathStatus] = []
-        self.local, self.remote = ends or connect(session, pair, name)
+        self.local, self.remote = ends or connect(
+            session, pair, name, session.transport_numbers.get(group, 0)
+        )
         session.listeners[name] = self._on_event
 
     @property
@@ -83,6 +85,7 @@ class Connection:
                 at_s,
                 size,
                 local=self.is_local or None,
+                transport=self._session.transport_label(self.group),
                 rate_bps=self.rate_bps,
             )
         )

@@ -1,6 +1,6 @@
 """The first line of a run's log, which says what ran."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
 from mrclab.engines.engine import Engine, Setup
@@ -10,9 +10,12 @@ from mrclab.inputs.plugins import plugin_hashes, short_name
 from mrclab.results.events import RunStarted
 
 
-def heading(name: str, setup: Setup, engine: type[Engine], plugins: Iterable[str]) -> RunStarted:
+def heading(
+    name: str, setup: Setup, engine: type[Engine], plugins: Iterable[str], labels: Sequence[str]
+) -> RunStarted:
+    """`labels` has one for each of the setup's transports."""
     fabric = setup.fabric
-    source_routed = transport_class(setup.transport).is_source_routed(setup.transport)
+    source_routed = [transport_class(spec).is_source_routed(spec) for spec in setup.transports]
     started = RunStarted(
         0.0,
         version=version("mrclab"),
@@ -30,6 +33,8 @@ def heading(name: str, setup: Setup, engine: type[Engine], plugins: Iterable[str
         sample_s=SAMPLE_RTTS * base_rtt_s(fabric, engine.traits.real_time),
         host_rate_bps=fabric.host_rate_bps(fabric.fastest_host),
     )
-    if source_routed != started.evs_name_paths:
-        started.source_routed = source_routed
+    if source_routed[0] != started.evs_name_paths:
+        started.source_routed = source_routed[0]
+    if setup.other_transports:
+        started.transports = dict(zip(labels, source_routed, strict=True))
     return started

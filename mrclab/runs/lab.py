@@ -21,7 +21,6 @@ from mrclab.fabric.program import Count, Entry
 from mrclab.fabric.topology import TopologySource
 from mrclab.faults.entry import FaultSpec, key_for_node
 from mrclab.hosts.agent import Agent
-from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document, user_path
 from mrclab.inputs.plugins import anchored, is_plugin
 from mrclab.inputs.schema import below, placed_in
@@ -36,7 +35,7 @@ from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
 from mrclab.runs.heading import heading
 from mrclab.runs.health import HealthCheck
-from mrclab.runs.ignored import ignored_in_real_time, ignored_settings
+from mrclab.runs.ignored import ignored_in_real_time
 from mrclab.runs.job import Job
 from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
@@ -49,6 +48,7 @@ from mrclab.runs.sequence import Sequencer
 from mrclab.runs.session import Session
 from mrclab.runs.switchboard import Switchboard
 from mrclab.runs.trace import Trace, Tracer
+from mrclab.runs.transports import Transports
 from mrclab.runs.workload import Task, Workload, prepare
 from mrclab.spec.experiment import unused_name, with_files
 from mrclab.spec.transport import TransportSpec
@@ -57,6 +57,12 @@ from mrclab.workloads.order import in_order
 from mrclab.workloads.program import Program
 
 __all__ = ["Lab", "Task"]
+
+TransportSource = str | Mapping[str, Any] | TransportSpec
+
+
+def _transport(source: TransportSource) -> TransportSpec:
+    return TransportSpec.check(source).anchored(Path.cwd())
 
 
 def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,7 +83,8 @@ class Lab:
         *,
         engine: str | None = None,
         switch: str | None = None,
-        transport: str | Mapping[str, Any] | TransportSpec = "mrc",
+        transport: TransportSource = "mrc",
+        other_transports: Sequence[TransportSource] = (),
         p4: str | Path | None = None,
         entries: str | EntriesFunction | None = None,
         compiler: str | None = None,
@@ -93,15 +100,13 @@ class Lab:
             with placed_in(Document(None, "agentless")), below():
                 self.fabric = self.fabric.without_agents(agentless_names(agentless))
         with placed_in(Document(None, "transport")):
-            spec = transport if isinstance(transport, TransportSpec) else TransportSpec.check(transport)
-            spec = spec.model_copy(
-                update={key: anchored(value, Path.cwd()) for key, value in spec.classes().items()}
-            )
-            as_given = self.fabric
-            if (tuned := transport_class(spec).tune(self.fabric.topology)) != self.fabric.topology:
-                self.fabric = Fabric(tuned).without_agents(as_given.agentless)
-            transport_class(spec).check(spec, self.fabric)
-            self.warnings = ignored_settings(spec, as_given)
+            self.transports = Transports(_transport(transport), self.fabric)
+        with placed_in(Document(None, "other_transports")), below():
+            for other in (
+                [other_transports] if isinstance(other_transports, str | Mapping) else other_transports
+            ):
+                self.transports.add(_transport(other))
+        self.fabric, self.warnings = self.transports.fabric, self.transports.warnings
         self._engine_class = choose_engine(engine)
         self._engine_class.check(self.fabric)
         self.engine_name = self._engine_class.name
@@ -115,9 +120,12 @@ class Lab:
         self.p4 = user_path(p4).resolve() if p4 else None
         program = build_program(self.p4, compiler)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
-        self.setup = Setup(self.fabric, program, spec, seed, self.switch_name, captures)
+        first, *others = self.transports.specs
+        self.setup = Setup(
+            self.fabric, program, first, seed, self.switch_name, captures, other_transports=others
+        )
         entries = anchored(entries, Path.cwd()) if isinstance(entries, str) else entries
-        names = [*spec.classes().values(), entries]
+        names = [*(name for spec in self.transports.specs for name in spec.classes().values()), entries]
         self.plugins = [name for name in names if isinstance(name, str) and is_plugin(name)]
         if self.p4 or entries is not None:
             extra = checked_entries(
@@ -151,8 +159,8 @@ class Lab:
         log = EventLog(self.folder and make_folder(self.folder))
         if setup.capture_folder:
             setup.capture_folder.mkdir()
-        session = Session(self._engine_class, setup, log)
-        log.write(heading(self.name, setup, self._engine_class, self.plugins))
+        session = Session(self._engine_class, setup, log, self.transports.labels)
+        log.write(heading(self.name, setup, self._engine_class, self.plugins, self.transports.labels))
         for text in self.warnings:
             log.write(Warned(0.0, text))
         log.flush()  # so that the folder opens, however early the run ends
@@ -169,7 +177,7 @@ class Lab:
         self._loads = LoadSampler(
             session, lambda: self._switchboard.is_busy or not all(task.done for task in self.tasks)
         )
-        if transport_class(setup.transport).needs_routing or setup.transport.convergence is not None:
+        if self.transports.needs_routing:
             self._plant.routing = Routing(session, setup.transport.convergence, self._plant.is_on)
         return self
 
@@ -274,6 +282,8 @@ class Lab:
         """The entry comes back with a name."""
         group = self._claim(entry.name, entry.default_name, self._groups | self.flows.keys())
         entry = entry.model_copy(update={"name": group})
+        with below("transport"):
+            self.session.transport_numbers[group] = self.transports.number_of(entry.transport)
         for text in entry.warnings(self.fabric):
             self.session.record(Warned(0.0, text))
         if entry.samples_latency:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from mrclab.engines.parts import GRACE_S, Launch
 from mrclab.errors import InputError
+from mrclab.hosts.agent import Agent
 from mrclab.hosts.programs.service import end_meeting
 from mrclab.results import events
 from mrclab.results.programs import ProgramLog, ending
@@ -87,6 +88,10 @@ class ProgramRun:
             return
         entry, self._is_launched = self._entry, True
         self._outputs.mkdir(exist_ok=True)
+        if transport := self._session.transport_numbers.get(self.name):
+            for host in self.commands:
+                if host not in self._session.fabric.agentless:
+                    self._session.engine.call(host, Agent.choose_transport, self.name, transport)
         shared = {
             "WORLD_SIZE": str(len(self.commands)),
             "LOCAL_RANK": "0",

@@ -26,8 +26,10 @@ from mrclab.runs.lab import Lab, Task
 from mrclab.runs.log import cannot_write
 from mrclab.runs.notices import OUT_OF_MEMORY
 from mrclab.runs.room import require_room, with_reserve
+from mrclab.runs.transports import Transports, check_denials
 from mrclab.spec.expect import check_all
 from mrclab.spec.experiment import Experiment, ExperimentSource, Overrides, experiment_document
+from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.order import ends_s
 from mrclab.workloads.program import Program
 
@@ -61,12 +63,12 @@ class Plan:
             experiment = Experiment.check(document.data)
             fabric = experiment.build_fabric()
             with below("transport"):
-                transport = transport_class(experiment.transport)
-                transport.check(experiment.transport, fabric)
+                transport_class(experiment.transport).check(experiment.transport, fabric)
+            transports = _checked_transports(experiment, fabric)
             for index, fault in enumerate(experiment.faults):
                 if fault.needs_denials:
                     with below("faults", index, "do"):
-                        transport.check_denials(experiment.transport)
+                        check_denials(transports)
             if experiment.entries is not None:
                 with below("entries"):
                     UserEntries(experiment.entries)
@@ -117,7 +119,8 @@ class Plan:
             self.fabric,
             engine=engine or experiment.engine,
             switch=switch,
-            transport=experiment.transport,
+            transport=experiment.first_transport,
+            other_transports=[entry.transport for entry in experiment.traffic if entry.transport],
             p4=p4 or experiment.p4,
             entries=experiment.entries,
             compiler=experiment.compiler,
@@ -127,6 +130,13 @@ class Plan:
             name=self.name,
         )
         lab.plugins = experiment.plugins
+        if (
+            experiment.first_transport is not experiment.transport
+            and "transport" in experiment.model_fields_set
+        ):
+            lab.warnings.append(
+                f"transport: {experiment.transport.label} carries nothing, since every entry has its own."
+            )
         lab.notes = [text for entry in experiment.traffic for text in entry.warnings(lab.fabric)]
         return lab
 
@@ -183,6 +193,20 @@ class Plan:
         except KeyboardInterrupt:
             return INTERRUPTED
         return f"the traffic did not finish within the timeout of {exact_time(timeout_s)}"
+
+
+def _checked_transports(experiment: Experiment, fabric: Fabric) -> list[TransportSpec]:
+    """Those that carry its traffic. Each mistake is placed in its own entry."""
+    own = {index: entry.transport for index, entry in enumerate(experiment.traffic) if entry.transport}
+    if not own:
+        return [experiment.transport]
+    first = experiment.first_transport
+    with below("transport") if first is experiment.transport else below("traffic", 0, "transport"):
+        transports = Transports(first, fabric)
+    for index, spec in own.items():
+        with below("traffic", index, "transport"):
+            transports.add(spec)
+    return transports.specs
 
 
 def _has_had_its_time(task: Task, by_s: float) -> bool:

@@ -1,6 +1,6 @@
 """A running engine and its event log: what flows, faults and the lab share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from mrclab.engines.engine import Engine, Setup
@@ -11,7 +11,10 @@ E = TypeVar("E", bound=Event)
 
 
 class Session:
-    def __init__(self, engine_class: type[Engine], setup: Setup, log: EventLog) -> None:
+    def __init__(
+        self, engine_class: type[Engine], setup: Setup, log: EventLog, labels: Sequence[str]
+    ) -> None:
+        """`labels` has one for each of the setup's transports."""
         self.fabric = setup.fabric
         self.seed = setup.seed
         self.log = log
@@ -20,6 +23,12 @@ class Session:
         self.listeners: dict[str, Callable[[Event], None]] = {}  # by the flow's or job's name
         self.placed_bytes: dict[str, int] = {}  # by connection, whether or not it is a flow
         self.observers: list[Callable[[Event], None]] = []
+        self.transport_numbers: dict[str, int] = {}  # by traffic entry: a place in the setup's transports
+        self._labels = labels
+
+    def transport_label(self, group: str) -> str | None:
+        """That of a traffic entry's transport, if the run has several."""
+        return self._labels[self.transport_numbers.get(group, 0)] if len(self._labels) > 1 else None
 
     def now(self) -> float:
         return self.engine.now() - self.origin_s

@@ -11,7 +11,6 @@ from mrclab.inputs.document import Document, parse_document
 from mrclab.inputs.units import exact_rate
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import apply_overrides, set_value
-from mrclab.spec.transport import TransportSpec
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,10 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
     document = document.copy()
     document.data |= {"expect": None, "sweep": None}  # they are about one transport, with faults
     own = Plan.from_document(document).experiment
+    if all(entry.transport for entry in own.traffic):
+        raise document.error(
+            ("traffic",), "every entry has its own `transport`, so a rival would carry nothing. Remove one."
+        )
     sides = [_side(document, own.topology.planes)]
     for text in rivals:
         rival = document.copy()
@@ -56,12 +59,6 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
     return sides
 
 
-def _label(transport: TransportSpec) -> str:
-    """Like `roce qps=16`."""
-    classes = [Path(name).name for name in transport.classes().values()]
-    return " ".join([*classes, *(f"{key}={value}" for key, value in transport.params.items())])
-
-
 def _side(document: Document, planes: int, suffix: str = "") -> Side:
     """`planes` is the experiment's own count, so that merging them takes no QPs from RoCE."""
     plan = Plan.from_document(document)
@@ -72,8 +69,8 @@ def _side(document: Document, planes: int, suffix: str = "") -> Side:
     faulty = Plan(plan.name, plan.experiment.model_copy(update={"transport": transport}), plan.fabric)
     healthy = Plan(plan.name, faulty.experiment.model_copy(update={"faults": ()}), plan.fabric)
     return Side(
-        _label(transport) + suffix,
+        transport.label + suffix,
         healthy,
         faulty if plan.experiment.faults else None,
-        _label(given) + suffix,
+        given.label + suffix,
     )

@@ -162,7 +162,17 @@ class Experiment(Spec):
     def plugins(self) -> list[str]:
         """Each `file.py:Name` that it uses."""
         patterns = dict.fromkeys(entry.pattern for entry in self.traffic)
-        return list(filter(is_plugin, [*self.transport.classes().values(), self.entries or "", *patterns]))
+        transports = [self.transport, *(entry.transport for entry in self.traffic if entry.transport)]
+        classes = dict.fromkeys(name for spec in transports for name in spec.classes().values())
+        return list(filter(is_plugin, [*classes, self.entries or "", *patterns]))
+
+    @property
+    def first_transport(self) -> TransportSpec:
+        """The one that tunes the switches: the experiment's, unless no entry uses that."""
+        used = [entry.transport or self.transport for entry in self.traffic]
+        if any(spec.choice == self.transport.choice for spec in used):
+            return self.transport
+        return used[0].model_copy(update={"convergence": self.transport.convergence})
 
     @property
     def sweep_note(self) -> str | None:
@@ -271,6 +281,8 @@ def with_files(entry: Any, folder: Path) -> Any:
     if not isinstance(entry, dict):
         return entry
     keys = {str(key).strip().lower(): key for key, value in entry.items() if value is not None}
+    if "transport" in keys:
+        entry = entry | {keys["transport"]: _long_transport(entry[keys["transport"]], folder)}
     pattern, key = str(entry[keys["pattern"]]) if "pattern" in keys else "", keys.get("file")
     if is_plugin(pattern):
         file = {} if key is None else {key: str((folder / user_path(str(entry[key]))).resolve())}
@@ -289,6 +301,16 @@ def with_files(entry: Any, folder: Path) -> Any:
     return {**{name: value for name, value in entry.items() if name != key}, kind.text_key: text}
 
 
+def _long_transport(transport: Any, folder: Path) -> Any:
+    if isinstance(transport, str):
+        transport = {"name": transport}
+    if not isinstance(transport, dict):
+        return transport
+    return {
+        key: anchored(value, folder) if isinstance(value, str) else value for key, value in transport.items()
+    }
+
+
 def _expand(document: Document, folder: Path) -> None:
     """Put the long form in place of each short one, so that overrides can reach inside."""
     data = document.data
@@ -301,12 +323,8 @@ def _expand(document: Document, folder: Path) -> None:
         for index, entry in enumerate(data["traffic"]):
             with placed_in(document), below("traffic", index, "file"):
                 data["traffic"][index] = with_files(entry, folder)
-    if isinstance(data.get("transport"), str):
-        data["transport"] = {"name": data["transport"]}
-    if isinstance(transport := data.get("transport"), dict):
-        transport.update(
-            {key: anchored(value, folder) for key, value in transport.items() if isinstance(value, str)}
-        )
+    if "transport" in data:
+        data["transport"] = _long_transport(data["transport"], folder)
     if isinstance(data.get("entries"), str):
         data["entries"] = anchored(data["entries"], folder)
     if isinstance(data.get("p4"), str | Path):

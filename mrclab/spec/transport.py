@@ -1,37 +1,7 @@
-"""An experiment's choice of transport, and its settings."""
+"""An experiment's choice of transport. Its class lies in a lower layer, since a traffic entry may have one too."""
 
-from typing import Any
+from mrclab.inputs.transport import TransportSpec
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
-
-from mrclab.inputs.document import plain_value
-from mrclab.inputs.plugins import ClassName, is_plugin
-from mrclab.inputs.schema import Spec
-from mrclab.inputs.units import Time
+__all__ = ["CONVERGENCE_RTTS", "TransportSpec"]
 
 CONVERGENCE_RTTS = 100  # base round trips that routing takes, when the experiment gives no `convergence`
-
-
-class TransportSpec(Spec):
-    name: ClassName = "mrc"
-    policy: ClassName | None = None
-    cc: ClassName | None = None
-    convergence: Time | None = None  # how long routing takes to rewrite ECMP groups after a change
-    params: dict[str, Any] = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _by_name(cls, data: Any) -> Any:
-        return {"name": data} if isinstance(data, str) else data
-
-    @field_validator("params")
-    @classmethod
-    def _any_spelling(cls, params: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        """Letter case and quotes do not count, unless a plug-in may be reading them."""
-        if any(is_plugin(info.data.get(key) or "") for key in ("name", "policy", "cc")):
-            return params
-        return {k.lower(): plain_value(v) if isinstance(v, str) else v for k, v in params.items()}
-
-    def classes(self) -> dict[str, str]:
-        """The keys that name a class, where they are set."""
-        return {key: value for key in ("name", "policy", "cc") if (value := getattr(self, key))}

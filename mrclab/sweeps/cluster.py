@@ -123,9 +123,17 @@ class _Task:
             path, _, attribute = value.replace("\\", "/").rpartition(":")
             return f"{moved[path]}:{attribute}"
 
+        def own_transport(owner: dict[str, Any]) -> dict[str, Any]:
+            if "transport" not in owner:
+                return {}
+            return {"transport": {key: relocate(value) for key, value in owner["transport"].items()}}
+
         experiment = self.job.experiment
-        changes = {
-            "transport": {key: relocate(value) for key, value in experiment["transport"].items()},
+        changes = own_transport(experiment) | {
+            "traffic": [
+                entry | own_transport(entry) | {"pattern": relocate(entry["pattern"])}
+                for entry in experiment["traffic"]
+            ],
             "entries": relocate(experiment.get("entries")),
             "p4": moved[self.p4],
         }

@@ -149,9 +149,10 @@ class _Planner:
     def portable(self, plan: Plan) -> dict[str, Any]:
         experiment = plan.experiment
         data = experiment.model_copy(update={"sweep": None, "description": None}).plain()
-        for key, name in experiment.transport.classes().items():
-            if is_plugin(name):
-                data["transport"][key] = self.short_plugin(name)
+        for transport in (each.get("transport", {}) for each in (data, *data["traffic"])):
+            for key, name in transport.items():
+                if isinstance(name, str) and is_plugin(name):
+                    transport[key] = self.short_plugin(name)
         for entry in data["traffic"]:
             if is_plugin(entry["pattern"]):
                 entry["pattern"] = self.short_plugin(entry["pattern"])

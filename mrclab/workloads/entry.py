@@ -18,6 +18,7 @@ from mrclab.inputs.document import PlacedError
 from mrclab.inputs.kinds import Kinded
 from mrclab.inputs.plugins import ClassName, describe_failure, is_plugin, load_class
 from mrclab.inputs.schema import Name, below, one_of
+from mrclab.inputs.transport import TransportSpec
 from mrclab.inputs.units import Time
 from mrclab.workloads.patterns import PATTERNS
 
@@ -65,6 +66,7 @@ class Traffic(Kinded):
     name: Name | None = None
     at: Time = 0.0
     after: tuple[Name, ...] | None = None  # then `at` counts from when the last of these entries ends
+    transport: TransportSpec | None = None  # in place of the experiment's
 
     @field_validator("after", mode="before")
     @classmethod

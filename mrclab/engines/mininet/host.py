@@ -53,7 +53,7 @@ class Host:
             name = interface(self._name, plane)
             port = self._ports[plane] = linux.packet_socket(name, linux.ETH_P_IPV6)
             self._planes[port.fileno()] = self._planes_by_index[socket.if_nametoindex(name)] = plane
-        self.agent = Agent(setup.fabric, self._name, setup.transport, setup.seed, real_time=True)
+        self.agent = setup.agent(self._name, real_time=True)
         self._doorway = Doorway(self.agent, self._now)
         self.started = True
 

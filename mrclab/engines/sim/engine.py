@@ -73,7 +73,7 @@ class SimEngine(Engine):
             for name in fabric.switches:
                 self.control.boot(name)
             for name in fabric.hosts:
-                agent = Agent(fabric, name, setup.transport, setup.seed, real_time=False)
+                agent = setup.agent(name, real_time=False)
                 host = self.hosts[name] = SimHost(
                     agent, self.lines[name], self._agenda, self.publish, self.hosts
                 )

@@ -29,10 +29,19 @@ class RunStarted(Event):
     source_routed: bool | None = field(
         default=None, metadata=OPTIONAL
     )  # left out where the transport's name says it
+    # If it has several: each one's label, and whether that one is source-routed.
+    transports: dict[str, bool] | None = field(default=None, metadata=OPTIONAL)
 
     @property
     def evs_name_paths(self) -> bool:
+        """For any of its transports."""
+        if self.transports:
+            return any(self.transports.values())
         return self.transport == "mrc" if self.source_routed is None else self.source_routed
+
+    def has_no_routes(self, flow: "FlowPlanned") -> bool:
+        """Whether its EVs name no paths, though those of the run's other flows may."""
+        return bool(flow.local or (self.transports and not self.transports[flow.transport or self.transport]))
 
     @property
     def has_link_delays(self) -> bool:
@@ -72,6 +81,7 @@ class FlowPlanned(FlowEvent):
     size: int | None = None
     local: bool | None = field(default=None, metadata=OPTIONAL)  # true if it stays within a node
     rate_bps: float | None = field(default=None, metadata=OPTIONAL)  # if it is held to one
+    transport: str | None = field(default=None, metadata=OPTIONAL)  # its label, if the run has several
 
 
 @dataclass(kw_only=True)
