@@ -44,6 +44,9 @@ class Links(ABC):
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
         """Start losing frames, with no sign to either end. Losses may overlap. Returns a handle."""
 
+    def expect_loss(self, loss: Loss) -> None:  # noqa: B027
+        """It will be added later. One on a path may have to know where the frames then in flight have been."""
+
     @abstractmethod
     def remove_loss(self, handle: int) -> None: ...
 

@@ -1,4 +1,4 @@
-"""A link is cut, or a switch or a whole plane stops."""
+"""A link or one path is cut, or a switch or a whole plane stops."""
 
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.faults.directed import Directed
@@ -7,7 +7,7 @@ from mrclab.inputs.document import PlacedError
 
 class Down(Directed):
     word = "down"
-    targets = ("link", "switch", "plane")
+    targets = ("link", "switch", "plane", "path")
 
     def switches(self, fabric: Fabric) -> list[str]:
         if self.switch in fabric.hosts:

@@ -137,6 +137,11 @@ class FaultSpec(Kinded):
         return False
 
     @property
+    def runs(self) -> tuple[tuple[str, ...], ...]:
+        """If it takes only the frames on one path: that path's switches, in each direction that it hits."""
+        return ()
+
+    @property
     def target_key(self) -> str:
         return next(key for key in self.targets if getattr(self, key) is not None)
 
@@ -184,7 +189,7 @@ class FaultSpec(Kinded):
     @property
     def loss(self) -> Loss | None:
         """What its wires do to frames during an outage. The engine carries this out, and counts the hits."""
-        return Loss()
+        return Loss(runs=self.runs)
 
     @property
     def limit_bps(self) -> float | None:
@@ -194,7 +199,7 @@ class FaultSpec(Kinded):
     @property
     def cuts(self) -> bool:
         """Whether nothing at all gets through."""
-        return self.loss == Loss()
+        return self.loss == Loss(runs=self.runs)
 
     def passing(self, frame_bytes: int) -> float:
         """The share of such frames that cross one of its wires during an outage."""
@@ -212,7 +217,7 @@ class FaultSpec(Kinded):
     def apply(self, plant: Plant, wires: list[Wire], active: bool) -> None:
         """Do what an outage does besides its `loss`, or undo that."""
         plant.darken(self.dark_ports(plant.fabric, wires), active)
-        if self.cuts:
+        if self.cuts and not self.runs:  # routing sees only links, and a path's are all alive
             plant.cut(wires, active)
 
     def recover(self, plant: Plant, then: Callable[[], None]) -> None:

@@ -1,4 +1,4 @@
-"""A link is down for the first half of each period."""
+"""A link or one path is down for the first half of each period."""
 
 from mrclab.faults.directed import Directed
 from mrclab.faults.plant import Timeline
@@ -7,6 +7,7 @@ from mrclab.faults.repeating import Repeating
 
 class Flap(Repeating, Directed):
     word = "flap"
+    targets = ("link", "path")
     past_tense = "flapped"
     most_per_rtt = 2
 

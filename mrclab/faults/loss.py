@@ -1,4 +1,4 @@
-"""A link loses some of its frames, with no sign to either end."""
+"""A link or one path loses some of its frames, with no sign to either end."""
 
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.faults.directed import Directed
@@ -9,6 +9,7 @@ from mrclab.inputs.units import Fraction
 
 class Lossy(Directed):
     word = "loss"
+    targets = ("link", "path")
     past_tense = "lost packets"
 
     fraction: Fraction | None = None
@@ -21,7 +22,7 @@ class Lossy(Directed):
 
     @property
     def loss(self) -> Loss:
-        return Loss(self.fraction or 0.0, self.ber or 0.0)
+        return Loss(self.fraction or 0.0, self.ber or 0.0, self.runs)
 
     def dark_ports(self, fabric: Fabric, wires: list[Wire]) -> list[Wire]:
         return []

@@ -14,6 +14,8 @@ class Loss:
 
     fraction: float = 1.0  # each is lost with this chance...
     ber: float = 0.0  # ...or, if this is set, when any of its bits is hit
+    # If there are any, only frames that visit these switches one after another suffer, and only once.
+    runs: tuple[tuple[str, ...], ...] = ()
 
 
 class Plant(Protocol):

@@ -64,13 +64,15 @@ def _repair_s(record: Record, outages: Sequence[tuple[float, float]]) -> float |
 def _reactions(states: PathStates, fault: FaultResult, start_s: float) -> dict[str, list[float]]:
     """When hosts evicted, probed and restored the paths that cross the fault, in either direction."""
     record = states.record
-    hit = {frozenset((w.node, w.peer)) for w in FaultSpec.model_validate(fault.fault).wires(record.fabric)}
+    spec = FaultSpec.model_validate(fault.fault)
+    hit = {frozenset((w.node, w.peer)) for w in spec.wires(record.fabric)}
     until_s = record.end_s if fault.end_s is None else fault.end_s + LATE_RTTS * record.result.base_rtt_s
     evicted, restored = [], []
     out: dict[str, list[tuple[float, float]]] = {}
     for (name, ev), changes in states.changes.items():
         flow = states.flows[name]
-        if hit.isdisjoint(map(frozenset, pairwise((flow.source, *states.switches(flow, ev), flow.target)))):
+        links = set(map(frozenset, pairwise((flow.source, *states.switches(flow, ev), flow.target))))
+        if not (hit <= links if spec.runs else hit & links):
             continue
         for change, after in zip(changes, [*changes[1:], None], strict=True):
             if change.state in ("bad", "denied") and start_s <= change.t <= until_s:

@@ -104,9 +104,13 @@ class Capacity:
     def __init__(self, fabric: Fabric, outages: Iterable[Outages]) -> None:
         self.fabric = fabric
         self.denied_runs: list[Outages] = []  # of three switches or more, which close no wire to everyone
+        self.broken_runs: list[Outages] = []  # nor do these
         self._outages: dict[Wire, tuple[Outages, ...]] = {}
         for each in outages:
             wires = each.wires
+            if each.spec.runs:
+                self.broken_runs.append(each)
+                continue
             if len(each.spec.path or ()) > 2:
                 self.denied_runs.append(each)
                 continue

@@ -163,8 +163,8 @@ class Cuts:
         between = list(zip(*map(self._hop_histories, hops), strict=True)) or [()] * len(fabric.planes)
         planes = []
         for plane, histories in zip(fabric.planes, between, strict=True):
-            if self._capacity.denied_runs:
-                histories = self._with_denied_runs(plane, leaves, hops, histories)
+            if self._capacity.denied_runs or self._capacity.broken_runs:
+                histories = self._with_runs(plane, leaves, hops, histories)
             ends = [
                 Bundle(arc, n, history(fabric.wires[host][fabric.leaf_of(host, plane)]))
                 for host, n, arc in senders
@@ -175,15 +175,23 @@ class Cuts:
             planes.append(self._plane(tuple(ends), tuple(arcs), histories))
         return self._sum(tuple(planes))
 
-    def _with_denied_runs(
+    def _with_runs(
         self, plane: int, leaves: Iterable[Leaves], hops: Sequence[Hop], histories: Sequence[History]
     ) -> tuple[History, ...]:
-        """A denied run of switches closes the hops that these flows can reach by no other path."""
+        """A denied run of switches closes the hops that these flows can reach by no other path.
+
+        A broken one acts on its last hop, if the same is true of that. Mininet takes frames at the first
+        instead, and those already past it get through, so there it counts for nothing.
+        """
         closing: defaultdict[Hop, list[Outages]] = defaultdict(list)
         for denial in self._capacity.denied_runs:
             if self._fabric.switches[denial.spec.nodes[0]].plane == plane:
                 for hop in set(hops) - self._ways.hops_avoiding(plane, leaves, denial.spec.nodes):
                     closing[hop].append(denial)
+        for fault in self._capacity.broken_runs if self._ways.has_delays else ():
+            for run in fault.spec.runs:
+                if self._fabric.switches[run[0]].plane == plane and self._ways.is_only_way(run, leaves):
+                    closing[self._ways.place[run[-2]], self._ways.place[run[-1]]].append(fault)
         return tuple(
             History(each.rate_bps, (*each.outages, *closing[hop]))
             for hop, each in zip(hops, histories, strict=True)

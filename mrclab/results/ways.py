@@ -89,6 +89,17 @@ class Ways:
                     hops.update(pairwise(self.place[name] for name in path.switches))
         return hops
 
+    def is_only_way(self, run: tuple[str, ...], pairs: Iterable[Leaves]) -> bool:
+        """Whether their data can reach the last hop of this run of switches only along the whole of it."""
+        places = [self.place[name] for name in run]
+        for leaves in pairs:
+            hops = self.hops(leaves)
+            if (places[-2], places[-1]) in hops:
+                for before, node in pairwise(places[:-1]):
+                    if node == leaves[0] or any(head == node and tail != before for tail, head in hops):
+                        return False
+        return True
+
     def _count_hops(self, start: int) -> dict[int, int]:
         distance = {start: 0}
         for node in (reached := [start]):

@@ -5,10 +5,25 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
+from mrclab.engines.engine import Setup
+from mrclab.engines.traits import Traits
+from mrclab.errors import InputError
 from mrclab.fabric.graph import Wire
 from mrclab.faults.entry import FaultSpec
+from mrclab.hosts.transport import transport_class
 from mrclab.results.events import FaultOff, FaultOn, FaultPlanned
 from mrclab.runs.plant import Plant
+
+
+def check_can_follow(spec: FaultSpec, setup: Setup, traits: Traits) -> None:
+    """Where each switch is a process, nothing but a frame's own address says which path it is on."""
+    if spec.runs and not traits.one_process:
+        for transport in setup.transports:
+            if not transport_class(transport).is_source_routed(transport):
+                raise InputError(
+                    f"the fault '{spec.name}' is on a path, and {transport.label} does not write its path into "
+                    "its packets, so Mininet cannot tell which take it. Use --engine sim, or fail a link."
+                )
 
 
 @dataclass(eq=False)
@@ -35,6 +50,9 @@ class Fault:
         self._session = session = plant.session
         self.fabric = session.fabric
         self.wires = spec.wires(session.fabric)
+        check_can_follow(spec, session.engine.setup, session.engine.traits)
+        if spec.loss:
+            session.engine.links.expect_loss(spec.loss)
         self.rng = Random(f"{session.seed} {self.name}")
         self._outages: list[Outage] = []
         self._start_s: float | None = None

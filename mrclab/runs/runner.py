@@ -21,6 +21,7 @@ from mrclab.results.result import Result
 from mrclab.runs.cost import Cost, estimate
 from mrclab.runs.demand import Demand
 from mrclab.runs.entries import UserEntries
+from mrclab.runs.fault import check_can_follow
 from mrclab.runs.flow import Flow
 from mrclab.runs.lab import Lab, Task
 from mrclab.runs.log import cannot_write
@@ -129,6 +130,8 @@ class Plan:
             pcap=pcap,
             name=self.name,
         )
+        for fault in experiment.faults:
+            check_can_follow(fault, lab.setup, lab.traits)
         lab.plugins = experiment.plugins
         if (
             experiment.first_transport is not experiment.transport

@@ -124,7 +124,7 @@ def test_a_host_that_is_down_for_half_of_a_stream_halves_its_bound():
     [
         ({"switch": "h1"}, "Write host: h1"),
         ({"host": "h9"}, "there is no host 'h9'"),
-        ({"host": "h1", "plane": 1}, "exactly one of: link, switch, plane, host"),
+        ({"host": "h1", "plane": 1}, "exactly one of: link, switch, plane, path, host"),
         ({"host": "h1", "do": "reboot"}, "do: reboot takes no 'host'"),
     ],
 )

@@ -14,6 +14,7 @@ from mrclab.faults.plant import Loss
 _LOAD_WORD, _LOAD_HALF, _LOAD_LENGTH, _AND, _RETURN = 0x20, 0x28, 0x80, 0x54, 0x06
 _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT = 0x15, 0x35, 0x45
 _INTERFACE_WORD, _RANDOM_WORD = 0xFFFFF008, 0xFFFFF038  # not in the frame: the kernel supplies them
+DESTINATION_AT = 38
 _LENGTH_BITS = 14
 _MAX_LISTED_INTERFACES = 200  # a jump reaches 255 instructions
 _SO_ATTACH_FILTER = 26
@@ -67,6 +68,15 @@ def lost_frames(loss: Loss) -> Code:
         draw = _match_with_chance(-math.expm1((8 << bit) * math.log1p(-loss.ber)) if loss.ber < 1 else 1)
         code += [Instruction(_LOAD_LENGTH), Instruction(_IF_ANY_BIT, 1 << bit, 0, len(draw)), *draw]
     return code + NO_MATCH
+
+
+def only_if_addressed(prefix: bytes, code: Code) -> Code:
+    """As `code`, for the frames whose outermost IPv6 destination starts with these pairs of bytes."""
+    tests = []
+    for at in range(0, len(prefix), 2):
+        wanted = int.from_bytes(prefix[at : at + 2])
+        tests += [Instruction(_LOAD_HALF, DESTINATION_AT + at), Instruction(_IF_EQUAL, wanted, 1), *NO_MATCH]
+    return tests + code
 
 
 def possible_data(indexes: Collection[int], keep_bytes: int, dscps: Dscps = DEFAULT_DSCPS) -> Code:

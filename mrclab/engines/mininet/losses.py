@@ -18,6 +18,7 @@ from mrclab.engines.mininet.filters import EgressFilters
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.wiring import veth_options
 from mrclab.engines.parts import Hits
+from mrclab.fabric.addresses import LOCATOR_BYTES
 from mrclab.fabric.graph import Fabric, Wire
 from mrclab.faults.plant import Loss
 from mrclab.hosts.wire import is_data
@@ -64,8 +65,9 @@ class Losses:
         self._epoch_s = epoch_s
         self._sink_numbers = itertools.count(1)
         self._hits: dict[int, Hits] = {}
-        self._active: dict[int, tuple[list[Wire], dict[Namespace, Sink]]] = {}
-        self._repaired: dict[int, tuple[float, set[Crossing]]] = {}  # and not yet used again
+        # With each wire, how the addresses of the frames that it loses start.
+        self._active: dict[int, tuple[dict[Wire, bytes], dict[Namespace, Sink]]] = {}
+        self._repaired: dict[int, tuple[float, dict[Crossing, bytes]]] = {}  # and not yet used again
 
         self._tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(linux.ETH_P_ALL))
         self._tap.setblocking(False)
@@ -77,7 +79,8 @@ class Losses:
         self._make_sinks([namespaces[host] for host in fabric.hosts] + [switches] * SPARE_SWITCH_SINKS)
 
     def add(self, wires: Sequence[Wire], loss: Loss) -> int:
-        wires = list(dict.fromkeys(wires))
+        prefixes = dict(map(self._start_of, loss.runs)) or dict.fromkeys(wires, b"")
+        wires = list(prefixes)
         spaces = {self._namespaces[wire.node] for wire in wires}
         self._make_sinks([space for space in spaces if not space.free_sinks])
         sinks = {space: space.free_sinks.popleft() for space in spaces}
@@ -86,17 +89,27 @@ class Losses:
         for sink in sinks.values():
             sink.hits = self._hits[handle]
         code = bpf.lost_frames(loss)
-        for wire in wires:
+        for wire, prefix in prefixes.items():
             space = self._namespaces[wire.node]
-            space.filters.divert(space.indexes[wire], handle, code, sinks[space].index)
-        self._active[handle] = wires, sinks
+            space.filters.divert(
+                space.indexes[wire], handle, bpf.only_if_addressed(prefix, code), sinks[space].index
+            )
+        self._active[handle] = prefixes, sinks
         return handle
+
+    def _start_of(self, run: tuple[str, ...]) -> tuple[Wire, bytes]:
+        """Its first wire, where a frame's address still names the rest of it; and how that address starts."""
+        usids = b"".join(self._fabric.usid(switch).to_bytes(2) for switch in run[1:])
+        return self._fabric.wire(*run[:2]), LOCATOR_BYTES + usids
 
     def remove(self, handle: int) -> None:
         if handle not in self._active:
             return
         wires, sinks = self._active.pop(handle)
-        self._repaired[handle] = time.monotonic(), {self._crossing(wire) for wire in wires}
+        self._repaired[handle] = (
+            time.monotonic(),
+            {self._crossing(wire): prefix for wire, prefix in wires.items()},
+        )
         self._aim_tap()
         for wire in wires:
             space = self._namespaces[wire.node]
@@ -116,7 +129,7 @@ class Losses:
         """The wires of the loss whose sink ends at that interface, if any does."""
         for wires, sinks in self._active.values():
             if any(sink.listener.getsockname()[0] == listener for sink in sinks.values()):
-                return wires
+                return list(wires)
         return []
 
     def _make_sinks(self, spaces: list[Namespace]) -> None:
@@ -167,7 +180,12 @@ class Losses:
             if is_data(frame, self._dscps):
                 crossing = name, direction == socket.PACKET_OUTGOING
                 for handle, (repaired_s, crossings) in list(self._repaired.items()):
-                    if crossing in crossings and seen_s >= repaired_s:
+                    prefix = crossings.get(crossing)
+                    if (
+                        prefix is not None
+                        and seen_s >= repaired_s
+                        and frame.startswith(prefix, bpf.DESTINATION_AT)
+                    ):
                         self._hits[handle].reused_s = seen_s - self._epoch_s
                         del self._repaired[handle]
         if len(self._repaired) < waiting:

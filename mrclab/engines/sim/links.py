@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from mrclab.engines.parts import Hits, Links, Load
 from mrclab.engines.sim.losses import LineLoss
+from mrclab.engines.sim.runs import RunFollower
 from mrclab.fabric.graph import Wire
 from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
@@ -19,11 +20,22 @@ class SimLinks(Links):
     def __init__(self, engine: "SimEngine") -> None:
         self._engine, self._fabric, self._lines = engine, engine.fabric, engine.lines
         self._losses: list[LineLoss] = []
+        self._followers: dict[tuple[str, ...], RunFollower] = {}
+
+    def expect_loss(self, loss: Loss) -> None:
+        for run in loss.runs:
+            if run not in self._followers:
+                self._followers[run] = RunFollower(run, self._fabric, self._lines, self._engine.taps)
 
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
         rng = Random(f"{self._engine.setup.seed} loss {len(self._losses)}")
-        lines = [self._lines[wire.node][wire.port] for wire in wires]
-        self._losses.append(LineLoss(lines, loss, rng, self._engine.taps.on_lost, self._fabric.topology.dscp))
+        on_lost, dscps = self._engine.taps.on_lost, self._fabric.topology.dscp
+        self.expect_loss(loss)
+        followers = [self._followers[run] for run in loss.runs]
+        lines = [each.last_line for each in followers] or [
+            self._lines[wire.node][wire.port] for wire in wires
+        ]
+        self._losses.append(LineLoss(lines, loss, rng, on_lost, dscps, followers))
         return len(self._losses) - 1
 
     def remove_loss(self, handle: int) -> None:

@@ -31,7 +31,7 @@ class SimTaps(Taps):
         """Put a node at the end of a line. Listeners stay, so they outlast a switch's reboot."""
         self._join(line, receive, self._tapped[line][1] if line in self._tapped else ())
 
-    def _add(self, lines: Sequence[Line], listener: Listener) -> None:
+    def listen(self, lines: Sequence[Line], listener: Listener) -> None:
         for line in lines:
             receive, listeners = self._tapped.get(line, (line.deliver, ()))
             self._join(line, receive, (*listeners, listener))
@@ -68,7 +68,7 @@ class SimTaps(Taps):
             writer.write(now, frame)
 
         self._captures[handle] = record, writer
-        self._add(self._both_ways(link), record)
+        self.listen(self._both_ways(link), record)
         return handle
 
     def captured(self, handle: int) -> int:
@@ -92,7 +92,7 @@ class SimTaps(Taps):
 
         self._watches[handle] = look, mark, sightings
         links = [link for link in self._fabric.links if self._fabric.switches[link.peer].plane == plane]
-        self._add([line for link in links for line in self._both_ways(link)], look)
+        self.listen([line for link in links for line in self._both_ways(link)], look)
         return handle
 
     def on_lost(self, lines: Sequence[Line], frame: bytes, now: float) -> None:
