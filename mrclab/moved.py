@@ -39,7 +39,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "model.settings": ("inputs.settings",),
     "model.sizing": ("fabric.sizing",),
     "model.topology": ("fabric.topology",),
-    "model.traffic": ("workloads.entry", "workloads.job", "workloads.ring", "workloads.listed"),
+    "model.traffic": ("workloads.entry", "workloads.job", "workloads.listed"),
     "model.transport": ("spec.transport", "inputs.transport"),
     "model.units": ("inputs.units",),
     "runs.verbs": ("runs.rdma",),

@@ -1,20 +1,18 @@
 """What the lab asks of a host that takes part in a job."""
 
-from pkgutil import resolve_name
-
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.memory import RemoteRegion
 from mrclab.hosts.work.rank import Rank
-from mrclab.workloads.job import JobSpec
+from mrclab.results.exposed import Timeline
+from mrclab.workloads.graph.work import Part
 
 
-def join(agent: Agent, job: JobSpec, incoming: list[int]) -> dict[str, RemoteRegion]:
+def join(agent: Agent, part: Part, incoming: list[int]) -> dict[str, RemoteRegion]:
     """Returns, for the peer of each of these queue pairs, where it may write."""
-    rank: Rank = resolve_name(job.kind.rank)(agent.nic, job)
+    rank = agent.ranks[part.job] = Rank(agent.nic, part)
     qps = [agent.qps[qpn] for qpn in incoming]
     rank.listen(qps)
-    agent.ranks[job.name] = rank
-    return {qp.remote.host: agent.register(rank.region_for(qp.remote.host)) for qp in qps}
+    return {qp.remote.host: agent.register(rank.inboxes[qp.remote.host]) for qp in qps}
 
 
 def attach(agent: Agent, name: str, outgoing: dict[int, RemoteRegion]) -> None:
@@ -25,8 +23,10 @@ def start(agent: Agent, name: str, at_s: float) -> None:
     agent.nic.call_at(max(at_s, agent.now), agent.ranks[name].start)
 
 
-def leave(agent: Agent, name: str, regions: dict[str, RemoteRegion]) -> None:
+def leave(agent: Agent, name: str, regions: dict[str, RemoteRegion]) -> Timeline:
     """`regions` is what `join` gave."""
-    agent.ranks.pop(name).stop()
+    rank = agent.ranks.pop(name)
+    rank.stop()
     for region in regions.values():
         agent.deregister(region.key)
+    return rank.schedule.timeline

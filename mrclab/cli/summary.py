@@ -16,6 +16,7 @@ from mrclab.results.result import (
     Result,
     TrafficResult,
 )
+from mrclab.results.steps import describe_exposed
 from mrclab.runs.lab import Lab
 
 MAX_FLOW_ROWS = 16
@@ -58,6 +59,8 @@ def describe_flow(flow: FlowResult, with_rate: bool = True) -> str:
 def describe_job(job: JobResult) -> str:
     text = f"{job.pattern} on {count(len(job.hosts), 'host')}: {count(len(job.step_seconds), 'step')}"
     text += f" in {format_time(job.seconds)}{_step_times(job)}"
+    if job.compute_s:
+        text += f"; {describe_exposed(job)}"
     if job.busbw_bps:
         text += f"; bus bandwidth {format_rate(job.busbw_bps)}"
     return f"{text}; {job.error or ('verified' if job.verified else 'WRONG DATA')}."

@@ -14,7 +14,7 @@ from mrclab.inputs.document import PlacedError
 from mrclab.inputs.kinds import Kinded
 from mrclab.inputs.schema import Hops, Name, Whole, Word, below, one_of
 from mrclab.inputs.units import Time
-from mrclab.workloads.job import JobSpec
+from mrclab.workloads.job import JobSpec, Stepped
 
 KINDS = (
     "mrclab.faults.down:Down",
@@ -112,7 +112,7 @@ class FaultSpec(Kinded):
     def check_periods(self, traffic_s: float) -> None:
         """Refuse too many outages. `traffic_s` is the least that the run will last."""
 
-    def job_among(self, jobs: Sequence[JobSpec]) -> str:
+    def job_among(self, jobs: Sequence[JobSpec | Stepped]) -> str:
         """The one whose step starts it."""
         by_name = {job.name: job for job in jobs}
         if self.job is not None:

@@ -43,7 +43,8 @@ class Plot:
     x: Axis
     y: Axis
     series: Sequence[Series]
-    style: Literal["lines", "points", "steps", "stack"] = "lines"  # steps and stacks hold y until the next x
+    # Steps and stacks hold y until the next x. Bars are stacked too.
+    style: Literal["lines", "points", "steps", "stack", "bars"] = "lines"
     shades: Sequence[Shade] = ()
     level: tuple[str, float] | None = None  # a named horizontal line
 

@@ -164,13 +164,14 @@ def _shade(axes: Axes, shades: Sequence[Shade]) -> None:
 
 def _plot(axes: Axes, plot: Plot) -> Key:
     key: Key = []
-    if plot.style == "stack":
+    if is_stacked := plot.style in ("stack", "bars"):
+        x, heights = plot.series[0].x, [series.y for series in plot.series]
+        if plot.style == "bars":  # each is one wide, and stands on its x
+            x, heights = [*(each - 0.5 for each in x), x[-1] + 0.5], [[*y, y[-1]] for y in heights]
         colours = [COLOURS[index % len(COLOURS)] for index in range(len(plot.series))]
-        layers = axes.stackplot(
-            plot.series[0].x, *(s.y for s in plot.series), colors=colours, step="post", ec="white", lw=0.3
-        )
+        layers = axes.stackplot(x, *heights, colors=colours, step="post", ec="white", lw=0.3)
         key += reversed([(layer, series.label) for layer, series in zip(layers, plot.series, strict=True)])
-    for index, series in enumerate(plot.series if plot.style != "stack" else ()):
+    for index, series in enumerate(() if is_stacked else plot.series):
         colour = COLOURS[index % len(COLOURS)]
         (line,) = axes.plot(
             series.x,

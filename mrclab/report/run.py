@@ -16,6 +16,7 @@ from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.events import PacketsSent, Placed
 from mrclab.results.result import JobResult, ProgramResult
 from mrclab.results.result import Record as ResultRecord
+from mrclab.results.steps import describe_exposed
 
 MAX_TOLD = 3
 
@@ -56,6 +57,8 @@ def _job(job: JobResult | ProgramResult) -> str:
     text += f" in {format_time(job.seconds)}{'' if job.completed else ', and did not finish'}."
     if job.step_p50_s is not None and job.step_max_s is not None:
         text += f" The median step took {format_time(job.step_p50_s)}, and the slowest {format_time(job.step_max_s)}."
+    if isinstance(job, JobResult) and job.compute_s:
+        text += f" {describe_exposed(job)}."
     return text
 
 

@@ -208,6 +208,7 @@ def times(record: Record) -> list[Block]:
     if steps := [step_times(job.name, job) for job in record.result.stepped if job.step_seconds][:MAX_SERIES]:
         caption = "A step ends when its last host does."
         blocks.append(Plot("steps", "Step times", caption, STEP, STEP_TIME, steps, "points"))
+    blocks += list(_critical_paths(record))[:MAX_SERIES]
     blocks += list(_recorded_values(record))[:MAX_SERIES]
     blocks += [*slowdown_charts(record), *latency_charts(record)]
     flows = own_flows(record)
@@ -221,6 +222,25 @@ def times(record: Record) -> list[Block]:
         caption = "The share of flows that had completed, by the time since each began."
         blocks.append(Plot("completion", "Completion times", caption, FLOW_TIME, DONE, series, "steps"))
     return [*blocks, _flow_table(flows)] if flows else blocks
+
+
+def _critical_paths(record: Record) -> Iterator[Plot]:
+    for number, job in enumerate(record.result.jobs, 1):
+        if not job.compute_s:
+            continue
+        kinds = list(job.step_exposed_s.items())  # the longest first
+        if len(kinds) >= MAX_SERIES:
+            rest = zip(*(parts for _, parts in kinds[MAX_SERIES - 2 :]), strict=True)
+            kinds[MAX_SERIES - 2 :] = [("other kinds", list(map(sum, rest)))]
+        steps = range(1, len(job.step_seconds) + 1)
+        computing = [
+            job.step_seconds[step - 1] - sum(parts[step - 1] for _, parts in kinds) for step in steps
+        ]
+        series = [Series(kind, steps, parts) for kind, parts in [("computing", computing), *kinds]]
+        caption = "Each step's critical path: its computing, and the communication that no computing hides, by kind."
+        yield Plot(
+            f"exposed-{number}", f"Where {job.name}'s time went", caption, STEP, STEP_TIME, series, "bars"
+        )
 
 
 def _recorded_values(record: Record) -> Iterator[Plot]:

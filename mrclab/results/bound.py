@@ -28,6 +28,7 @@ class Demand(NamedTuple):
     job: JobPlanned | None = None
     triggers: TriggersSet | None = None
     is_program: bool = False
+    least_s: float | None = None  # that a job's dependencies allow
 
 
 class Bound:
@@ -172,7 +173,7 @@ class Bound:
     def _job_end_s(self, job: JobPlanned) -> float:
         steps = job.steps
         idle_s = 0.0 if job.overlap else job.compute_s  # before a step's first message
-        end_s = self._start_s + steps * self._chain_s(job)
+        end_s = self._start_s + (self._demand.least_s or 0.0)
         for group in self._groups():
             finish = self._finisher(group)
             size = sum(flow.bytes for pair in group for flow in self._flows[pair])
@@ -184,12 +185,6 @@ class Bound:
                     at_s = finish(at_s + idle_s, size / steps)
                 end_s = max(end_s, at_s)
         return end_s
-
-    def _chain_s(self, job: JobPlanned) -> float:
-        def hops_s(frame_bytes: int) -> list[float]:
-            return [self._ways.one_way_s(leaves, frame_bytes) for leaves in self._leaves.values()]
-
-        return job.spec.kind.chain_s(job.spec, self._ways.fabric, hops_s, LEAST_HEADER_BYTES)
 
     # Streams, and whatever could not have finished
 

@@ -153,6 +153,7 @@ class Digest:
                 self.jobs[name].job if name in self.jobs else None,
                 self.triggers.get(name),
                 members[0].name in self.of_programs,
+                least_s=self.end_of_job(name).least_s,
             )
             for name, members in groups.items()
         }

@@ -29,6 +29,9 @@ def add_bounds(
         if demand.job and demand.job.compute_s and not finished:
             entry.no_bound_reason = "the job did not finish, so its computing cannot be told from its waiting"
             continue
+        if demand.job and finished and demand.least_s is None:
+            entry.no_bound_reason = "its log does not say how long the job's dependencies take"
+            continue
         entry.bound_bps = bound_bps = Bound(capacity, ways, demand).goodput_bps()
         is_brief = finished and 8 * entry.bytes < bound_bps * ways.fabric.base_rtt_s and bool(demand.sizes)
         # A flow that was too quick for its links has been given their rate, so it meets the bound exactly.

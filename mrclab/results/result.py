@@ -138,7 +138,7 @@ class JobResult(Record):
     pattern: str
     hosts: list[str]
     completed: bool
-    verified: bool  # for an all-reduce: every host had the right sums at every step
+    verified: bool  # every host had the right data at every step
     error: str | None
     start_s: float
     seconds: float
@@ -147,6 +147,12 @@ class JobResult(Record):
     step_p99_s: float | None
     step_max_s: float | None
     busbw_bps: float | None
+    # A step's critical path is its computing and its exposed communication. These are means over the steps.
+    compute_s: float | None = None
+    exposed_s: float | None = None
+    exposed_share: float | None = None
+    exposed_by_kind_s: dict[str, float] = Field(default_factory=dict)
+    step_exposed_s: dict[str, list[float]] = Field(default_factory=dict)  # by kind, then by step
 
 
 class ProgramResult(Record):

@@ -3,10 +3,14 @@
 from collections import Counter
 from itertools import pairwise
 from math import ceil
-from statistics import median
+from statistics import fmean, median
 
+from mrclab.inputs.units import format_time
 from mrclab.results.events import JobEnded, JobPlanned, StepEnded
 from mrclab.results.result import JobResult
+from mrclab.workloads.graph.operations import COMPUTE
+
+MAX_KINDS_NAMED = 6
 
 
 class Steps:
@@ -34,9 +38,8 @@ class Steps:
         ranked = sorted(steps)
         p50_s = median(ranked) if ranked else None
         # As NCCL's tests define it: what each host sends in a step, over the time spent communicating.
-        spec = job.spec
-        sent, busy_s = spec.kind.bus_bytes(spec), p50_s and p50_s - spec.kind.silent_s(spec)
-        return JobResult(
+        sent, busy_s = job.bus_bytes, p50_s and p50_s - (job.silent_s or 0.0)
+        result = JobResult(
             name=job.name,
             pattern=job.pattern,
             hosts=list(job.hosts),
@@ -49,5 +52,24 @@ class Steps:
             step_p50_s=p50_s,
             step_p99_s=ranked[ceil(0.99 * len(ranked)) - 1] if ranked else None,
             step_max_s=ranked[-1] if ranked else None,
-            busbw_bps=min(8 * sent / busy_s, job.host_rate_bps) if busy_s and busy_s > 0 else None,
+            busbw_bps=min(8 * sent / busy_s, job.host_rate_bps) if sent and busy_s and busy_s > 0 else None,
         )
+        if steps and end.critical_s:
+            _add_critical_path(result, {kind: parts[: len(steps)] for kind, parts in end.critical_s.items()})
+        return result
+
+
+def _add_critical_path(result: JobResult, by_kind: dict[str, list[float]]) -> None:
+    means_s = {kind: fmean(parts) for kind, parts in by_kind.items()}
+    result.compute_s = means_s.pop(COMPUTE, 0.0)
+    result.exposed_by_kind_s = dict(sorted(means_s.items(), key=lambda item: -item[1]))
+    result.step_exposed_s = {kind: by_kind[kind] for kind in result.exposed_by_kind_s}
+    result.exposed_s = sum(means_s.values())
+    result.exposed_share = result.exposed_s / ((result.exposed_s + result.compute_s) or 1.0)
+
+
+def describe_exposed(job: JobResult) -> str:
+    kinds = list(job.exposed_by_kind_s.items())[:MAX_KINDS_NAMED]
+    named = ", ".join(f"{kind} {format_time(seconds)}" for kind, seconds in kinds)
+    text = f"{job.exposed_share or 0:.1%} of the mean step is exposed communication"
+    return f"{text} ({named})" if named else text

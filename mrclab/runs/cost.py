@@ -13,6 +13,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from mrclab.fabric import health
+from mrclab.hosts.local import PIECE_BYTES
 from mrclab.hosts.metaroce.packets import MAX_FLOWS
 from mrclab.hosts.metaroce.transport import MetaRoce
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
@@ -50,8 +51,13 @@ PRICES = {
     "scanned flow": Price(
         0.15e-6, 0
     ),  # each packet of MetaRoCE's first window looks through its port's flows
-    "tensor byte": Price(0, 0.85),
-    "summed byte": Price(3.5e-9, 0),
+    "local piece": Price(25e-6, 0),
+    "local byte": Price(0.15e-9, 0),
+    "operation": Price(20e-6, 700),  # of a job's graph
+    "operation run": Price(20e-6, 24),
+    "message": Price(25e-6, 0),
+    "tensor byte": Price(0, 1.2),
+    "summed byte": Price(2e-9, 0),
     "outage": Price(650e-6, 8400),  # of one link, in a flap or a storm
     "rerouted entry": Price(6e-6, 0),
     "logged event": Price(160e-6, 600),
@@ -65,7 +71,6 @@ PRICES = {
 
 SAMPLED_PAIRS = 16  # of each entry, whose paths stand for the rest
 ENTRIES_PER_LINK = 6  # about so many table entries, which routing reads again after each change
-SPARE_TENSORS = 5  # the numbers that gradients are drawn from, and the sum that they are checked against
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,26 @@ class _Tally:
             counts[f"{self._lab.switch_name} switch"] = len(fabric.switches)
 
     def add_traffic(self, demand: Demand) -> None:
+        counts = self.counts
+        self.end_s = max(self.end_s, demand.end_s)
+        counts["connection"] += len(demand.local)
+        for each in demand.local:
+            pieces = max(each.bytes / PIECE_BYTES, each.messages)
+            counts["local byte"] += each.bytes
+            counts["local piece"] += pieces
+            counts["logged event"] += min(pieces, 1 + demand.end_s / (SAMPLE_RTTS * self._rtt_s))
+        if demand.pairs:
+            self._add_packets(demand)
+        if job := demand.job:
+            work = job.work
+            counts["operation"] += len(work.order)
+            counts["operation run"] += job.steps * len(work.order)
+            counts["message"] += job.steps * sum(volume.messages for volume in work.volumes.values())
+            if work.holds_tensors:
+                counts["tensor byte"] += work.tensor_bytes
+                counts["summed byte"] += job.steps * work.tensor_bytes
+
+    def _add_packets(self, demand: Demand) -> None:
         counts, fabric, connections = self.counts, self._fabric, len(demand.pairs)
         sampled = [fabric.paths(*pair) for pair in demand.pairs[:: ceil(connections / SAMPLED_PAIRS)]]
         left_s = (self._experiment.timeout or inf) - demand.entry.at
@@ -165,10 +190,6 @@ class _Tally:
         self.end_s = max(self.end_s, demand.end_s - demand.busy_s + busy_s)
         samples = connections * (1 + busy_s / (SAMPLE_RTTS * self._rtt_s))
         counts["logged event"] += 2 * min(packets, samples + connections * demand.messages_each / 2)
-        if (job := demand.job) and job.kind.holds_tensors:
-            processes = 1 if self._lab.traits.one_process else connections
-            counts["tensor byte"] += (2 * connections + processes * SPARE_TENSORS) * job.size
-            counts["summed byte"] += connections * job.steps * job.size
 
     def _first_windows(
         self, demand: Demand, planes_used: float, window_bdps: float, most_packets: float

@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from math import inf
 
+from mrclab.hosts.memory import RemoteRegion
 from mrclab.hosts.work import membership
+from mrclab.results.chain import least_seconds
 from mrclab.results.events import Event, JobEnded, JobPlanned, RankDone, StepEnded, StepStarted
+from mrclab.results.exposed import critical_seconds
 from mrclab.results.result import JobResult
 from mrclab.results.steps import Steps
+from mrclab.results.ways import Ways
 from mrclab.runs.flow import Connection
 from mrclab.runs.session import Session
 from mrclab.workloads.job import JobSpec
@@ -27,12 +31,16 @@ class Job:
             Connection(session, f"{spec.name}/{p.source}-{p.target}", spec.name, p) for p in spec.pairs()
         ]
         call = session.engine.call
-        into = {host: [flow for flow in self.flows if flow.target == host] for host in spec.hosts}
+        into: defaultdict[str, list[int]] = defaultdict(list)
+        for flow in self.flows:
+            into[flow.target].append(flow.remote.qpn)
         self._regions = {
-            host: call(host, membership.join, spec, [f.remote.qpn for f in into[host]]) for host in spec.hosts
+            host: call(host, membership.join, part, into[host]) for host, part in spec.parts().items()
         }
-        for host in spec.hosts:
-            outgoing = {f.local.qpn: self._regions[f.target][host] for f in self.flows if f.source == host}
+        out_of: defaultdict[str, dict[int, RemoteRegion]] = defaultdict(dict)
+        for flow in self.flows:
+            out_of[flow.source][flow.local.qpn] = self._regions[flow.target][flow.source]
+        for host, outgoing in out_of.items():
             call(host, membership.attach, spec.name, outgoing)
         session.listeners[spec.name] = self._on_event
 
@@ -46,8 +54,20 @@ class Job:
 
     def start(self, at_s: float) -> None:
         session, spec = self._session, self.spec
-        host_rate_bps = session.fabric.host_rate_bps(spec.hosts[0])
-        planned = JobPlanned(session.now(), *spec, spec.name, at_s, spec.pair_bytes, host_rate_bps)
+        fabric = session.fabric
+        planned = JobPlanned(
+            session.now(),
+            name=spec.name,
+            pattern=spec.pattern,
+            hosts=spec.hosts,
+            steps=spec.steps,
+            seed=spec.seed,
+            job=spec.name,
+            at_s=at_s,
+            pair_bytes=max(volume.bytes for volume in spec.work.volumes.values()),
+            host_rate_bps=max(map(fabric.host_rate_bps, spec.hosts)) + fabric.local_rate_bps,
+            **spec.outline._asdict(),
+        )
         self._steps = Steps(session.record(planned))
         for flow in self.flows:
             flow.announce(at_s)
@@ -81,12 +101,17 @@ class Job:
 
     def _end(self, end_s: float, error: str | None) -> None:
         assert self._steps is not None
-        session = self._session
+        session, spec = self._session, self.spec
         del session.listeners[self.name]
         verified = error is None and all(self._verdicts)
-        for host in self.spec.hosts:
-            session.engine.call(host, membership.leave, self.name, self._regions[host])
+        timelines = [
+            session.engine.call(host, membership.leave, self.name, self._regions[host]) for host in spec.hosts
+        ]
         for flow in self.flows:
             flow.close(end_s, error, verified)
-        end = session.record(JobEnded(session.now(), self.name, end_s, error, verified))
+        end = JobEnded(session.now(), self.name, end_s, error, verified)
+        end.critical_s = critical_seconds(spec.work, timelines, session.origin_s + self._steps.job.at_s)
+        if error is None:
+            end.least_s = least_seconds(spec, Ways(session.fabric, not session.engine.traits.real_time))
+        session.record(end)
         self.result = self._steps.result(end)

@@ -93,7 +93,7 @@ class Plan:
 
     def load(self) -> Load:
         return Load(
-            flows=sum(len(demand.pairs) for demand in self._demands),
+            flows=sum(len(demand.pairs) + len(demand.local) for demand in self._demands),
             packets=sum(demand.packets for demand in self._demands),
             seconds=self._end_s(program_s=0.0) if self._demands else 0.0,
         )

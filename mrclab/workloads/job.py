@@ -1,113 +1,183 @@
-"""Workloads that go in steps, in which each host waits for what the others send."""
+"""Workloads that go in steps, in which each host waits for what the others send. Each builds a graph."""
 
-from collections.abc import Callable
-from pkgutil import resolve_name
+from functools import cached_property
+from math import inf
 from random import Random
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
 from mrclab.inputs.document import PlacedError
-from mrclab.inputs.schema import Whole, Words
-from mrclab.inputs.units import Size
-from mrclab.workloads.entry import Pair, Traffic, check_count, check_size, named_hosts
-from mrclab.workloads.patterns import PATTERNS
+from mrclab.inputs.plugins import describe_failure, is_plugin, short_name
+from mrclab.inputs.schema import Spec, Whole, Word, Words, below
+from mrclab.inputs.units import Fraction
+from mrclab.workloads.entry import Pair, Traffic, check_count, named_hosts
+from mrclab.workloads.graph.operations import Graph
+from mrclab.workloads.graph.work import Pace, Part, Slowed, Work
 
-MAX_JOB_MESSAGE_BYTES = 2**30
+MAX_STEPS = 1_000_000
+MAX_MESSAGES = 10**9
 
-Hops = Callable[[int], list[float]]  # from a frame's size to its time one way, for each of a job's pairs
+
+class Stepped(NamedTuple):
+    """What is known beforehand of a real program."""
+
+    name: str
+    hosts: tuple[str, ...]
+    steps: int
+
+
+class Outline(NamedTuple):
+    """What the log says of a job's step."""
+
+    size: int = 0
+    compute_s: float = 0.0
+    overlap: bool = False  # whether messages may go while it computes
+    microbatches: int = 4
+    bus_bytes: int = 0  # what one host sends, as NCCL's tests count it. 0 where they have no such figure
+    silent_s: float = 0.0  # the time in which no host communicates
 
 
 class JobSpec(NamedTuple):
-    """What each host is told of a job."""
-
     name: str
     pattern: str
-    hosts: tuple[str, ...]
-    size: int
+    hosts: tuple[str, ...]  # by rank
     steps: int
-    compute_s: float = 0.0
-    overlap: bool = False
-    microbatches: int = 4
-    seed: int = 0
-
-    @property
-    def kind(self) -> type["JobTraffic"]:
-        return cast(type[JobTraffic], resolve_name(PATTERNS[self.pattern]))
-
-    @property
-    def pair_bytes(self) -> int:
-        return self.kind.pair_bytes(self)
+    seed: int
+    outline: Outline
+    pace: Pace
+    work: Work
 
     def pairs(self) -> list[Pair]:
-        return self.kind.pairs_of(self.hosts)
+        return [Pair(self.hosts[source], self.hosts[target]) for source, target in self.work.volumes]
+
+    def parts(self) -> dict[str, Part]:
+        work, hosts = self.work, self.hosts
+        first_busy = next(rank for rank, operations in enumerate(work.ranks) if operations)
+        parts = {
+            host: Part(
+                job=self.name,
+                hosts=hosts,
+                rank=rank,
+                operations=work.ranks[rank],
+                steps=self.steps,
+                pace=self.pace,
+                seed=self.seed,
+                holds_tensors=work.holds_tensors,
+                announces_steps=rank == first_busy,
+                incoming={},
+                outgoing={},
+            )
+            for rank, host in enumerate(hosts)
+        }
+        for (source, target), volume in zip(self.pairs(), work.volumes.values(), strict=True):
+            parts[source].outgoing[target] = parts[target].incoming[source] = volume
+        return parts
+
+
+class Straggler(Spec):
+    host: Word
+    factor: float = Field(ge=1, lt=inf)  # by which its computing takes longer
+    steps: tuple[Whole, ...] | None = None
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _one_or_more(cls, steps: Any) -> Any:
+        return steps if isinstance(steps, list | tuple) else [steps]
 
 
 class JobTraffic(Traffic):
-    """The class methods are given a JobSpec, since a run's figures are worked out from its log alone."""
+    """A subclass declares its keys as fields, and adds one step's operations to a graph in `build`."""
 
     is_job = True
-    word: ClassVar[str]  # its name in PATTERNS
-    rank: ClassVar[str]  # the class that does one host's part, imported only where it runs
     default_steps: ClassVar[int] = 1
-    holds_tensors: ClassVar[bool] = False  # whether its data is real numbers, in memory
 
     hosts: Words | None = None
-    size: Size
-    steps: Whole | None = Field(None, ge=1, le=1_000_000)
+    steps: Whole | None = Field(None, ge=1, le=MAX_STEPS)
+    jitter: Fraction | None = None
+    stragglers: tuple[Straggler, ...] | None = None
 
-    def check_values(self) -> None:
-        check_size(self.size)
-        if self.size > MAX_JOB_MESSAGE_BYTES:
-            raise PlacedError(("size",), "a job's size is at most 1GiB. Use more steps.")
+    @field_validator("stragglers", mode="before")
+    @classmethod
+    def _one_or_more(cls, stragglers: Any) -> Any:
+        return [stragglers] if isinstance(stragglers, dict) else stragglers
+
+    def build(self, graph: Graph, rng: Random) -> None:
+        """`graph.ranks` has an item for each host. Draw only from `rng`."""
+        raise InputError(f"{self.pattern} must define build.")
+
+    def rank_count(self) -> int | None:
+        """If that is fixed, and does not follow from `hosts`."""
+        return None
+
+    def outline(self, work: Work) -> Outline:
+        return Outline(compute_s=work.compute_s, overlap=True)
 
     @property
     def step_count(self) -> int:
         return self.steps or self.default_steps
 
     def members(self, fabric: Fabric) -> list[str]:
-        hosts = named_hosts(fabric, self.hosts)
-        check_count(len(hosts))
-        return hosts
-
-    def settings(self) -> dict[str, Any]:
-        """The fields of its JobSpec that only some jobs have."""
-        return {}
+        hosts, ranks = named_hosts(fabric, self.hosts), self.rank_count()
+        is_listed = self.hosts not in (None, ("all",))
+        if ranks is not None and (len(hosts) < ranks or (is_listed and len(hosts) > ranks)):
+            fix = f"List {ranks:,}." if is_listed else "Use a larger topology."
+            raise PlacedError(("hosts",), f"the job has {ranks:,} ranks, for {len(hosts):,} hosts. {fix}")
+        return hosts[:ranks]
 
     def job(self, fabric: Fabric, seed: int) -> JobSpec:
         assert self.name is not None
         hosts, seed = tuple(self.members(fabric)), Random(f"{seed} {self.name}").getrandbits(32)
-        return JobSpec(self.name, self.word, hosts, self.size, self.step_count, seed=seed, **self.settings())
+        work, pattern = self._work(len(hosts), fabric.topology.mtu, seed), short_name(self.pattern)
+        pace = self._pace(hosts, work, seed)
+        return JobSpec(self.name, pattern, hosts, self.step_count, seed, self.outline(work), pace, work)
 
     def pairs(self, fabric: Fabric, seed: int) -> list[Pair]:
         return self.job(fabric, seed).pairs()
 
-    @classmethod
-    def pairs_of(cls, hosts: tuple[str, ...]) -> list[Pair]:
-        raise NotImplementedError
+    @cached_property
+    def _built(self) -> dict[str, Work]:
+        """A long graph is built only once. Copies of the entry share this, and may have other keys."""
+        return {}
 
-    @classmethod
-    def pair_bytes(cls, job: JobSpec) -> int:
-        """What one host sends to one of its peers in a step."""
-        raise NotImplementedError
+    def _work(self, ranks: int, mtu: int, seed: int) -> Work:
+        key = repr((self.model_dump(), ranks, mtu, seed))
+        if key not in self._built:
+            with below("pattern") if is_plugin(self.pattern) else below():
+                work = Work.of(self._graph(ranks, seed), mtu)
+            check_count(len(work.volumes))
+            if (messages := self.step_count * sum(v.messages for v in work.volumes.values())) > MAX_MESSAGES:
+                raise PlacedError(
+                    ("steps",), f"that makes {messages:,} messages. The limit is {MAX_MESSAGES:,}."
+                )
+            self._built[key] = work
+        return self._built[key]
 
-    @classmethod
-    def pair_messages(cls, job: JobSpec) -> int:
-        """In how many messages."""
-        return 1
+    def _graph(self, ranks: int, seed: int) -> Graph:
+        graph = Graph(ranks)
+        try:
+            self.build(graph, Random(seed))
+        except InputError:
+            raise
+        except Exception as error:
+            if (failure := describe_failure(error)) is None:
+                raise
+            raise InputError(failure) from None
+        return graph
 
-    @classmethod
-    def bus_bytes(cls, job: JobSpec) -> int:
-        """What one host sends in a step, as NCCL's tests count it."""
-        return job.pair_bytes
-
-    @classmethod
-    def silent_s(cls, job: JobSpec) -> float:
-        """The part of a step in which no host communicates."""
-        return 0.0 if job.overlap else job.compute_s
-
-    @classmethod
-    def chain_s(cls, job: JobSpec, fabric: Fabric, hops_s: Hops, header_bytes: int) -> float:
-        """The computing and the messages in one step that can only happen one after another."""
-        return job.compute_s
+    def _pace(self, hosts: tuple[str, ...], work: Work, seed: int) -> Pace:
+        if (self.jitter or self.stragglers) and not work.compute_s:
+            key = "jitter" if self.jitter else "stragglers"
+            raise PlacedError((key,), "this stretches computing, and the job has none. Give it `compute`.")
+        slowed = []
+        for index, each in enumerate(self.stragglers or ()):
+            with below("stragglers", index):
+                if each.host not in hosts:
+                    raise PlacedError(("host",), f"{each.host} is not in this job. Name one like {hosts[0]}.")
+                if each.steps == () or not all(1 <= step <= self.step_count for step in each.steps or ()):
+                    raise PlacedError(("steps",), f"list steps from 1 to {self.step_count}.")
+            steps = None if each.steps is None else frozenset(each.steps)
+            slowed.append(Slowed(hosts.index(each.host), each.factor, steps))
+        return Pace(seed, self.jitter or 0.0, tuple(slowed))

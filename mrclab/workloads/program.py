@@ -11,11 +11,10 @@ from mrclab.inputs.document import PlacedError
 from mrclab.inputs.schema import Words, below
 from mrclab.inputs.units import Time
 from mrclab.workloads.entry import Pair, Traffic, named_hosts
-from mrclab.workloads.job import JobSpec
+from mrclab.workloads.job import MAX_STEPS, Stepped
 
 MAX_PROGRAMS = 256  # in one entry: each is a process
 MAX_COMMAND_CHARACTERS = 8000
-MAX_STEPS = 1_000_000
 PATIENCE_S = 120.0
 
 
@@ -81,9 +80,9 @@ class Program(Traffic):
         paths = (Path(self.folder or ".", word) for word in sorted(words))
         return [path.resolve() for path in paths if os.path.isfile(path)]  # noqa: PTH113  (and on a long word)
 
-    def job(self, fabric: Fabric, seed: int) -> JobSpec:
+    def job(self, fabric: Fabric, seed: int) -> Stepped:
         """As far as it is known beforehand."""
-        return JobSpec(str(self.name), self.pattern, tuple(self.commands(fabric)), 0, MAX_STEPS)
+        return Stepped(str(self.name), tuple(self.commands(fabric)), MAX_STEPS)
 
     def pairs(self, fabric: Fabric, seed: int) -> list[Pair]:
         """It makes its own connections, as it runs."""

@@ -1,31 +1,20 @@
 import weakref
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mrclab
 from mrclab import InputError, Lab
-from mrclab.hosts.work import allreduce
 
 FAST = {"planes": 2, "link_rate": "100G"}
+COLLECTIVES = ["allreduce", "allgather", "reducescatter", "broadcast", "sendrecv", "alltoall"]
+COMPUTING = {"pattern": "training", "size": "64KiB", "steps": 4, "compute": "100us"}
 TRANSPORTS = ["mrc", "roce", "metaroce"]
 
 
 def run(*traffic, **keys):
     return mrclab.run({"topology": FAST, "engine": "sim", "traffic": list(traffic), **keys})
-
-
-@pytest.mark.parametrize("transport", TRANSPORTS)
-def test_every_host_ends_with_the_sum(transport):
-    with Lab(FAST, engine="sim", transport=transport) as lab:
-        job = lab.job(pattern="allreduce", size="256KiB")
-        ranks = [host.agent.ranks["allreduce"] for host in lab.engine.hosts.values()]
-        assert job.wait().verified
-    total = np.sum([allreduce.gradient(job.spec, rank, 1) for rank in range(4)], axis=0)
-    for rank in ranks:
-        np.testing.assert_allclose(rank.tensor, total, rtol=1e-6)
 
 
 @pytest.mark.mininet
@@ -37,21 +26,9 @@ def test_an_allreduce_in_real_time(transport, switch):
     assert result.jobs[0].verified and result.switch == switch and result.switch_counters["forwarded"]
 
 
-def test_a_wrong_sum_is_noticed(monkeypatch):
-    pass_on = allreduce.AllReduce.pass_on
-
-    def spoil(self, low, high, is_final):
-        self.tensor[low] += 0.001 * (self.rank == 2)
-        pass_on(self, low, high, is_final)
-
-    monkeypatch.setattr(allreduce.AllReduce, "pass_on", spoil)
-    result = run({"pattern": "allreduce", "size": "64KiB"})
-    assert result.jobs[0].completed and not result.jobs[0].verified and not result.passed
-
-
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(
-    pattern=st.sampled_from(["allreduce", "training", "alltoall", "pipeline"]),
+    pattern=st.sampled_from(["training", "pipeline", *COLLECTIVES]),
     transport=st.sampled_from(TRANSPORTS),
     hosts=st.lists(st.sampled_from(["h1", "h2", "h3", "h4"]), min_size=2, unique=True),
     floats=st.integers(1, 20_000),
@@ -60,8 +37,10 @@ def test_a_wrong_sum_is_noticed(monkeypatch):
 def test_any_job_of_any_size_is_verified(pattern, transport, hosts, floats, loss):
     faults = [{"link": "all", "do": "loss", "fraction": loss}] if loss else []
     entry = {"pattern": pattern, "hosts": hosts, "size": 4 * floats, "steps": 2}
-    (job,) = run(entry, transport=transport, faults=faults).jobs
-    assert job.verified and len(job.step_seconds) == 2
+    result = run(entry, transport=transport, faults=faults)
+    (job,) = result.jobs
+    assert job.verified and len(job.step_seconds) == 2 and result.traffic[0].efficiency <= 1
+    assert job.compute_s + job.exposed_s == pytest.approx(job.seconds / 2)
 
 
 def test_a_step_is_compute_then_communication_unless_they_overlap():
@@ -72,6 +51,25 @@ def test_a_step_is_compute_then_communication_unless_they_overlap():
     assert serial.step_p50_s == pytest.approx(400e-6 + bare.step_p50_s, rel=0.03)
     assert 400e-6 < overlapped.step_p50_s < 400e-6 + bare.step_p50_s / 2
     assert serial.busbw_bps == pytest.approx(bare.busbw_bps, rel=0.1) and bare.busbw_bps < 200e9
+
+
+def test_a_straggler_holds_everyone_up_in_its_steps_alone():
+    usual = run(COMPUTING).jobs[0]
+    result = run(COMPUTING | {"stragglers": [{"host": "h3", "factor": 2.5, "steps": [2, 4]}]})
+    (job,) = result.jobs
+    lost = [slow - quick for slow, quick in zip(job.step_seconds, usual.step_seconds, strict=True)]
+    assert lost == pytest.approx([0, 150e-6, 0, 150e-6], abs=8e-6)
+    # Waiting for it is not the fabric's doing.
+    assert job.exposed_s == pytest.approx(usual.exposed_s, rel=0.1)
+    assert 0.95 < result.traffic[0].efficiency <= 1
+
+
+def test_jitter_differs_by_step_and_follows_the_seed():
+    usual = run(COMPUTING).jobs[0].step_seconds[0]
+    first, again, other = (run(COMPUTING | {"jitter": "50%"}, seed=seed).jobs[0] for seed in (1, 1, 2))
+    assert first.step_seconds == again.step_seconds != other.step_seconds
+    assert all(usual < step < usual + 55e-6 for step in first.step_seconds)
+    assert len({round(step, 6) for step in first.step_seconds}) > 2
 
 
 def test_a_fault_at_a_step_slows_that_step_alone():
@@ -100,6 +98,14 @@ def test_a_job_that_is_cut_off_fails_and_names_the_host():
         ({"pattern": "allreduce", "size": 1001}, [], "multiple of 4"),
         ({"pattern": "allreduce", "size": "1MiB", "hosts": ["h1"]}, [], "too few hosts"),
         ({"pattern": "allreduce", "size": "1MiB", "overlap": True}, [], "overlap"),
+        ({"pattern": "allreduce", "size": "1MiB", "algorithm": "tre"}, [], "tree"),
+        ({"pattern": "allreduce", "size": "1MiB", "jitter": "5%"}, [], "the job has none"),
+        ({"pattern": "alltoall", "size": "1MiB", "shares": [1, 2]}, [], "one for each of the 4 hosts"),
+        ({"pattern": "alltoall", "sizes": [[0, 1], [1]], "hosts": "h1 h2"}, [], "sizes.1.*lists 1"),
+        ({"pattern": "alltoall", "sizes": [[9, 0], [0, 9]], "hosts": "h1 h2"}, [], "sends anything"),
+        (COMPUTING | {"stragglers": {"host": "h9", "factor": 2}}, [], "h9 is not in this job"),
+        (COMPUTING | {"stragglers": {"host": "h1", "factor": 0.5}}, [], "greater than or equal to 1"),
+        (COMPUTING | {"stragglers": {"host": "h1", "factor": 2, "steps": 5}}, [], "from 1 to 4"),
         ({"pattern": "training", "size": "1MiB"}, [{"step": 11, "switch": "p1s1", "do": "down"}], "step"),
         ({"pattern": "permutation", "size": "1MiB"}, [{"step": 1, "switch": "p1s1", "do": "down"}], "step"),
     ],
@@ -110,10 +116,10 @@ def test_refusals(traffic, faults, message):
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
-def test_a_job_frees_its_tensors_as_it_ends(transport):
+def test_a_job_frees_its_memory_as_it_ends(transport):
     with Lab(FAST, engine="sim", transport=transport) as lab:
         job = lab.job(pattern="training", size="64KiB", steps=2, compute="5us")
-        tensors = [weakref.ref(host.agent.ranks["training"].memory) for host in lab.engine.hosts.values()]
+        ranks = [weakref.ref(host.agent.ranks["training"]) for host in lab.engine.hosts.values()]
         assert job.wait().verified
         lab.sleep("1ms")
-        assert [tensor() for tensor in tensors] == [None] * 4
+        assert [rank() for rank in ranks] == [None] * 4

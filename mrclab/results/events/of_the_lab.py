@@ -6,7 +6,6 @@ from math import inf
 from typing import Any
 
 from mrclab.results.events.base import OPTIONAL, Event
-from mrclab.workloads.job import JobSpec
 
 
 @dataclass
@@ -163,14 +162,15 @@ class JobPlanned(Event):
     seed: int
     job: str
     at_s: float
-    pair_bytes: int
+    pair_bytes: int  # the most that one host sends to one other in a step
     host_rate_bps: float = inf
+    bus_bytes: int | None = None  # what one host sends in a step, as NCCL's tests count it
+    silent_s: float | None = None  # the part of a step in which no host communicates
 
-    @property
-    def spec(self) -> JobSpec:
-        return JobSpec._make(getattr(self, name) for name in JobSpec._fields)._replace(
-            hosts=tuple(self.hosts)
-        )
+    def __post_init__(self) -> None:
+        if self.bus_bytes is None:
+            self.bus_bytes = self.pair_bytes * (len(self.hosts) - 1 if self.pattern == "alltoall" else 1)
+            self.silent_s = 0.0 if self.overlap or self.pattern == "pipeline" else self.compute_s
 
 
 @dataclass
@@ -180,6 +180,8 @@ class JobEnded(Event):
     end_s: float
     error: str | None
     verified: bool
+    least_s: float | None = None  # that its dependencies allow, if it finished
+    critical_s: dict[str, list[float]] = field(default_factory=dict)  # by kind of operation, then by step
 
 
 @dataclass
