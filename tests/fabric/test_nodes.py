@@ -5,6 +5,7 @@ import pytest
 import mrclab
 from mrclab import InputError, Lab
 from mrclab.fabric.graph import load_fabric
+from mrclab.hosts.agent import Agent
 
 MIB = 2**20
 FAST = {"planes": 2, "leaves": 4, "hosts_per_leaf": 2, "link_rate": "100G"}
@@ -91,6 +92,21 @@ def test_immediates_come_in_order_after_their_data_and_mistakes_are_refused():
         qp = lab.connect("h1", "h2")
         qp.post_write(source, target, target_offset=1)
         assert "outside the registered memory" in qp.wait()[0].error
+
+
+@pytest.mark.parametrize(("late", "arrived"), [("100us", b"data"), ("1s", bytes(4))])
+def test_data_waits_a_while_for_the_other_end_to_connect(late, arrived):
+    with Lab(NODES, engine="sim") as lab:
+        call = lab.engine.call
+        source, target = lab.register("h1", b"data"), lab.register("h2", 4)
+        near, far = (call(host, Agent.new_endpoint) for host in ("h1", "h2"))
+        call("h1", Agent.connect, near, far, "early")
+        call("h1", Agent.post_write, near.qpn, 1, source.key, 0, 4, target.address, target.key, None)
+        lab.sleep(late)
+        call("h2", Agent.connect, far, near, "early")
+        lab.sleep("10us")
+        assert target.read() == arrived
+        assert (call("h1", Agent.report, near.qpn).error is None) == (arrived == b"data")
 
 
 def test_latencies_add_to_each_crossing():
