@@ -12,6 +12,7 @@ PATTERNS = {
     "sendrecv": "mrclab.workloads.collective:SendReceive",
     "pipeline": "mrclab.workloads.pipeline:Pipeline",
     "training": "mrclab.workloads.collective:Training",
+    "llm": "mrclab.workloads.llm.entry:Llm",
     "matrix": "mrclab.workloads.listed:Listed",
     "poisson": "mrclab.workloads.poisson:Poisson",
     "program": "mrclab.workloads.program:Program",
