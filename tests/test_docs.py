@@ -44,8 +44,8 @@ def test_the_reading_order_names_every_part_of_the_hosts():
     assert parts == {Path(name).parts[0].removesuffix(".py") for name in named}
 
 
-def save_example(page, language, path):
-    path.write_text(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[-1])
+def save_example(page, language, path, index=-1):
+    path.write_text(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[index])
     return path
 
 
@@ -117,8 +117,8 @@ def test_the_example_transport_on_mininet(spray):
 
 
 def test_the_example_workload(tmp_path):
-    save_example("workloads.md", "python", tmp_path / "arrivals.py")
-    experiment = save_example("workloads.md", "yaml", tmp_path / "arrivals.yaml")
+    save_example("own-workload.md", "python", tmp_path / "arrivals.py", 0)
+    experiment = save_example("own-workload.md", "yaml", tmp_path / "arrivals.yaml", 0)
     assert command("run", experiment, "--out", tmp_path / "run").status == 0
     result = mrclab.Result.load(tmp_path / "run")
     assert len(result.flows) == 50 and all(
@@ -126,3 +126,13 @@ def test_the_example_workload(tmp_path):
     )
     assert 60e-6 < result.flows[-1].start_s < 140e-6 and list(result.plugin_hashes) == ["arrivals.py"]
     assert mrclab.run(tmp_path / "run/experiment.yaml").flows == result.flows
+
+
+def test_the_example_job(tmp_path):
+    save_example("own-workload.md", "python", tmp_path / "server.py")
+    experiment = save_example("own-workload.md", "yaml", tmp_path / "server.yaml")
+    assert command("run", experiment, "--out", tmp_path / "run").status == 0
+    (job,) = mrclab.Result.load(tmp_path / "run").jobs
+    assert job.verified and set(job.exposed_by_kind_s) == {"gradients", "broadcast"}
+    assert "Where server&#39;s time went" in (tmp_path / "run/report.html").read_text()
+    assert mrclab.run(tmp_path / "run/experiment.yaml").jobs == [job]

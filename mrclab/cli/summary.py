@@ -191,7 +191,8 @@ def print_result(result: Result) -> None:
     entries = {entry.name: entry for entry in result.traffic}
     for job in result.jobs:
         bound = describe_efficiency(entries[job.name]) if job.name in entries else ""
-        text = f"{job.name}: {describe_job(job)}" + (f" Goodput: {bound}." if bound else "")
+        name = job.name + (over(entries[job.name]) if job.name in entries else "")
+        text = f"{name}: {describe_job(job)}" + (f" Goodput: {bound}." if bound else "")
         say(text, None if job.verified else "bold red")
     for program in result.programs:
         say(f"{program.name}: {describe_program(program)}", None if program.completed else "bold red")

@@ -52,8 +52,8 @@ def describe_fabric(record: Record) -> str:
     )
 
 
-def _job(job: JobResult | ProgramResult) -> str:
-    text = f"The job {job.name} ran {count(len(job.step_seconds), 'step')} on {count(len(job.hosts), 'host')}"
+def _job(job: JobResult | ProgramResult, transport: str) -> str:
+    text = f"The job {job.name}{transport} ran {count(len(job.step_seconds), 'step')} on {count(len(job.hosts), 'host')}"
     text += f" in {format_time(job.seconds)}{'' if job.completed else ', and did not finish'}."
     if job.step_p50_s is not None and job.step_max_s is not None:
         text += f" The median step took {format_time(job.step_p50_s)}, and the slowest {format_time(job.step_max_s)}."
@@ -64,7 +64,8 @@ def _job(job: JobResult | ProgramResult) -> str:
 
 def _traffic(record: Record) -> str:
     result, flows = record.result, traffic.own_flows(record)
-    told = [_job(job) for job in result.stepped[:MAX_TOLD]]
+    transports = {entry.name: over(entry) for entry in result.traffic}
+    told = [_job(job, transports.get(job.name, "")) for job in result.stepped[:MAX_TOLD]]
     if len(flows) == 1:
         (flow,) = flows
         most_bps = record.fabric.sending_rate_bps(flow.source, flow.target)

@@ -112,9 +112,8 @@ class _Tally:
         self.counts: defaultdict[str, float] = defaultdict(float)
         self.end_s = 0.0  # of the traffic
         self._experiment, self._lab, self._fabric = experiment, lab, lab.fabric
-        self._transport = transport_class(experiment.transport)
         self._rtt_s = base_rtt_s(lab.fabric, lab.traits.real_time)
-        self._host_bdp_bytes = lab.fabric.host_rate_bps("h1") / 8 * self._rtt_s
+        self._host_bdp_bytes = lab.fabric.host_rate_bps(lab.fabric.fastest_host) / 8 * self._rtt_s
 
     def add_fabric(self, end_s: float) -> None:
         counts, fabric = self.counts, self._fabric
@@ -158,13 +157,14 @@ class _Tally:
         left_s = (self._experiment.timeout or inf) - demand.entry.at
         packets = demand.packets * min(left_s / demand.busy_s, 1) if demand.busy_s else 0
         planes_used, window_bdps, most_packets = 1.0, 1.0, inf
-        if issubclass(self._transport, Roce):
-            name, qps = "RoCE", read_settings(self._experiment.transport, fabric).qps
+        spec = demand.entry.transport or self._experiment.first_transport
+        if issubclass(transport_class(spec), Roce):
+            name, qps = "RoCE", read_settings(spec, fabric).qps
             counts["RoCE QP"] += connections * qps
             planes_used, window_bdps = min(qps * demand.sharing / len(fabric.planes), 1), WINDOW_BDPS
             packets *= planes_used if demand.is_stream else 1
             packets = max(packets, connections * demand.messages_each * qps)  # each QP has the immediate
-        elif issubclass(self._transport, MetaRoce):
+        elif issubclass(transport_class(spec), MetaRoce):
             name = "MetaRoCE"
             window_packets = self._host_bdp_bytes / fabric.frame_bytes
             first_packets = min(demand.packets_each, window_packets)
@@ -206,12 +206,12 @@ class _Tally:
         return min(on_wires + queued, at_once), excess - queued
 
     def add_faults(self, end_s: float) -> None:
-        fabric, spec = self._fabric, self._experiment.transport
+        fabric = self._fabric
         for fault in self._experiment.faults:
             if periods := fault.periods(end_s):
                 links = 1 if fault.picks_links else ceil(len(fault.wires(fabric)) / 2)
                 self.counts["outage"] += periods * links
-                if self._transport.needs_routing or spec.convergence is not None:
+                if self._lab.transports.needs_routing:
                     planes = min(links, len(fabric.planes))
                     entries = planes * ENTRIES_PER_LINK * len(fabric.links) / len(fabric.planes)
                     self.counts["rerouted entry"] += 2 * periods * entries

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
+from math import ceil, inf
 from typing import NamedTuple, Self
 
 from mrclab.fabric.graph import Fabric
@@ -48,7 +49,7 @@ class Demand:
             ),
         )
         computing_s = job.steps * job.outline.compute_s if job else 0.0
-        last_s = max(((send.at_s or 0) + (send.duration_s or 0) for send in sends), default=0)
+        last_s = max(((send.at_s or 0) + send.least_s for send in sends), default=0)
         messages = ceil(sum(each.messages for each in crossing) / max(len(pairs), 1))
         return cls(
             entry,
@@ -68,6 +69,16 @@ class Demand:
         return len(self.pairs) * self.packets_each
 
 
+def in_sequence(demands: Sequence[Demand]) -> list[Demand]:
+    """An entry that waits for others ends that much later."""
+    by_name = {demand.entry.name: demand for demand in demands}
+    earlier = {name: by_name.keys() & (demand.entry.after or ()) for name, demand in by_name.items()}
+    for name in TopologicalSorter(earlier).static_order():
+        wait_s = max((by_name[each].end_s for each in earlier[name]), default=0.0)
+        by_name[name] = replace(by_name[name], end_s=wait_s + by_name[name].end_s)
+    return list(by_name.values())
+
+
 def _of_job(job: JobSpec) -> list[Carried]:
     volumes = zip(job.pairs(), job.work.volumes.values(), strict=True)
     return [Carried(pair, job.steps * each.bytes, job.steps * each.messages) for pair, each in volumes]
@@ -79,9 +90,10 @@ def _of_sends(sends: list[Send], fabric: Fabric) -> list[Carried]:
 
     def streamed(send: Send) -> int:
         seconds = (send.duration_s or 0) / sharing
+        offered = (send.duration_s or 0) * (send.rate_bps or inf) / 8
         if fabric.is_local(send.source, send.target):
-            return ceil(seconds * fabric.local_rate_bps / 8)
-        return ceil(seconds / _packet_s(fabric)) * fabric.topology.mtu
+            return ceil(min(seconds * fabric.local_rate_bps / 8, offered))
+        return ceil(min(ceil(seconds / _packet_s(fabric)) * fabric.topology.mtu, offered))
 
     return [Carried(pair, send.size or streamed(send)) for pair, send in zip(pairs, sends, strict=True)]
 

@@ -53,6 +53,11 @@ class Job:
         return 1.0 if self.done else len(self._steps.seconds()) / self.spec.steps if self._steps else 0.0
 
     def start(self, at_s: float) -> None:
+        self._plan(at_s)
+        for host in self.spec.hosts:
+            self._session.engine.call(host, membership.start, self.name, self._session.origin_s + at_s)
+
+    def _plan(self, at_s: float) -> None:
         session, spec = self._session, self.spec
         fabric = session.fabric
         planned = JobPlanned(
@@ -71,8 +76,6 @@ class Job:
         self._steps = Steps(session.record(planned))
         for flow in self.flows:
             flow.announce(at_s)
-        for host in spec.hosts:
-            session.engine.call(host, membership.start, spec.name, session.origin_s + at_s)
 
     def wait(self) -> JobResult:
         """Let the fabric run until the job has completed or failed."""
@@ -83,6 +86,8 @@ class Job:
     def stop(self, reason: str = "stopped") -> None:
         with self._session.engine.lock:
             if not self.done:
+                if self._steps is None:  # it is waiting for another entry, but the log must have it
+                    self._plan(self._session.now())
                 self._end(self._session.now(), reason)
 
     def _on_event(self, event: Event) -> None:

@@ -19,7 +19,7 @@ from mrclab.inputs.units import exact_time
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.cost import Cost, estimate
-from mrclab.runs.demand import Demand
+from mrclab.runs.demand import Demand, in_sequence
 from mrclab.runs.entries import UserEntries
 from mrclab.runs.fault import check_can_follow
 from mrclab.runs.flow import Flow
@@ -85,7 +85,7 @@ class Plan:
     def _demands(self) -> list[Demand]:
         """What a real program will send is not known."""
         known = [entry for entry in self.experiment.traffic if not isinstance(entry, Program)]
-        return [Demand.of(entry, self.fabric, self.experiment.seed) for entry in known]
+        return in_sequence([Demand.of(entry, self.fabric, self.experiment.seed) for entry in known])
 
     @property
     def programs(self) -> list[Program]:

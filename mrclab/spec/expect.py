@@ -22,7 +22,9 @@ from mrclab.inputs.units import (
 from mrclab.results.result import Check
 
 # Each with the largest limit that makes sense as a bare number.
+TIMES_BY_KIND = {"exposed_by_kind_s", "step_exposed_s"}
 SHARES = {
+    "exposed_share": 1,
     "efficiency": 1,
     "fairness": 1,
     "goodput_kept": 2,
@@ -82,6 +84,8 @@ def kind_of(key: str) -> str | None:
     if len(steps) > 1 and (is_metric or steps[-2] in ("bytes_per_plane", "step_seconds")):
         steps.pop()
     name = steps[-1]
+    if not is_metric and TIMES_BY_KIND.intersection(steps):
+        return "time"
     if name.endswith("_bps"):
         return "rate"
     if name.endswith(("_s", "seconds")):

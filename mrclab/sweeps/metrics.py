@@ -31,5 +31,6 @@ def gather(result: Mapping[str, Any]) -> dict[str, float]:
         metrics |= {f"{key}.{how.__name__}": how(numbers) for how in (min, median, max, sum)}
     for section in BY_NAME:
         for index, entry in enumerate(result.get(section, ())):
-            metrics |= _numbers(entry, f"{section}.{entry.get('name', index)}.")
+            by_kind = {f"exposed_{kind}_s": each for kind, each in entry.get("exposed_by_kind_s", {}).items()}
+            metrics |= _numbers(entry | by_kind, f"{section}.{entry.get('name', index)}.")
     return metrics

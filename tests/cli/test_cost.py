@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux'
 FAST = {"link_rate": "100G"}
 SEEDS = {"sweep": {"seed": [1]}}
 SMALL = SEEDS | {"engine": "sim", "traffic": [{"from": "h1", "to": "h3", "size": "4KiB"}]}
-TENSORS = {"engine": "sim", "topology": FAST, "traffic": [{"pattern": "allreduce", "size": "1GiB"}]}
+TENSORS = {"engine": "sim", "topology": FAST, "traffic": [{"pattern": "allreduce", "size": "16MiB"}]}
 MANY_QPS = {
     "engine": "sim",
     "topology": "8x100g",
@@ -31,6 +31,15 @@ FAR = {
     "topology": FAST | {"link_delay": "10ms"},
     "transport": {"name": "roce", "params": {"qps": 4}},
     "traffic": [{"from": "h1", "to": "h3", "size": "192MiB"}],
+}
+TOO_FAR = FAR | {
+    "topology": FAST | {"link_delay": "100ms"},
+    "traffic": [{"from": "h1", "to": "h3", "size": "4GiB"}],
+}
+LONG_GRAPH = {
+    "engine": "sim",
+    "topology": FAST | {"node": {"gpus": 4, "link_rate": "1T"}},
+    "traffic": [{"pattern": "pipeline", "size": 1, "microbatches": 1024}],
 }
 MANY_PATHS = {"engine": "sim", "topology": "8x100g-32", "traffic": [{"pattern": "alltoall", "size": "32KiB"}]}
 
@@ -62,8 +71,8 @@ def capped(tmp_path, experiment, *arguments):
 
 @pytest.mark.parametrize(
     "experiment",
-    [SMALL, MANY_QPS, FAR, MANY_PATHS, TENSORS | {"traffic": [{"pattern": "allreduce", "size": "16MiB"}]}],
-    ids=["small", "QPs", "long links", "paths", "tensors"],
+    [SMALL, MANY_QPS, FAR, MANY_PATHS, TENSORS, LONG_GRAPH],
+    ids=["small", "QPs", "long links", "paths", "tensors", "graph"],
 )
 def test_memory_is_foreseen_within_a_factor_of_two(experiment):
     script = f"import mrclab; mrclab.run({experiment}); print(open('/proc/self/status').read())"
@@ -83,20 +92,20 @@ def test_the_trims_of_an_incast_are_foreseen(leaves, size):
 
 @pytest.mark.parametrize("name", ["run", "versus", "sweep"])
 def test_what_cannot_fit_is_refused_before_anything_is_written(tmp_path, name):
-    done = capped(tmp_path, TENSORS | SEEDS, name)
+    done = capped(tmp_path, TOO_FAR | SEEDS, name)
     assert done.returncode == 1 and "`ulimit -v` leaves" in done.stderr and "--force" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["e.yaml"]
 
 
 def test_a_dry_run_says_that_it_would_be_refused(tmp_path):
-    done = capped(tmp_path, TENSORS, "run", "--dry-run")
+    done = capped(tmp_path, TOO_FAR, "run", "--dry-run")
     assert done.returncode == 0 and "only with --force" in done.stdout
 
 
 @pytest.mark.parametrize(
     "experiment",
-    [TENSORS, MANY_QPS | {"traffic": [{"pattern": "permutation", "size": 1, "connections": 250}]}],
-    ids=["at once", "little by little"],
+    [TOO_FAR, MANY_QPS | {"traffic": [{"pattern": "permutation", "size": 1, "connections": 250}]}],
+    ids=["while running", "while connecting"],
 )
 def test_running_out_anyway_gives_a_message(tmp_path, experiment):
     done = capped(tmp_path, experiment, "run", "--force")

@@ -123,3 +123,20 @@ def test_a_job_frees_its_memory_as_it_ends(transport):
         assert job.wait().verified
         lab.sleep("1ms")
         assert [rank() for rank in ranks] == [None] * 4
+
+
+def test_a_job_can_be_stopped_while_it_waits_for_another():
+    with Lab(FAST, engine="sim") as lab:
+        lab.job(name="first", pattern="allreduce", size="64KiB")
+        lab.job(name="second", pattern="allgather", size="64KiB", after="first").stop()
+        assert lab.wait()
+        assert [(job.name, job.error) for job in lab.finish().jobs] == [
+            ("first", None),
+            ("second", "stopped"),
+        ]
+
+
+def test_slow_flows_one_after_another_get_the_time_that_they_need():
+    write = {"pattern": "write", "from": "h1", "to": "h3", "size": "100kB", "rate": "100kbps"}
+    result = run(*(write | {"name": f"w{n}", "after": f"w{n - 1}" if n else None} for n in range(12)))
+    assert result.passed and result.flows[-1].start_s == pytest.approx(11 * 8, rel=0.05)
