@@ -37,11 +37,12 @@ class Sweep:
                     "a Dask cluster runs only the simulator. Use --engine sim, or leave out --dask."
                 )
             jobs = 1  # in real time, two fabrics would take each other's cores
-        entries = (entry for variant in grid.variants for entry in variant.experiment["traffic"])
-        if dask and any(entry["pattern"] == "program" for entry in entries):
-            raise InputError(
-                "a Dask cluster cannot run programs: its workers lack your folder. Leave out --dask."
-            )
+        patterns = {entry["pattern"] for variant in grid.variants for entry in variant.experiment["traffic"]}
+        for pattern, what in (("program", "programs"), ("chakra", "Chakra traces")):
+            if dask and pattern in patterns:
+                raise InputError(
+                    f"a Dask cluster cannot run {what}: its workers lack your folder. Leave out --dask."
+                )
         self.grid, self.dask, self.force = grid, dask, force
         self.jobs = jobs if dask else jobs or cores()
         self.folder = SweepFolder(user_path(out), grid)

@@ -18,6 +18,8 @@ from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import ExperimentSource, Overrides, experiment_document
 from mrclab.sweeps.axes import SEED, Axes, Choice, Label, Over, describe, read_axes
 from mrclab.sweeps.sources import digest, file_digest, installed
+from mrclab.workloads.program import Program
+from mrclab.workloads.traces.chakra import Chakra
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,8 @@ class _Planner:
                 entry["pattern"] = self.short_plugin(entry["pattern"])
             if entry["pattern"] == "program":
                 entry["folder"] = self.short(Path(entry["folder"]))
+            if entry["pattern"] == "chakra":
+                entry |= {key: self.short(Path(entry[key])) for key in ("file", "groups") if key in entry}
         if experiment.entries:
             data["entries"] = self.short_plugin(experiment.entries)
         return data | ({"p4": self.short(Path(experiment.p4))} if experiment.p4 else {})
@@ -182,13 +186,14 @@ class _Planner:
         plugins = {plugin_path(name): plugin_hash(name) for name in plan.experiment.plugins}
         hashes = {p4: lab.setup.program.source_hash, **plugins}
         self.sources |= {self.short(path): value for path, value in hashes.items()}
-        scripts = {self.short(path): file_digest(path) for entry in plan.programs for path in entry.files()}
-        self.sources |= scripts
+        readers = [entry for entry in plan.experiment.traffic if isinstance(entry, Program | Chakra)]
+        files = {self.short(path): file_digest(path) for entry in readers for path in entry.files()}
+        self.sources |= files
         chosen = {"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)}
         essence = {
             "engine": lab.engine_name,
             "switch": lab.switch_name,
-            "p4": [*hashes.values(), *scripts.values()],
+            "p4": [*hashes.values(), *files.values()],
             SEED: None,
         }
         return Variant(

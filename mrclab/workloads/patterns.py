@@ -14,6 +14,8 @@ PATTERNS = {
     "training": "mrclab.workloads.collective:Training",
     "llm": "mrclab.workloads.llm.entry:Llm",
     "matrix": "mrclab.workloads.listed:Listed",
+    "goal": "mrclab.workloads.traces.goal:Goal",
+    "chakra": "mrclab.workloads.traces.chakra:Chakra",
     "poisson": "mrclab.workloads.poisson:Poisson",
     "program": "mrclab.workloads.program:Program",
 }

@@ -1,0 +1,1 @@
+"""Jobs that replay traces which other tools wrote."""
