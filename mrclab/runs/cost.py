@@ -188,7 +188,9 @@ class _Tally:
         counts["byte in flight"] += flying_bytes
         busy_s = demand.busy_s if demand.is_stream else demand.busy_s / planes_used
         self.end_s = max(self.end_s, demand.end_s - demand.busy_s + busy_s)
-        samples = connections * (1 + busy_s / (SAMPLE_RTTS * self._rtt_s))
+        alone_rtts = demand.packets_each * fabric.frame_bytes / self._host_bdp_bytes / planes_used
+        lifetime_rtts = min(busy_s / self._rtt_s, demand.sharing * alone_rtts)
+        samples = connections * (1 + lifetime_rtts / SAMPLE_RTTS)
         counts["logged event"] += 2 * min(packets, samples + connections * demand.messages_each / 2)
 
     def _first_windows(

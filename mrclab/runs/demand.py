@@ -18,6 +18,7 @@ class Carried(NamedTuple):
     pair: Pair
     bytes: int
     messages: int = 0  # that the receiver is told of, which only a job's are
+    at_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Demand:
     pairs: list[Pair]  # one per connection across the fabric
     packets_each: int  # on average
     messages_each: int
-    sharing: int  # how many of those the busiest host sends or receives
+    sharing: int  # how many of those the busiest host sends or receives at once
     local: list[Carried]  # the connections within nodes
     busy_s: float  # at the least: if the busiest host's links were always full
     end_s: float
@@ -56,7 +57,7 @@ class Demand:
             pairs,
             packets_each=max(ceil(sum(packets) / max(len(pairs), 1)), messages),
             messages_each=messages,
-            sharing=int(_busiest(pairs, [1] * len(pairs))),
+            sharing=_most_together(crossing, fabric.base_rtt_s),
             local=local,
             busy_s=busy_s,
             end_s=entry.at + max(computing_s + busy_s, last_s) + fabric.base_rtt_s,
@@ -95,7 +96,18 @@ def _of_sends(sends: list[Send], fabric: Fabric) -> list[Carried]:
             return ceil(min(seconds * fabric.local_rate_bps / 8, offered))
         return ceil(min(ceil(seconds / _packet_s(fabric)) * fabric.topology.mtu, offered))
 
-    return [Carried(pair, send.size or streamed(send)) for pair, send in zip(pairs, sends, strict=True)]
+    return [
+        Carried(pair, send.size or streamed(send), at_s=send.at_s or 0.0)
+        for pair, send in zip(pairs, sends, strict=True)
+    ]
+
+
+def _most_together(carried: list[Carried], rtt_s: float) -> int:
+    """Connections are taken to meet if they start in the same round trip."""
+    starting = defaultdict(list)
+    for each in carried:
+        starting[each.at_s // rtt_s].append(each.pair)
+    return int(max((_busiest(pairs, [1] * len(pairs)) for pairs in starting.values()), default=0))
 
 
 def _packet_s(fabric: Fabric) -> float:
