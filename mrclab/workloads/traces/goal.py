@@ -9,7 +9,7 @@ from mrclab.workloads.graph import Graph
 from mrclab.workloads.graph.work import Work
 from mrclab.workloads.traces.goal_matching import CHOSEN
 from mrclab.workloads.traces.goal_text import parse_goal
-from mrclab.workloads.traces.replay import REMEMBERED_TRACES, Replay
+from mrclab.workloads.traces.replay import REMEMBERED_TRACES, Replay, collector_paused
 from mrclab.workloads.traces.trace import Trace
 
 ANY_MTU = 4096  # whether a graph can end does not depend on it
@@ -24,7 +24,8 @@ class Goal(Replay):
     @classmethod
     def check_text(cls, text: str, name: str) -> None:
         try:
-            _checked(text)
+            with collector_paused():
+                _checked(text)
         except InputError as error:
             before, _, rest = str(error).partition("line ")
             raise InputError(f"{name}: {error}" if before else f"{name}:{rest}") from None
