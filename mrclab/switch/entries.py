@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from mrclab.errors import InputError, suggest
 from mrclab.fabric.program import Entry, Match, Prefix, Range, Ternary
-from mrclab.switch.schema import Key, KeySpec, Row, TableSpec
+from mrclab.switch.schema import INDIRECT, Key, KeySpec, Row, TableSpec
 
 
 def to_key(table: TableSpec, match: Mapping[str, Match], priority: int) -> Key:
@@ -59,6 +59,12 @@ def to_entry(table: TableSpec, key: Key, row: Row) -> Entry:
         name: value & (1 << w) - 1 for (name, w), value in zip(action.widths.items(), row[1:], strict=False)
     }
     return Entry(table.name, match, action.name, params, priority)
+
+
+def to_entries(table: TableSpec, key: Key, row: Row) -> list[Entry]:
+    """One for each member, if the row points to a group."""
+    rows = [member.row for member in row[1].members] if row[0] == INDIRECT else [row]
+    return [to_entry(table, key, each) for each in rows]
 
 
 def _check_names(

@@ -1,6 +1,5 @@
 """What the generated code calls, and the meters that it runs."""
 
-import logging
 from struct import Struct
 from typing import NamedTuple, NoReturn
 
@@ -67,10 +66,10 @@ def _fail(message: str) -> NoReturn:
     raise MrclabError(message)
 
 
-def _log(template: str, values: list[int]) -> None:
+def _formatted(template: str, values: list[int]) -> str:
     for value in values:
         template = template.replace("{}", str(value) if value.bit_length() <= 1024 else hex(value), 1)
-    logging.getLogger("mrclab.switch").info("%s", template)
+    return template
 
 
 def namespace(messages: list[str]) -> dict[str, object]:
@@ -87,6 +86,6 @@ def namespace(messages: list[str]) -> dict[str, object]:
         "quotient": lambda a, b: a // b if a >= 0 and b > 0 else 0,
         "remainder": lambda a, b: a % b if a >= 0 and b > 0 else 0,
         "fail": _fail,
-        "log": _log,
+        "formatted": _formatted,
         **{f"hash_{name}": algorithm.function for name, algorithm in ALGORITHMS.items()},
     }

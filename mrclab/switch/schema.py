@@ -12,6 +12,7 @@ from mrclab.switch.generator.layout import Layout
 DROP_PORT = 511
 PRIORITY_QUEUES = 8  # as `simple_switch_grpc -- --priority-queues 8`: all that v1model's field can name
 ONE_PACKET = 1 << 64
+_IS_INDIRECT = {"simple": False, "indirect": True, "indirect_ws": True}
 
 T = TypeVar("T")
 # An exact table's key is its value, or a tuple of its values. The others have a pair per field (value and
@@ -19,6 +20,9 @@ T = TypeVar("T")
 Key = Any
 # The number of an action within its table, its arguments, and the entry's `Direct` if the table has any.
 Row = tuple[Any, ...]
+NO_ACTION: Row = (-1,)
+# In place of an action's number, in a table with an action profile. A `Group` follows it.
+INDIRECT = -2
 
 
 class Names(dict[str, T], Generic[T]):
@@ -66,6 +70,12 @@ class ActionSpec:
     widths: dict[str, int]  # of its parameters, in order
 
 
+@dataclass(frozen=True)
+class ProfileSpec:
+    name: str
+    has_selector: bool
+
+
 @dataclass(eq=False)
 class TableSpec:
     name: str
@@ -75,6 +85,8 @@ class TableSpec:
     size: int
     has_counter: bool
     meter: ArraySpec | None
+    profile: ProfileSpec | None = None
+    has_timeouts: bool = False
     default: Row | None = None
     default_is_const: bool = False
     const_rows: dict[Key, Row] | None = None
@@ -118,6 +130,11 @@ class Schema:
             counts_bytes = node["type"].one_of({"bytes": True, "packets": False}, "meter type")
             size = 0 if node["is_direct"].flag() else node["size"].integer()
             group[name] = ArraySpec(name, len(group), size, counts_bytes=counts_bytes)
+        self.profiles = {
+            name: ProfileSpec(name, node["selector"].present)
+            for control in root["pipelines"]
+            for name, node in control["action_profiles"].by_name().items()
+        }
         self.tables: dict[str, TableSpec] = {}
         for control in root["pipelines"]:
             for name, node in control["tables"].by_name().items():
@@ -133,10 +150,7 @@ class Schema:
         self.meter_names = Names("meter", self.meters.items())
 
     def _table(self, node: Node) -> TableSpec:
-        if node["type"].text() != "simple":
-            raise node.unsupported("action profiles and action selectors")
-        if node["support_timeout"].flag():
-            raise node.unsupported("idle timeouts (support_timeout)")
+        is_indirect = node["type"].one_of(_IS_INDIRECT, "table type")
         actions = []
         for number, reference in enumerate(node["action_ids"]):
             action = reference.one_of(self._actions, "action id")
@@ -154,6 +168,8 @@ class Schema:
             size=node["max_size"].integer(),
             has_counter=node["with_counters"].flag(),
             meter=meter.one_of(self._direct_meters, "direct meter") if meter.present else None,
+            profile=node["action_profile"].one_of(self.profiles, "action profile") if is_indirect else None,
+            has_timeouts=node["support_timeout"].flag(),
         )
         if table.kind == "lpm" and sum(key.kind == "lpm" for key in table.keys) > 1:
             raise node.malformed("a table can have only one lpm key")

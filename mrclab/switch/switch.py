@@ -1,18 +1,25 @@
 """One switch: the state that a pipeline's code runs on, and the means to change it."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from random import Random
 
 from mrclab.errors import InputError
 from mrclab.fabric.program import Count, Entry
-from mrclab.switch.entries import to_entry, to_key, to_row
+from mrclab.switch.entries import to_entries, to_key, to_row
 from mrclab.switch.pipeline import Pipeline, Process
+from mrclab.switch.profiles import Group, Member
 from mrclab.switch.replication import Replica, Replicator
 from mrclab.switch.runtime import Meter, Rates
-from mrclab.switch.schema import ONE_PACKET, ArraySpec
+from mrclab.switch.schema import INDIRECT, ONE_PACKET, ArraySpec
 from mrclab.switch.tables import Direct, Table, new_table
+
+OnLog = Callable[[str], None]
+OnDigest = Callable[[str, list[int]], None]
+
+_logger = logging.getLogger("mrclab.switch")
 
 
 class State:
@@ -21,6 +28,8 @@ class State:
     def __init__(self, pipeline: Pipeline, seed: int) -> None:
         schema = pipeline.schema
         self.random = Random(seed)
+        self.on_log: OnLog = partial(_logger.info, "%s")
+        self.on_digest: OnDigest = partial(_logger.info, "digest %s: %s")
         self.tables = {
             spec.number: new_table(spec) for spec in schema.tables.values() if spec.name in schema.table_names
         }
@@ -51,6 +60,24 @@ class Switch:
         self.clone_sessions = self.state.clone_sessions
         self._schema = pipeline.schema
 
+    @property
+    def on_log(self) -> OnLog:
+        """Is given each line of `log_msg`. Until it is set, they go to the logger `mrclab.switch`."""
+        return self.state.on_log
+
+    @on_log.setter
+    def on_log(self, callback: OnLog) -> None:
+        self.state.on_log = callback
+
+    @property
+    def on_digest(self) -> OnDigest:
+        """Is given each digest's name and the values of its fields. Until it is set, they are logged."""
+        return self.state.on_digest
+
+    @on_digest.setter
+    def on_digest(self, callback: OnDigest) -> None:
+        self.state.on_digest = callback
+
     def table(self, name: str) -> Table:
         return self.state.tables[self._schema.table_names[name].number]
 
@@ -58,6 +85,20 @@ class Switch:
         spec = self._schema.table_names[entry.table]
         key, row = to_key(spec, entry.match, entry.priority), to_row(spec, entry.action, entry.params)
         self.state.tables[spec.number].insert(key, row)
+
+    def insert_group(self, members: Sequence[Entry]) -> None:
+        """Makes one entry of several with the same key. The table's selector picks among their actions."""
+        if not members:
+            raise InputError("A group needs at least one member.")
+        table = self.table(members[0].table)
+        spec = table.spec
+        if not (spec.profile and spec.profile.has_selector):
+            raise InputError(f"{spec.name} has no action selector, so each entry has only one action.")
+        keys = {to_key(spec, entry.match, entry.priority) for entry in members}
+        if len(keys) > 1 or any(self.table(entry.table) is not table for entry in members):
+            raise InputError(f"{spec.name}: the members of a group need the same table, key and priority.")
+        rows = [to_row(spec, entry.action, entry.params) for entry in members]
+        table.insert(keys.pop(), (INDIRECT, Group(Member(*each) for each in enumerate(rows))))
 
     def modify(self, entry: Entry) -> None:
         table = self.table(entry.table)
@@ -76,8 +117,28 @@ class Switch:
         table.set_default(to_row(table.spec, entry.action, entry.params))
 
     def entries(self, table: str) -> list[Entry]:
+        """A group is listed as one entry for each member."""
         found = self.table(table)
-        return [to_entry(found.spec, key, row) for key, row in found.rows.items()]
+        return [entry for key, row in found.rows.items() for entry in to_entries(found.spec, key, row)]
+
+    def set_idle_timeout(self, entry: Entry, timeout_ticks: int, now: int) -> None:
+        """Starts the timer of an entry that is in its table. With a timeout of 0, it is never idle."""
+        table = self.table(entry.table)
+        if not table.spec.has_timeouts:
+            raise InputError(f"{table.spec.name} has no idle timeouts. Give it `support_timeout = true`.")
+        if timeout_ticks < 0:
+            raise InputError(f"{table.spec.name}: an idle timeout cannot be negative.")
+        direct: Direct = table.row(to_key(table.spec, entry.match, entry.priority))[-1]
+        direct.hit_at, direct.timeout_ticks = now, timeout_ticks
+
+    def idle_entries(self, now: int) -> list[Entry]:
+        """Those that no packet has hit for their timeout or longer. They stay until they are deleted."""
+        return [
+            entry
+            for table in self.state.tables.values()
+            for key in table.idle_keys(now)
+            for entry in to_entries(table.spec, key, table.rows[key])[:1]
+        ]
 
     def table_names(self) -> list[str]:
         return [table.spec.name for table in self.state.tables.values()]
@@ -104,6 +165,20 @@ class Switch:
     def register(self, name: str, index: int) -> int:
         spec = _checked(self._schema.register_names[name], index)
         return self.state.registers[spec.number].get(index, 0)
+
+    def register_cells(self, name: str) -> dict[int, int]:
+        """The cells of a register array that are not zero."""
+        cells = self.state.registers[self._schema.register_names[name].number]
+        return {index: value for index, value in sorted(cells.copy().items()) if value}
+
+    def register_names(self) -> list[str]:
+        return list(self._schema.registers)
+
+    def set_register(self, name: str, index: int, value: int) -> None:
+        spec = _checked(self._schema.register_names[name], index)
+        if value >> spec.width:
+            raise InputError(f"{spec.name}: {value:#x} does not fit in its {spec.width} bits.")
+        self.state.registers[spec.number][index] = value
 
     def set_meter(self, name: str, index: int, rates: Rates | None) -> None:
         spec = _checked(self._schema.meter_names[name], index)

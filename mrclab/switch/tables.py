@@ -13,11 +13,9 @@ from typing import NamedTuple, TypeVar
 from mrclab.errors import InputError
 from mrclab.switch.entries import to_entry
 from mrclab.switch.runtime import Meter
-from mrclab.switch.schema import Key, Row, TableSpec
+from mrclab.switch.schema import NO_ACTION, Key, Row, TableSpec
 
 T = TypeVar("T")
-
-NO_ACTION: Row = (-1,)
 
 
 class DuplicateEntryError(InputError):
@@ -34,10 +32,12 @@ class TableRefusedError(InputError):
 
 @dataclass(slots=True)
 class Direct:
-    """The counter and meter that belong to one entry."""
+    """The counter, meter and idle timer that belong to one entry."""
 
     count: int = 0
     meter: Meter = field(default_factory=Meter)
+    hit_at: int = 0  # or when the timeout was set, if that was later
+    timeout_ticks: int = 0  # 0 for never
 
 
 @lru_cache(maxsize=4096)
@@ -53,7 +53,7 @@ class Table:
         self.spec = spec
         self.rows: dict[Key, Row] = {}
         self.default = spec.default or NO_ACTION
-        self.has_direct = spec.has_counter or spec.meter is not None
+        self.has_direct = spec.has_counter or spec.meter is not None or spec.has_timeouts
         for key, row in (spec.const_rows or {}).items():
             self._store(key, (*row, Direct()) if self.has_direct else row)
 
@@ -93,6 +93,12 @@ class Table:
             raise MissingEntryError(f"{self._describe(key)} is not there.")
         return self.rows[key]
 
+    def idle_keys(self, now: int) -> list[Key]:
+        if not self.spec.has_timeouts:
+            return []
+        rows = list(self.rows.items())
+        return [key for key, row in rows if 0 < row[-1].timeout_ticks <= now - row[-1].hit_at]
+
     def _constant(self) -> TableRefusedError:
         return TableRefusedError(f"{self.spec.name}: its entries are constant.")
 
@@ -101,7 +107,7 @@ class Table:
         return f"{self.spec.name}: the entry for {dict(match)}"
 
     def _store(self, key: Key, row: Row) -> None:
-        self.rows[_shared(key)] = row if self.has_direct else _shared(row)
+        self.rows[_shared(key)] = row if self.has_direct or self.spec.profile else _shared(row)
 
     def _remove(self, key: Key) -> None:
         del self.rows[key]

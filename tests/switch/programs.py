@@ -76,6 +76,7 @@ class Program:
 
     def __init__(self, **headers):
         self.ingress, self.egress, self.states, self.tables = [], [], [], {}
+        self.profiles = []
         self.json = {
             "__meta__": {"version": [2, 23]},
             "errors": [[name, number] for number, name in enumerate(ERRORS)],
@@ -148,7 +149,22 @@ class Program:
                 "action_entry_const": const_default,
             },
         } | more
+        if "action_profile" in more:
+            del self.tables[name]["default_entry"]
         return self.tables[name]
+
+    def profile(self, name, algorithm=None, fields=()):
+        """An action profile, or with an algorithm a selector. Gives the options of a table that uses it."""
+        selector = {"algo": algorithm, "input": [value(field) for field in fields]}
+        node = {"name": name, "id": len(self.profiles), "max_size": 64}
+        self.profiles.append(node | ({"selector": selector} if algorithm else {}))
+        return {"type": "indirect_ws" if algorithm else "indirect", "action_profile": name}
+
+    def digest(self, name, *fields):
+        """The call that sends it."""
+        lists = self.json.setdefault("learn_lists", [])
+        lists.append({"name": name, "id": len(lists) + 1, "elements": [value(field) for field in fields]})
+        return call("generate_digest", 0, len(lists))
 
     def _link(self, steps, following, control):
         for step in reversed(steps):
@@ -176,6 +192,7 @@ class Program:
                 self.add("pipelines", name, tables=[], conditionals=[], action_profiles=[])
                 control = self.json["pipelines"][-1]
                 control["init_table"] = self._link(steps, None, control)
+            self.json["pipelines"][0]["action_profiles"] = self.profiles
         return self.json
 
     def text(self):

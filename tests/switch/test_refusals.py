@@ -45,13 +45,12 @@ def primitive(document):
 @pytest.mark.parametrize(
     ("part", "change", "message"),
     [
-        (lambda d: d, {"learn_lists": [{"name": "l"}]}, "does not support digests"),
         (lambda d: d, {"extern_instances": [{"name": "e"}]}, "does not support externs"),
         (lambda d: d, {"novelties": [1]}, "does not support the section 'novelties'"),
         (lambda d: d, {"__meta__": {"version": [3, 0]}}, "version 3"),
         (lambda d: d, {"parsers": []}, "none is called 'parser'"),
-        (table, {"type": "indirect_ws"}, r"tables\[t\]: .* action selectors"),
-        (table, {"support_timeout": True}, "idle timeouts"),
+        (table, {"type": "indirect_ws"}, r"tables\[t\].action_profile: expected a"),
+        (primitive, call("generate_digest", 0, 1), "not the id of a learn list"),
         (table, {"next_tables": {"put": "t"}}, "a loop in a control"),
         (table, {"next_tables": {"put": "nowhere"}}, "no table or condition 'nowhere'"),
         (lambda d: table(d)["key"][0], {"match_type": "selector"}, "match kind 'selector'"),

@@ -4,15 +4,20 @@ from graphlib import CycleError, TopologicalSorter
 
 from mrclab.switch.document import Node
 from mrclab.switch.generator import algebra as alg
-from mrclab.switch.generator.ir import ZERO, Assign, Block, Expr, If, code, const, first_of, slots, var
-from mrclab.switch.generator.layout import EXITED
+from mrclab.switch.generator.ir import ZERO, Assign, Block, Do, Expr, If, code, const, first_of, slots, var
+from mrclab.switch.generator.layout import EXITED, NOW
 from mrclab.switch.generator.operands import Operands
 from mrclab.switch.generator.primitives import Primitives, counted, metered
-from mrclab.switch.schema import ActionSpec, TableSpec
+from mrclab.switch.schema import INDIRECT, ActionSpec, TableSpec
 
 _END = ""
 # A node that two branches share without joining there is lowered once for each.
 MAX_LOWERED_NODES = 20_000
+
+
+def _may_have_no_action(spec: TableSpec) -> bool:
+    """It has no default, or may meet an empty group."""
+    return spec.default is None or spec.profile is not None
 
 
 class Control:
@@ -33,6 +38,10 @@ class Control:
         self.lowered = 0
 
     def lower(self) -> Block:
+        is_ingress = self.node["name"].text() == "ingress"
+        return self.primitives.with_digests(self._whole) if is_ingress else self._whole()
+
+    def _whole(self) -> Block:
         return [*self._sequence(self._target(self.node["init_table"]), _END), Assign(EXITED.text, ZERO)]
 
     def _target(self, name: Node) -> str:
@@ -54,7 +63,7 @@ class Control:
             key: self._target(following[key] if following.has(key) else table["base_default_next"])
             for key in outcomes
         }
-        if not by_hit and self.primitives.schema.tables[name].default is None:
+        if not by_hit and _may_have_no_action(self.primitives.schema.tables[name]):
             successors["__NO_ACTION__"] = self._target(table["base_default_next"])
         return successors
 
@@ -107,13 +116,13 @@ class Control:
         elif spec.keys and "__HIT__" not in self.successors[name]:
             # Hit or miss, the row says what to do, so one copy of the actions serves both.
             choose = If(missed, [take_default], self._direct_resources(spec, row))
-            return [self._lookup(spec, row), choose, *self._dispatch(spec, row, spec.default is None)]
+            return [self._lookup(spec, row), choose, *self._dispatch(spec, row, _may_have_no_action(spec))]
         else:
-            on_miss = [take_default, *self._dispatch(spec, row, spec.default is None)]
+            on_miss = [take_default, *self._dispatch(spec, row, _may_have_no_action(spec))]
         on_miss += self._after(name, "__MISS__")
         if not spec.keys:
             return on_miss
-        on_hit = self._direct_resources(spec, row) + self._dispatch(spec, row, False)
+        on_hit = self._direct_resources(spec, row) + self._dispatch(spec, row, spec.profile is not None)
         return [self._lookup(spec, row), If(missed, on_miss, on_hit + self._after(name, "__HIT__"))]
 
     def _lookup(self, spec: TableSpec, row: Expr) -> Assign:
@@ -131,10 +140,21 @@ class Control:
 
     def _direct_resources(self, spec: TableSpec, row: Expr) -> Block:
         block: Block = [counted("{}[-1].count", row)] if spec.has_counter else []
+        if spec.has_timeouts:
+            block.append(Do(code("{}[-1].hit_at = {}", row, NOW)))
         if spec.meter:
             run, colour = metered(spec.meter, code("{}[-1].meter", row))
             block += [run, self.layout.field(self.meters[spec.meter.name]["result_target"]).store(colour)]
         return block
+
+    def _member(self, spec: TableSpec, row: Expr) -> Block:
+        """Replaces a row that points to a group with the row of one of its members."""
+        if not spec.profile:
+            return []
+        selector = self.node["action_profiles"].named(spec.profile.name)["selector"]
+        flow_hash = alg.bits(Operands(self.layout).calculation(selector), 0, 32) if selector.present else ZERO
+        is_indirect = code(f"{{}}[0] == {INDIRECT}", row, low=0, high=1)
+        return [If(is_indirect, [Assign(row.text, code("{}[1].choose({})", row, flow_hash))])]
 
     def _dispatch(self, spec: TableSpec, row: Expr, may_have_no_action: bool) -> Block:
         chosen = code("{}[0]", row, low=-1, high=len(spec.action_list))
@@ -148,7 +168,7 @@ class Control:
                 (alg.compare("==", chosen, const(action.number)), self._run(spec, action, parameters))
             )
         if may_have_no_action or not cases:
-            return first_of(cases, self._after(spec.name, "__NO_ACTION__"))
+            return self._member(spec, row) + first_of(cases, self._after(spec.name, "__NO_ACTION__"))
         return first_of(cases[:-1], cases[-1][1])
 
     def _run(self, spec: TableSpec, action: ActionSpec, parameters: list[Expr]) -> Block:

@@ -31,6 +31,7 @@ _NEXT_ROUND = var("next_round_at", 0, alg.ones(32))
 # BMv2 would hang on a loop that never ends.
 MAX_ROUNDS = 1_000_000
 _ROUNDS = var("action_rounds", 0, MAX_ROUNDS)
+_DIGEST = var("digest_list", 0, alg.ones(16))
 
 
 def counted(cell: str, *args: Expr) -> Do:
@@ -44,6 +45,8 @@ class Primitives:
         self.schema = schema
         self.calculations = root["calculations"].by_name()
         self.field_lists = {0} | {node["id"].integer() for node in root["field_lists"]}
+        self.digests = {node["id"].integer(1, _DIGEST.high): node for node in root["learn_lists"]}
+        self._may_digest = False
         self.messages: list[str] = []  # the generated code refers to them by number
         self.operands = Operands(layout)
         self._by_name: dict[str, tuple[int, Callable[..., Block]]] = {
@@ -76,6 +79,7 @@ class Primitives:
             "assert": (1, self._assert),
             "assume": (1, self._assert),
             "log_msg": (2, self._log),
+            "generate_digest": (2, self._digest),
         }
 
     def action(self, calls: list[Node], parameters: Sequence[Expr] = ()) -> Block:
@@ -292,7 +296,30 @@ class Primitives:
 
     def _log(self, template: Node, vector: Node) -> Block:
         values = [self.operands.number(value) for value in vector["value"]]
-        return [Do(code(f"log({self._message(template['value'].text())}, [{slots(len(values))}])", *values))]
+        message = self._message(template["value"].text())
+        return [Do(code(f"state.on_log(formatted({message}, [{slots(len(values))}]))", *values))]
+
+    def _digest(self, receiver: Node, learn_list: Node) -> Block:
+        if not self._may_digest:
+            raise learn_list.malformed("v1model sends a digest only from ingress; move the call there")
+        number = self.operands.number(learn_list)
+        if not number.is_const or number.low not in self.digests:
+            raise learn_list.malformed("this is not the id of a learn list")
+        return [Assign(_DIGEST.text, number)]
+
+    def with_digests(self, lower_ingress: Callable[[], Block]) -> Block:
+        """As in BMv2, only the last call counts, and its fields are read when ingress ends."""
+        self._may_digest = True
+        ingress = lower_ingress()
+        self._may_digest = False
+        if not self.digests:
+            return ingress
+        cases: list[tuple[Expr, Block]] = []
+        for number, node in self.digests.items():
+            values = [Operands(self.layout).number(element) for element in node["elements"]]
+            send = f"state.on_digest({self._message(node['name'].text())}, [{slots(len(values))}])"
+            cases.append((alg.compare("==", _DIGEST, const(number)), [Do(code(send, *values))]))
+        return [Assign(_DIGEST.text, ZERO), *ingress, *first_of(cases)]
 
 
 def metered(spec: ArraySpec, meter: Expr) -> tuple[Assign, Expr]:
