@@ -19,24 +19,23 @@ class MrcReader(BthReader):
     opcodes = range(0xC0, 0x100)
 
     def summary(self, datagram: Datagram) -> str:
-        packet = wire.peek(datagram.frame, datagram.inner, datagram.dscps)
+        packet = datagram.packet()
         if packet.opcode == wire.ENDPOINT_REQUEST:
             text = _request(packet)
         elif packet.opcode == wire.ENDPOINT_RESPONSE:
             operation = wire.EndpointResponse(packet).operation
             text = f"{'port status' if operation == wire.PORT_STATUS else 'EV probe'} reply id={packet.psn}"
         elif wire.WRITE_FIRST <= packet.opcode <= wire.WRITE_ONLY_IMM:
-            text = f"{_write(packet, datagram.length)} qp={packet.qpn}"
+            text = f"{_write(packet, min(datagram.length, datagram.end))} qp={packet.qpn}"
         else:
-            text = f"{_reliability(packet)} qp={packet.qpn}"
-        return f"{text} ev={packet.ev}"
+            text = f"{_reliability(packet, datagram)} qp={packet.qpn}"
+        return f"{text} sport={datagram.source_port}" if datagram.ipv4_header else f"{text} ev={packet.ev}"
 
     def sections(self, datagram: Datagram) -> Iterator[Section]:
         from mrclab.hosts import layers  # scapy takes a second to load
 
-        return layers.sections(
-            datagram.frame[datagram.body :], datagram.is_trimmed, len(datagram.frame) >= datagram.length
-        )
+        frame, end = datagram.frame, min(datagram.end, datagram.length)
+        return layers.sections(frame[datagram.body : end], datagram.is_trimmed, len(frame) >= end)
 
 
 def _write(packet: Packet, length: int) -> str:
@@ -47,15 +46,22 @@ def _write(packet: Packet, length: int) -> str:
     return f"{text} RESENT" if packet.resent else text
 
 
-def _reliability(packet: Packet) -> str:
+def _way(entropy: int, datagram: Datagram) -> str:
+    """Our EV is in the flow label, which IPv4 lacks."""
+    return f"source port {entropy & 0xFFFF}" if datagram.ipv4_header else f"EV {entropy >> 16}"
+
+
+def _reliability(packet: Packet, datagram: Datagram) -> str:
     if packet.opcode == wire.SACK:
         sack = wire.SackHeader(packet, near=0)
         what = f"probe={sack.probe_id}" if sack.trigger is None else f"psn={wire.wrap(sack.trigger)}"
-        return f"SACK {what} (came by EV {sack.ev}{_ADVICE.get(sack.mark, '')}) cack={wire.wrap(sack.cack)}"
+        way = _way(wire.Sack._make(packet.header(wire.SETH)).entropy, datagram)
+        return f"SACK {what} (came by {way}{_ADVICE.get(sack.mark, '')}) cack={wire.wrap(sack.cack)}"
     if packet.opcode == wire.NACK:
         nack = wire.NackHeader(packet, near=0)
         why = _NACKS.get(nack.reason, f"reason {nack.reason}")
-        return f"NACK psn={wire.wrap(nack.psn)} (came by EV {nack.ev}: {why})"
+        _, entropy, *_ = packet.header(wire.NETH)
+        return f"NACK psn={wire.wrap(nack.psn)} (came by {_way(entropy, datagram)}: {why})"
     if packet.opcode == wire.ACK:
         ack = wire.AckHeader(packet)
         return f"{name_of_syndrome(ack.syndrome)} msn={ack.msn}"

@@ -11,10 +11,11 @@ from mrclab.errors import InputError
 
 MAX_RECORD_BYTES = 1 << 24
 
-_PCAP_TICKS_S = {0xA1B2C3D4: 1e-6, 0xA1B23C4D: 1e-9}
+_NS_PER_S = 10**9
+_PCAP_TICKS_NS = {0xA1B2C3D4: 1000, 0xA1B23C4D: 1}
 _SECTION, _BYTE_ORDER = b"\n\r\r\n", 0x1A2B3C4D
 _INTERFACE, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 3, 6
-_TICK_OPTION = 9
+_TICK_OPTION, _OFFSET_OPTION = 9, 14
 _ETHERNET = 1
 _COOKED = {113: (14, 16), 276: (0, 20)}  # from `tcpdump -i any`: where the type is, and the header's size
 
@@ -22,9 +23,22 @@ Read = Callable[[int], bytes]
 
 
 class Record(NamedTuple):
-    time_s: float
+    time_ns: int  # a float of seconds since 1970 would be good to only 240 ns
     frame: bytes
     length: int  # on the wire, of which the capture may have kept less
+
+    @property
+    def time_s(self) -> float:
+        return self.time_ns / _NS_PER_S
+
+
+class _Interface(NamedTuple):
+    link_type: int
+    ticks_per_s: int
+    offset_s: int
+
+    def time_ns(self, ticks: int) -> int:
+        return self.offset_s * _NS_PER_S + ticks * _NS_PER_S // self.ticks_per_s
 
 
 class CutShort(InputError):
@@ -58,34 +72,34 @@ def _exactly(read: Read, size: int) -> bytes:
     return data
 
 
-def _record(link_type: int, time_s: float, frame: bytes, length: int) -> Record:
+def _record(link_type: int, time_ns: int, frame: bytes, length: int) -> Record:
     if link_type == _ETHERNET:
-        return Record(time_s, frame, length)
+        return Record(time_ns, frame, length)
     if link_type not in _COOKED:
         raise InputError(f"holds link type {link_type}, not Ethernet. Capture on a node's port.")
     at, size = _COOKED[link_type]
-    return Record(time_s, bytes(12) + frame[at : at + 2] + frame[size:], length - size + 14)
+    return Record(time_ns, bytes(12) + frame[at : at + 2] + frame[size:], length - size + 14)
 
 
 def _pcap(read: Read, magic: bytes) -> Iterator[Record]:
     order, number = "<", int.from_bytes(magic, "little")
-    if number not in _PCAP_TICKS_S:
+    if number not in _PCAP_TICKS_NS:
         order, number = ">", int.from_bytes(magic)
-    if number not in _PCAP_TICKS_S:
+    if number not in _PCAP_TICKS_NS:
         what = "not a pcap or pcapng file" if magic else "empty"
         raise InputError(f"is {what}. Make a capture with `capture A B` at the prompt, or with --pcap.")
-    tick_s, header = _PCAP_TICKS_S[number], struct.Struct(order + "IIII")
+    tick_ns, header = _PCAP_TICKS_NS[number], struct.Struct(order + "IIII")
     link_type = struct.unpack(order + "16xI", _exactly(read, 20))[0] & 0xFFFF
     while head := read(16):
         if len(head) < 16:
             raise EOFError
         seconds, ticks, kept, length = header.unpack(head)
-        yield _record(link_type, seconds + ticks * tick_s, _exactly(read, kept), length)
+        yield _record(link_type, seconds * _NS_PER_S + ticks * tick_ns, _exactly(read, kept), length)
 
 
 def _pcapng(read: Read) -> Iterator[Record]:
     order, kind = "<", _SECTION
-    interfaces: list[tuple[int, float]] = []  # link type, and tick
+    interfaces: list[_Interface] = []
     while kind:
         head = _exactly(read, 8)  # every block has that much after its type
         if kind == _SECTION:
@@ -93,21 +107,24 @@ def _pcapng(read: Read) -> Iterator[Record]:
         number, size = struct.unpack(order + "II", kind + head[:4])
         body = (head[4:] + _exactly(read, size - 12))[:-4]
         if number == _INTERFACE:
-            interfaces.append((struct.unpack_from(order + "H", body)[0], _tick_s(body[8:], order)))
+            interfaces.append(_interface(body, order))
         elif number == _ENHANCED_PACKET:
             index, high, low, kept, length = struct.unpack_from(order + "5I", body)
-            link_type, tick_s = interfaces[index]
-            yield _record(link_type, (high << 32 | low) * tick_s, body[20 : 20 + kept], length)
+            link_type, time_ns = interfaces[index].link_type, interfaces[index].time_ns((high << 32) | low)
+            yield _record(link_type, time_ns, body[20 : 20 + kept], length)
         elif number == _SIMPLE_PACKET:
             (length,) = struct.unpack_from(order + "I", body)
-            yield _record(interfaces[0][0], 0.0, body[4 : 4 + length], length)
+            yield _record(interfaces[0].link_type, 0, body[4 : 4 + length], length)
         kind = read(4)
 
 
-def _tick_s(options: bytes, order: str) -> float:
+def _interface(body: bytes, order: str) -> _Interface:
+    options, ticks_per_s, offset_s = body[8:], 10**6, 0
     while options:
         code, size = struct.unpack_from(order + "HH", options)
         if code == _TICK_OPTION:
-            return (2.0 if options[4] & 0x80 else 10.0) ** -(options[4] & 0x7F)
-        options = options[4 + (size + 3 & ~3) :]
-    return 1e-6
+            ticks_per_s = (2 if options[4] & 0x80 else 10) ** (options[4] & 0x7F)
+        elif code == _OFFSET_OPTION:
+            (offset_s,) = struct.unpack_from(order + "q", options, 4)
+        options = options[4 + ((size + 3) & ~3) :]
+    return _Interface(struct.unpack_from(order + "H", body)[0], ticks_per_s, offset_s)

@@ -66,12 +66,17 @@ def _fabric_of_run(capture: Path) -> "Fabric | None":
     return None
 
 
+def _seconds(record: "Record") -> str:
+    seconds, nanoseconds = divmod(abs(record.time_ns), 10**9)
+    return f"{'-' if record.time_ns < 0 else ''}{seconds}.{nanoseconds:09}"
+
+
 def _line(number: int, record: "Record", names: "Names") -> str:
     from mrclab.capture.summary import summarize
 
     ends, protocol, text, path, _ = summarize(record.frame, record.length, names)
     via = f"  via {path}" if path else ""
-    return f"{number:>6} {record.time_s:12.9f} {record.length:>5}  {ends:<11} {protocol:<4} {text}{via}\n"
+    return f"{number:>6} {_seconds(record):>12} {record.length:>5}  {ends:<11} {protocol:<4} {text}{via}\n"
 
 
 def _list_frames(path: Path, count: int | None, names: "Names") -> None:
@@ -81,7 +86,8 @@ def _list_frames(path: Path, count: int | None, names: "Names") -> None:
     try:
         for number, record in enumerate(islice(read_capture(path), count and min(count, sys.maxsize)), 1):
             if number == 1:
-                sys.stdout.write(f"{'frame':>6} {'seconds':>12} {'bytes':>5}  packet\n")
+                width = max(12, len(_seconds(record)))
+                sys.stdout.write(f"{'frame':>6} {'seconds':>{width}} {'bytes':>5}  packet\n")
             sys.stdout.write(_line(number, record, names))
     except CutShort as problem:
         if not number:

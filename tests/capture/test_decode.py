@@ -132,7 +132,7 @@ def test_the_topology_says_which_dscp_is_a_trim():
 
     def said(name, size=None):
         frame = route.frame(OTHER_DSCPS[name], wire.WRITE_MIDDLE, 9, 0, 1, bytes(20), bytes(256))[:size]
-        return "\n".join(describe(Record(0.0, frame, len(frame)), names))
+        return "\n".join(describe(Record(0, frame, len(frame)), names))
 
     whole, trimmed = said("trimmable"), said("trimmed", 82)
     assert "16  (trimmable)" in whole and "icrc" in whole and "Its iCRC is right" in whole
