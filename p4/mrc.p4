@@ -12,6 +12,11 @@
 
 const port_t NO_PORT = 511;
 
+// A program that brings its own egress still marks, even if that egress knows nothing of marking.
+#if defined(OWN_EGRESS) && !defined(OWN_MARKING)
+#define MARK_ON_ENTRY
+#endif
+
 control MrcIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     // A packet that never gets an egress port is counted at the port where it came in.
     counter(PORTS, CounterType.packets_and_bytes) dropped_not_ipv6;
@@ -20,6 +25,9 @@ control MrcIngress(inout headers_t hdr, inout metadata_t meta, inout standard_me
     Usid() usid;
     Ecmp() ecmp;
     Queue() queue;
+#ifdef MARK_ON_ENTRY
+    Mark() mark;
+#endif
 
     apply {
         port_t port = NO_PORT;
@@ -39,7 +47,12 @@ control MrcIngress(inout headers_t hdr, inout metadata_t meta, inout standard_me
         } else {
             hdr.ipv6.hop_limit = hdr.ipv6.hop_limit - 1;
             std.egress_spec = port;
-            queue.apply(hdr.ipv6, std, meta.backlog);
+            queue.apply(hdr.ipv6, std, meta.backlog, meta.marking);
+#ifdef MARK_ON_ENTRY
+            if (std.egress_spec != NO_PORT) {
+                mark.apply(hdr.ipv6, meta.marking, std.priority, port, std.ingress_global_timestamp);
+            }
+#endif
         }
     }
 }
@@ -52,7 +65,11 @@ control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
 // A program can include this one and bring its own egress, as telemetry.p4 does.
 #ifndef OWN_EGRESS
 control MrcEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
-    apply { }
+    Mark() mark;
+
+    apply {
+        mark.apply(hdr.ipv6, meta.marking, std.priority, std.egress_port, std.egress_global_timestamp);
+    }
 }
 
 V1Switch(MrcParser(), NoChecksum(), MrcIngress(), MrcEgress(), NoChecksum(), MrcDeparser()) main;

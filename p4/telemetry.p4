@@ -5,6 +5,7 @@
 // experiments/telemetry has the table entries and the hosts' side.
 
 #define OWN_EGRESS
+#define OWN_MARKING
 #include "mrc.p4"
 
 const bit<8> PROTOCOL_IPV6 = 41;
@@ -36,7 +37,11 @@ control TelemetryEgress(inout headers_t hdr, inout metadata_t meta, inout standa
         size = PORTS;
     }
 
+    Mark() mark;
+
     apply {
+        mark.apply(hdr.ipv6, meta.marking, std.priority, std.egress_port, std.egress_global_timestamp);
+
         // With no outer header, the flow label is what ECMP hashes. Leave it be.
         if (hdr.ipv6.next_header == PROTOCOL_IPV6) {
             telemetry_source.apply();

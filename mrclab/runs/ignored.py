@@ -1,9 +1,13 @@
 """Settings that were given, and will have no effect."""
 
+import json
+from pathlib import Path
+
 from mrclab.fabric.graph import Fabric
 from mrclab.fabric.topology import Topology
 from mrclab.hosts.transport import transport_class
 from mrclab.spec.transport import TransportSpec
+from mrclab.switch import usage
 
 
 def ignored_settings(spec: TransportSpec, fabric: Fabric) -> list[str]:
@@ -34,3 +38,9 @@ def ignored_in_real_time(topology: Topology) -> list[str]:
         for key, what in (("nic_latency", "hosts"), ("switch_latency", "switches"))
         if getattr(topology, key)
     ]
+
+
+def ignored_in_p4(source: Path, compiled: Path, switch: str) -> list[str]:
+    program = json.loads(compiled.read_bytes())
+    sentences = [*usage.mistakes(program), *(usage.unseen_by_bmv2(program) if switch == "bmv2" else ())]
+    return [f"{source.name}: {sentence}" for sentence in sentences]

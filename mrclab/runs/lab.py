@@ -35,7 +35,7 @@ from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
 from mrclab.runs.heading import heading
 from mrclab.runs.health import HealthCheck
-from mrclab.runs.ignored import ignored_in_real_time
+from mrclab.runs.ignored import ignored_in_p4, ignored_in_real_time
 from mrclab.runs.job import Job
 from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
@@ -119,6 +119,8 @@ class Lab:
         self.folder = None if out is None else user_path(out)
         self.p4 = user_path(p4).resolve() if p4 else None
         program = build_program(self.p4, compiler)
+        if self.p4:
+            self.warnings += ignored_in_p4(self.p4, program.json_path, self.switch_name)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         first, *others = self.transports.specs
         self.setup = Setup(

@@ -1,12 +1,18 @@
 """Serves many switches on Linux interfaces, from one process: `python -m mrclab.switch.daemon CONFIG.json`.
 
     {"grpc": "127.0.0.1:9559",
-     "switches": [{"name": "p1l1", "device_id": 1, "ports": {"1": "p1l1-eth1"}, "cpu_port": 255}]}
+     "switches": [{"name": "p1l1", "device_id": 1, "ports": {"1": "p1l1-eth1"}, "cpu_port": 255,
+                   "shaping": {"1": {"rate_bps": 10000000, "buffer": 65536, "classes": [65568, 65552]}}}]}
 
-`cpu_port` is optional. The daemon prints `ready`, then answers each line of JSON on its input with one on
-its output, and exits at the end of its input:
+`cpu_port` is optional. So is `shaping`, which describes the interfaces' qdiscs: without it, a port is
+never busy, and its queue is always empty.
+
+The daemon prints `ready`, then answers each line of JSON on its input with one on its output,
+and exits at the end of its input:
 
     {"op": "stats"}                     {"received": 0, "sent": 0, "receive_drops": 0, "send_drops": 0}
+    {"op": "held"}                      {"p1l1": {"1": 4230}}; the bytes that wait here, and not in a qdisc
+    {"op": "rate", "switch": "p1l1", "port": 1, "rate_bps": 5000000}    {"ok": true}
     {"op": "stop", "switch": "p1l1"}    {"ok": true}; it loses all state, and forwards nothing
     {"op": "start", "switch": "p1l1"}   {"ok": true}; it is back as freshly booted
     anything else                       {"error": "..."}
@@ -20,23 +26,28 @@ import select
 import sys
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from heapq import heappop, heappush
+from itertools import count
 from pathlib import Path
-from time import monotonic_ns
+from time import monotonic
 
 from mrclab.errors import InputError, MrclabError, suggest
 from mrclab.switch.document import Node
 from mrclab.switch.p4runtime import Device, Server
+from mrclab.switch.port import Ports
 from mrclab.switch.schema import DROP_PORT
+from mrclab.switch.shaped import CATCH_UP_S, Outlet, ShapedInterface, Shaping
 from mrclab.switch.sockets import SLOT_HEADER, TP_STATUS_VLAN_VALID, Port, Ring, close_all
 
 # How many frames are forwarded before commands get a turn.
 BURST = 256
 # How long the gRPC thread may keep frames waiting. Python's default is 5 ms, for each frame sent.
 THREAD_SLICE_S = 50e-6
+TICKS_PER_S = 1_000_000
 
-_OPERATIONS = ("stats", "stop", "start")
+_OPERATIONS = ("stats", "held", "rate", "stop", "start")
 _STATUS_BYTE = 0 if sys.byteorder == "little" else 3
 
 
@@ -46,6 +57,7 @@ class SwitchConfig:
     device_id: int
     interfaces: dict[int, str]  # by port
     cpu_port: int | None
+    shaping: dict[int, Shaping]  # by port
 
 
 def read_config(path: Path) -> tuple[str, list[SwitchConfig]]:
@@ -60,44 +72,69 @@ def read_config(path: Path) -> tuple[str, list[SwitchConfig]]:
             raise node["ports"].malformed(f"'{min(strays)}' is not a port from 0 to {DROP_PORT - 1}")
         interfaces = {port_numbers[port]: node["ports"][port].text() for port in node["ports"].members()}
         cpu_port = node["cpu_port"].integer(0, DROP_PORT - 1) if node["cpu_port"].present else None
-        switches.append(SwitchConfig(name, node["device_id"].integer(), interfaces, cpu_port))
+        shaping = {
+            port_numbers[port]: _shaping(node["shaping"][port])
+            for port in node["ports"].members()
+            if node["shaping"].present and node["shaping"][port].present
+        }
+        switches.append(SwitchConfig(name, node["device_id"].integer(), interfaces, cpu_port, shaping))
     names = [name for switch in switches for name in switch.interfaces.values()]
     if len(set(names)) < len(names) or len({switch.device_id for switch in switches}) < len(switches):
         raise root["switches"].malformed("an interface or a device id is used twice")
     return root["grpc"].text(), switches
 
 
+def _shaping(node: Node) -> Shaping:
+    low, high = (node["classes"][index].integer(0, 2**31 - 1) for index in range(2))
+    return Shaping(node["rate_bps"].integer(1, 2**63), node["buffer"].integer(1, 2**63), (low, high))
+
+
 @dataclass(slots=True)
 class _Switch:
     name: str
     device: Device
-    booted_ns: int
-    senders: dict[int, Callable[[bytes], object]] = field(default_factory=dict)  # by port
+    outlets: dict[int, Outlet]  # by port
+    ports: Ports
 
 
 class Daemon:
     def __init__(self, address: str, configs: list[SwitchConfig]) -> None:
-        self.received = self.sent = self.send_drops = self.too_long = 0
-        self._switches = {c.name: _Switch(c.name, Device(c.device_id), monotonic_ns()) for c in configs}
+        self.received = self.too_long = 0
+        # `select` can wait for microseconds, but takes only low descriptors. So these come before the ports'.
+        self._doorbell = os.eventfd(0, os.EFD_NONBLOCK)
+        self._frames = os.dup(self._doorbell)
+        self._timers: list[tuple[float, int, _Switch, Callable[[float], None]]] = []
+        self._timer_order = count()
+        self._from_controllers: deque[tuple[_Switch, int, bytes]] = deque()
+        self._switches: dict[str, _Switch] = {}
         self._arrivals: dict[int, tuple[_Switch, int]] = {}  # by interface index
         self._ports: list[Port] = []
         for config in configs:
-            switch = self._switches[config.name]
-            for number, interface in config.interfaces.items():
-                port = Port(interface)
-                self._ports.append(port)
-                self._arrivals[port.index] = switch, number
-                switch.senders[number] = port.socket.send
+            self._add_switch(config)
         self._ring = Ring(self._ports)
+        os.dup2(self._ring.socket.fileno(), self._frames)
         self._slot = 0
-        self._from_controllers: deque[tuple[_Switch, int, bytes]] = deque()
-        self._doorbell = os.eventfd(0, os.EFD_NONBLOCK)
         self._server = Server(address, [switch.device for switch in self._switches.values()])
-        for config in configs:
-            if config.cpu_port is not None:
-                switch = self._switches[config.name]
-                switch.senders[config.cpu_port] = partial(self._server.call_soon, switch.device.packet_in)
-                switch.device.on_packet_out = partial(self._packet_out, switch, config.cpu_port)
+
+    def _add_switch(self, config: SwitchConfig) -> None:
+        device, ports = Device(config.device_id), {n: Port(name) for n, name in config.interfaces.items()}
+        outlets: dict[int, Outlet] = {
+            number: ShapedInterface(port.socket, config.shaping.get(number, Shaping()))
+            for number, port in ports.items()
+        }
+        if config.cpu_port is not None:
+            outlets[config.cpu_port] = Outlet(partial(self._packet_in, device), Shaping())
+
+        def call_at(when_s: float, function: Callable[[float], None]) -> None:
+            heappush(self._timers, (when_s, next(self._timer_order), switch, function))
+
+        switch = _Switch(config.name, device, outlets, Ports(outlets, call_at, TICKS_PER_S))
+        switch.ports.booted_at = monotonic()
+        self._switches[config.name] = switch
+        self._ports += ports.values()
+        self._arrivals |= {port.index: (switch, number) for number, port in ports.items()}
+        if config.cpu_port is not None:
+            device.on_packet_out = partial(self._packet_out, switch, config.cpu_port)
 
     def close(self) -> None:
         self._server.close()
@@ -105,15 +142,15 @@ class Daemon:
 
     def serve(self, commands: int) -> None:
         """Forwards until the file descriptor `commands` reaches its end."""
-        # Three descriptors serve any number of ports, and unlike epoll, poll accepts a plain file.
-        poller = select.poll()
-        frames = self._ring.socket.fileno()
-        for descriptor in frames, self._doorbell, commands:
-            poller.register(descriptor, select.POLLIN)
-        unfinished = b""
+        descriptors, timers, unfinished = [self._frames, self._doorbell, commands], self._timers, b""
         while True:
-            for descriptor, _ in poller.poll():
-                if descriptor == frames:
+            ready, _, _ = select.select(
+                descriptors, [], [], max(timers[0][0] - monotonic(), 0) if timers else None
+            )
+            if timers:
+                self._run_timers(monotonic())
+            for descriptor in ready:
+                if descriptor == self._frames:
                     self._forward()
                 elif descriptor == self._doorbell:
                     self._forward_from_controllers()
@@ -146,21 +183,36 @@ class Daemon:
 
     def _pass_through(self, switch: _Switch, port: int, frame: bytes) -> None:
         self.received += 1
-        try:
-            outputs = switch.device.process(frame, port, (monotonic_ns() - switch.booted_ns) // 1000)
-        except MrclabError as error:
-            # A failed assertion ends a BMv2 process. Here it must not take the other switches with it.
-            print(f"{switch.name} has stopped: {error}", file=sys.stderr)
-            self._server.call(switch.device.stop)
+        now, ports = monotonic(), switch.ports
+        if self._timers and self._timers[0][0] <= now:
+            self._run_timers(now)
+        if (running := switch.device.switch) is None:
             return
-        for out_port, _, output in outputs:
-            if send := switch.senders.get(out_port):
-                try:
-                    send(output)
-                except OSError:
-                    self.send_drops += 1
-                else:
-                    self.sent += 1
+        ports.holds_all = running.pipeline.needs_all_queued
+        try:
+            ports.send(running.receive(frame, port, ports.ticks(now)), now)
+        except MrclabError as error:
+            self._fail(switch, error)
+
+    def _run_timers(self, now: float) -> None:
+        while self._timers and self._timers[0][0] <= now:
+            due_s, _, switch, function = heappop(self._timers)
+            try:
+                function(max(due_s, now - CATCH_UP_S))
+            except MrclabError as error:
+                self._fail(switch, error)
+
+    def _fail(self, switch: _Switch, error: MrclabError) -> None:
+        """A failed assertion ends a BMv2 process. Here it must not take the other switches with it."""
+        print(f"{switch.name} has stopped: {error}", file=sys.stderr)
+        self._stop(switch)
+
+    def _stop(self, switch: _Switch) -> None:
+        self._server.call(switch.device.stop)
+        switch.ports.flush()
+
+    def _packet_in(self, device: Device, frame: bytes) -> None:
+        self._server.call_soon(device.packet_in, frame)
 
     def _packet_out(self, switch: _Switch, cpu_port: int, frame: bytes) -> None:
         """Called in the server's thread. Packets are processed only in ours, so registers need no lock."""
@@ -176,23 +228,35 @@ class Daemon:
             command = Node.parse(line, "command")
             operation = command["op"].text()
             if operation == "stats":
+                return self._stats()
+            if operation == "held":
                 return {
-                    "received": self.received,
-                    "sent": self.sent,
-                    "receive_drops": self._ring.drops() + self.too_long,
-                    "send_drops": self.send_drops,
+                    name: held for name, each in self._switches.items() if (held := each.ports.held_bytes())
                 }
             if operation not in _OPERATIONS:
                 raise command.malformed(f"there is no op '{operation}'. {suggest(operation, _OPERATIONS)}")
             switch = command["switch"].one_of(self._switches, "switch")
+            if operation == "rate":
+                outlet, number = command["port"].one_of(switch.outlets, "port"), command["port"].integer()
+                outlet.set_rate(command["rate_bps"].integer(1, 2**63), now := monotonic())
+                switch.ports.by_number[number].wake_when_free(now)
         except InputError as error:
             return {"error": str(error)}
         if operation == "stop":
-            self._server.call(switch.device.stop)
-        elif not switch.device.is_running:
-            switch.booted_ns = monotonic_ns()
+            self._stop(switch)
+        elif operation == "start" and not switch.device.is_running:
+            switch.ports.booted_at = monotonic()
             self._server.call(switch.device.start)
         return {"ok": True}
+
+    def _stats(self) -> dict[str, object]:
+        outlets = [outlet for switch in self._switches.values() for outlet in switch.outlets.values()]
+        return {
+            "received": self.received,
+            "sent": sum(outlet.sent for outlet in outlets),
+            "receive_drops": self._ring.drops() + self.too_long,
+            "send_drops": sum(outlet.failed + outlet.overflows for outlet in outlets),
+        }
 
 
 def main(arguments: list[str]) -> int:

@@ -8,10 +8,11 @@ from mrclab.switch import runtime
 from mrclab.switch.document import Node
 from mrclab.switch.generator.layout import Layout
 from mrclab.switch.generator.v1model import generate
-from mrclab.switch.replication import Output, Slots
+from mrclab.switch.replication import Outcome, Output, Slots
 from mrclab.switch.schema import Schema
 
 Process = Callable[[bytes, int, int], Sequence[Output]]
+Receive = Callable[[bytes, int, int], Sequence[Outcome]]
 
 CACHED_PIPELINES = 16
 
@@ -32,7 +33,10 @@ class Pipeline:
     source: str = field(repr=False)  # the generated Python
     schema: Schema
     slots: Slots = field(repr=False)
-    build: Callable[[Any], Process]  # takes the state of one switch
+    build: Callable[[Any], Receive]  # takes the state of one switch
+    needs_all_queued: (
+        bool  # whether a port must hold every packet, and not only those with work left in egress
+    )
 
 
 _cache: dict[bytes, Pipeline] = {}
@@ -67,4 +71,10 @@ def _compile(root: Node) -> Pipeline:
         raise root.unsupported("a program that is nested this deeply") from None
     namespace: dict[str, Any] = runtime.namespace(generated.messages)
     exec(module, namespace)
-    return Pipeline(generated.source, schema, generated.slots, namespace["build"])
+    return Pipeline(
+        generated.source,
+        schema,
+        generated.slots,
+        namespace["build"],
+        generated.needs_all_queued,
+    )

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 from mrclab.switch.schema import DROP_PORT, PRIORITY_QUEUES
@@ -16,7 +17,11 @@ MAX_PASSES = 10_000
 
 Packet = list[int]
 Stage = Callable[[bytes, int, Packet], Packet]
-Output = tuple[int, int, bytes]
+Output = tuple[int, int, bytes]  # a port, a priority and a frame
+# Runs egress. It takes the time in ticks, and the depth of the packet's queue as it joined and as it left.
+Leave = Callable[[int, int, int], Sequence["Outcome"]]
+Unfinished = tuple[int, Leave]  # a packet that is yet to go through egress, with its length so far
+Outcome = tuple[int, int, bytes | Unfinished]
 
 
 class Replica(NamedTuple):
@@ -69,15 +74,15 @@ class Replicator:
     clone_sessions: Mapping[int, Sequence[Replica]]
     parse: Stage
     ingress: Stage
-    egress: Stage
+    egress: Callable[[bytes, int, Packet, int, int, int], Packet]
     deparse: Callable[[bytes, int, Packet], bytes]
 
-    def after_ingress(self, frame: bytes, now: int, packet: Packet) -> list[Output]:
+    def after_ingress(self, frame: bytes, now: int, packet: Packet) -> list[Outcome]:
         journey = _Journey(self, now)
         journey.leave_ingress(frame, packet)
         return journey.finish()
 
-    def after_egress(self, frame: bytes, now: int, packet: Packet) -> list[Output]:
+    def after_egress(self, frame: bytes, now: int, packet: Packet) -> list[Outcome]:
         journey = _Journey(self, now)
         journey.leave_egress(frame, packet)
         return journey.finish()
@@ -90,20 +95,29 @@ class _Journey:
         self.switch = switch
         self.at = switch.slots
         self.now = now
-        self.waiting: deque[tuple[bool, bytes, Packet]] = deque()  # for egress?, frame, packet
-        self.sent: list[Output] = []
+        self.passes_left = MAX_PASSES
+        self.arriving: deque[tuple[bytes, Packet]] = deque()  # for ingress again
+        self.outcomes: list[Outcome] = []
 
-    def finish(self) -> list[Output]:
+    def finish(self) -> list[Outcome]:
+        """As far as it can go now."""
         switch, now = self.switch, self.now
-        for _ in range(MAX_PASSES):
-            if not self.waiting:
-                break
-            for_egress, frame, packet = self.waiting.popleft()
-            if for_egress:
-                self.leave_egress(frame, switch.egress(frame, now, packet))
-            else:
-                self.leave_ingress(frame, switch.ingress(frame, now, switch.parse(frame, now, packet)))
-        return self.sent
+        while self.arriving:
+            frame, packet = self.arriving.popleft()
+            self.leave_ingress(frame, switch.ingress(frame, now, switch.parse(frame, now, packet)))
+        outcomes, self.outcomes = self.outcomes, []
+        return outcomes
+
+    def _leave_queue(
+        self, frame: bytes, packet: Packet, joined_at: int, now: int, joined_depth: int, depth: int
+    ) -> list[Outcome]:
+        self.now = now
+        self.leave_egress(frame, self.switch.egress(frame, joined_at, packet, now, joined_depth, depth))
+        return self.finish()
+
+    def _may_pass(self) -> bool:
+        self.passes_left -= 1
+        return self.passes_left >= 0
 
     def leave_ingress(self, frame: bytes, packet: Packet) -> None:
         at = self.at
@@ -135,7 +149,7 @@ class _Journey:
         if packet[at.recirculate_list]:
             self._start_again(frame, packet, packet[at.recirculate_list], Instance.RECIRCULATED)
         else:
-            self.sent.append(
+            self.outcomes.append(
                 (packet[at.out_port], packet[at.queue_priority], frame[: packet[at.truncate_at]])
             )
 
@@ -156,7 +170,8 @@ class _Journey:
         packet = self._unparsed(frame, original)
         self._keep_only(field_list, original, packet, instance)
         packet[self.at.packet_length] = len(frame)
-        self.waiting.append((False, frame, packet))
+        if self._may_pass():
+            self.arriving.append((frame, packet))
 
     def _replicate(self, frame: bytes, packet: Packet, replicas: Sequence[Replica]) -> None:
         at = self.at
@@ -170,5 +185,7 @@ class _Journey:
         at = self.at
         packet[at.out_port] = port
         packet[at.queue_priority] = 0 if at.priority is None else packet[at.priority]
-        if packet[at.queue_priority] < PRIORITY_QUEUES and len(self.waiting) < MAX_PASSES:
-            self.waiting.append((True, frame, packet))
+        if packet[at.queue_priority] < PRIORITY_QUEUES and self._may_pass():
+            size = min(packet[at.edited_length], packet[at.truncate_at])
+            leave = partial(self._leave_queue, frame, packet, self.now)
+            self.outcomes.append((port, packet[at.queue_priority], (size, leave)))

@@ -1,7 +1,7 @@
 """One switch: the state that a pipeline's code runs on, and the means to change it."""
 
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from random import Random
@@ -9,9 +9,9 @@ from random import Random
 from mrclab.errors import InputError
 from mrclab.fabric.program import Count, Entry
 from mrclab.switch.entries import to_entries, to_key, to_row
-from mrclab.switch.pipeline import Pipeline, Process
+from mrclab.switch.pipeline import Pipeline
 from mrclab.switch.profiles import Group, Member
-from mrclab.switch.replication import Replica, Replicator
+from mrclab.switch.replication import Output, Replica, Replicator
 from mrclab.switch.runtime import Meter, Rates
 from mrclab.switch.schema import INDIRECT, ONE_PACKET, ArraySpec
 from mrclab.switch.tables import Direct, Table, new_table
@@ -43,7 +43,7 @@ class State:
 
 
 class Switch:
-    """`process(frame, port, now)` gives the (port, priority, frame) of each packet sent.
+    """`receive(frame, port, now)` runs ingress, and gives what its `Ports` are to queue and send.
 
     Ports run from 0 to 510. `now` is in ticks, and only meters need to know how long one is. Tables,
     actions and arrays go by their full name, or by a unique dotted suffix of it.
@@ -55,7 +55,7 @@ class Switch:
         self.pipeline = pipeline
         self.ticks_per_s = ticks_per_s
         self.state = state or State(pipeline, seed)
-        self.process: Process = pipeline.build(self.state)
+        self.receive = pipeline.build(self.state)
         self.multicast_groups = self.state.multicast_groups
         self.clone_sessions = self.state.clone_sessions
         self._schema = pipeline.schema
@@ -77,6 +77,17 @@ class Switch:
     @on_digest.setter
     def on_digest(self, callback: OnDigest) -> None:
         self.state.on_digest = callback
+
+    def process(self, frame: bytes, port: int, now: int) -> Sequence[Output]:
+        """The port, priority and frame of each packet sent, if every port is idle."""
+        sent, pending = [], deque(self.receive(frame, port, now))
+        while pending:
+            out_port, priority, packet = pending.popleft()
+            if isinstance(packet, bytes):
+                sent.append((out_port, priority, packet))
+            else:
+                pending += packet[1](now, 0, 0)
+        return tuple(sent)
 
     def table(self, name: str) -> Table:
         return self.state.tables[self._schema.table_names[name].number]

@@ -42,7 +42,16 @@ struct headers_t {
     ports_t    ports;
 }
 
+// What egress needs to know, to mark a packet. Backlogs are times.
+struct marking_t {
+    bool   applies;
+    time_t from;
+    time_t all_from;
+    time_t own;  // the packet's own part of its port's backlog
+}
+
 struct metadata_t {
     bit<32> l4_ports;  // for the ECMP hash; zero if the packet has none
     time_t  backlog;   // the wait ahead of the packet at its port, for programs that build on this one
+    marking_t marking;
 }

@@ -1,4 +1,4 @@
-// What happens at a busy port: mark, trim or drop.
+// What happens at a busy port: a packet is trimmed or dropped as it comes, and marked as it leaves.
 //
 // v1model shows a queue's depth only at egress, when the packet has already waited. So ingress keeps
 // its own account: for each port, the time at which everything sent to it so far will have left.
@@ -18,12 +18,14 @@ const bit<32> SMALL_BYTES = TRIM_BYTES + 32;
 
 const bit<3> PRIORITY_HIGH = 1;
 
-control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backlog) {
-    register<time_t>(PORTS) drained_at;
+const time_t NEVER = 0xFFFF_FFFF_FFFF_FFFF;  // the threshold of a port that does not mark
+
+register<time_t>(PORTS) drained_at;
+
+control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backlog, out marking_t marking) {
     register<time_t>(PORTS) last_byte_time;
 
     counter(PORTS, CounterType.packets_and_bytes) forwarded;
-    counter(PORTS, CounterType.packets_and_bytes) marked;
     counter(PORTS, CounterType.packets_and_bytes) trimmed;
     counter(PORTS, CounterType.packets_and_bytes) dropped_queue_full;
 
@@ -109,19 +111,37 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
                 length = 0;
             }
             // </lab>
-        } else if (backlog > ecn_min && ipv6.ecn != ECN_NOT_CAPABLE) {
-            // The chance of a mark rises from none at ecn_min to certainty at ecn_max.
-            time_t threshold;
-            random(threshold, ecn_min, ecn_max);
-            if (backlog > threshold) {
-                marked.count(port);
-                ipv6.ecn = ECN_CONGESTED;
-            }
         }
 
+        time_t own = (time_t) length * byte_time;
         if (length != 0) {
             forwarded.count(port);
-            drained_at.write(port, start + (time_t) length * byte_time);
+            drained_at.write(port, start + own);
+        }
+        marking = { ecn_min != NEVER && ipv6.ecn != ECN_NOT_CAPABLE, ecn_min, ecn_max, own };
+    }
+}
+
+// A mark tells of the queue behind a packet. Given as the packet leaves, it reaches the sender sooner than
+// the delay that this queue will cause. BMv2 runs egress before our links' queues, so there it comes later.
+control Mark(inout ipv6_t ipv6, in marking_t marking, in bit<3> priority, in port_t port, in bit<48> ticks) {
+    counter(PORTS, CounterType.packets_and_bytes) marked;
+
+    apply {
+        if (priority == 0 && marking.applies) {
+            time_t drained;
+            drained_at.read(drained, (bit<32>) port);
+            // From then until the port has drained, it sends what is now behind this packet.
+            time_t gone_at = ((time_t) ticks << TIME_FRACTION_BITS) + marking.own;
+            if (drained > gone_at + marking.from) {
+                // The chance of a mark rises from none at one threshold to certainty at the other.
+                time_t threshold;
+                random(threshold, marking.from, marking.all_from);
+                if (drained > gone_at + threshold) {
+                    marked.count((bit<32>) port);
+                    ipv6.ecn = ECN_CONGESTED;
+                }
+            }
         }
     }
 }

@@ -13,6 +13,7 @@ from mrclab.controller.p4info import Pipeline
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
+from mrclab.engines.mininet.wiring import describe_shaping
 from mrclab.engines.traits import TRAITS
 from mrclab.errors import MrclabError
 from mrclab.fabric.graph import Wire
@@ -36,7 +37,12 @@ class Control:
         fabric = self._fabric
         self._controller = self._setup.controller(TRAITS["mininet"].tick_s)
         devices = [
-            Device(name, switch.device_id, {port: interface(name, port) for port in self._ports(name)})
+            Device(
+                name,
+                switch.device_id,
+                {port: interface(name, port) for port in self._ports(name)},
+                {wire.port: describe_shaping(fabric, wire) for wire in fabric.wires[name].values()},
+            )
             for name, switch in fabric.switches.items()
         ]
         self._switches = Bmv2(devices) if self._setup.switch == "bmv2" else Embedded(devices)
@@ -76,9 +82,13 @@ class Control:
 
     def set_rate(self, wire: Wire, rate_bps: float) -> None:
         self._controller.slowed[wire] = rate_bps
+        self._switches.set_rate(wire.node, wire.port, rate_bps)
         if client := self._clients.get(wire.node):
             with self._blaming_dead_switches():
                 client.write("MODIFY", [self._controller.port_entry(wire)], counted=False)
+
+    def held_bytes(self) -> dict[tuple[str, int], int]:
+        return self._switches.held_bytes()
 
     def tables(self, switch: str) -> list[Entry]:
         with self._blaming_dead_switches():

@@ -35,7 +35,7 @@ class MininetLinks(Links, _Part):
         return cast(Hits, self._ask(WIRES, "hits", handle))
 
     def loads(self) -> list[Load]:
-        return cast(list[Load], self._ask(WIRES, "loads"))
+        return cast(list[Load], self._ask(WIRES, "loads", self._ask(CONTROL, "held_bytes")))
 
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         self._ask(WIRES, "set_carrier", self._fabric.host(host).name, plane, up)

@@ -29,6 +29,7 @@ class Device(NamedTuple):
     name: str
     device_id: int
     ports: dict[int, str]  # the interface of each
+    shaping: dict[int, dict[str, object]]  # of each, as the embedded switch is told it
 
 
 class SwitchProcess:
@@ -87,6 +88,13 @@ class Switches(ABC):
     def drops(self) -> Counter[str]:
         """The frames that were lost outside the P4 program, by place."""
 
+    def set_rate(self, switch: str, port: int, rate_bps: float) -> None:  # noqa: B027
+        """A port's shaper has changed."""
+
+    def held_bytes(self) -> dict[tuple[str, int], int]:
+        """What waits for a port inside its switch, and not in its shaper."""
+        return {}
+
     def wind_down(self) -> None:  # noqa: B027
         """Do whatever makes the end of the lab quicker."""
 
@@ -130,6 +138,15 @@ class Embedded(Switches):
     def drops(self) -> Counter[str]:
         stats = json.loads(self._daemon.ask('{"op": "stats"}'))
         return Counter({RECEIVE_DROPS: stats["receive_drops"], "the switches' sends": stats["send_drops"]})
+
+    def set_rate(self, switch: str, port: int, rate_bps: float) -> None:
+        self._daemon.ask(
+            json.dumps({"op": "rate", "switch": switch, "port": port, "rate_bps": round(rate_bps)})
+        )
+
+    def held_bytes(self) -> dict[tuple[str, int], int]:
+        held = json.loads(self._daemon.ask('{"op": "held"}'))
+        return {(switch, int(port)): size for switch, ports in held.items() for port, size in ports.items()}
 
     def stop(self, device: Device) -> None:
         self._daemon.ask(json.dumps({"op": "stop", "switch": device.name}))

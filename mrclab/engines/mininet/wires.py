@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mrclab.engines.mininet import linux
@@ -111,7 +111,7 @@ class Wires:
         space = self._namespaces[wire.node]
         space.filters.set_cut(space.indexes[wire], cut)
 
-    def loads(self) -> list[Load]:
+    def loads(self, held_bytes: Mapping[tuple[str, int], int]) -> list[Load]:
         """As the switches' interfaces see them. A host paces itself, so its own queue is taken as empty."""
         rows = (
             line.replace(":", " ").split() for line in Path("/proc/self/net/dev").read_text().splitlines()[2:]
@@ -124,7 +124,7 @@ class Wires:
             if wire.node in self._fabric.hosts:
                 return Load(moved[interface(wire.peer, wire.peer_port)][0], 0)
             name = interface(wire.node, wire.port)
-            return Load(moved[name][1], queued[name])
+            return Load(moved[name][1], queued[name] + held_bytes.get((wire.node, wire.port), 0))
 
         return [load(wire) for link in self._fabric.links for wire in (link, self._fabric.reverse(link))]
 

@@ -7,11 +7,11 @@ from mrclab.engines.mininet import bpf, linux, management
 from mrclab.engines.mininet.names import interface
 from mrclab.fabric import addresses
 from mrclab.fabric.graph import Fabric, Wire
+from mrclab.switch.shaped import CATCH_UP_S
 
 ETHERNET_BYTES = 14
 HEADROOM_BYTES = 128  # for a P4 program or a transport that adds a header
 HIGH_PRIORITY_QUEUE_BYTES = 1 << 20
-CATCH_UP_S = 0.002  # a shaper whose timer is this late loses no rate
 NEXT_HOP = "fe80::1"  # nobody's: a multipath route must name one
 
 # No link-local address, solicitation or duplicate detection, so a host sends nothing unasked.
@@ -86,6 +86,11 @@ def shaping(fabric: Fabric, wire: Wire, rate_bps: float, verb: str) -> list[str]
         f"{start} parent 1:1 classid 1:10 htb prio 0 rate 8bit burst 1 {ceiling}",
         f"{start} parent 1:1 classid 1:20 htb prio 1 rate 8bit burst 1 {ceiling}",
     ]
+
+
+def describe_shaping(fabric: Fabric, wire: Wire) -> dict[str, object]:
+    """For the embedded switch, which chooses a frame's class itself. The numbers are those of 1:20 and 1:10."""
+    return {"rate_bps": round(wire.rate_bps), "buffer": fabric.buffer, "classes": [0x1_0020, 0x1_0010]}
 
 
 def _queues(fabric: Fabric, wire: Wire) -> list[str]:

@@ -23,11 +23,12 @@ class SimControl(Control):
         switch = self._switches[name] = Switch(self._engine.pipeline, seed, ticks_per_s=TICKS_PER_S)
         for entry in self._engine.controller.entries(name):
             switch.insert(entry)
-        self._engine.attach(name, forwarder(switch, self._lines[name]))
+        self._engine.attach(name, forwarder(switch, self._engine.ports[name]))
 
     def stop_switch(self, switch: str) -> None:
         del self._switches[switch]
         self._engine.attach(switch, discard)
+        self._engine.ports[switch].flush()
         for line in self._lines[switch].values():
             line.flush(self._engine.now())
 

@@ -24,6 +24,7 @@ from mrclab.inputs.plugins import describe_failure
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch, load_pipeline
+from mrclab.switch.port import Ports
 
 
 class SimEngine(Engine):
@@ -39,6 +40,7 @@ class SimEngine(Engine):
         self.fabric = setup.fabric
         self.controller = setup.controller(1 / TICKS_PER_S)
         self.lines: dict[str, dict[int, Line]] = {}  # by node, then by port
+        self.ports: dict[str, Ports] = {}  # by switch
         self.switches: dict[str, Switch] = {}
         self.hosts: dict[str, SimHost] = {}
         self._agenda = Agenda()
@@ -71,6 +73,8 @@ class SimEngine(Engine):
                 buffer = inf if node in fabric.hosts else switch_buffer  # a host paces itself
                 self.lines[node] = {w.port: Line(w, buffer, self._agenda) for w in wires.values()}
             for name in fabric.switches:
+                self.ports[name] = Ports(self.lines[name], self._agenda.add, TICKS_PER_S)
+                self.ports[name].holds_all = self.pipeline.needs_all_queued
                 self.control.boot(name)
             for name in fabric.hosts:
                 agent = setup.agent(name, real_time=False)

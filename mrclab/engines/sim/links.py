@@ -25,7 +25,7 @@ class SimLinks(Links):
     def expect_loss(self, loss: Loss) -> None:
         for run in loss.runs:
             if run not in self._followers:
-                self._followers[run] = RunFollower(run, self._fabric, self._lines, self._engine.taps)
+                self._followers[run] = RunFollower(run, self._engine)
 
     def add_loss(self, wires: Sequence[Wire], loss: Loss) -> int:
         rng = Random(f"{self._engine.setup.seed} loss {len(self._losses)}")
@@ -49,7 +49,9 @@ class SimLinks(Links):
         for link in self._fabric.links:
             for line in (self._lines[link.node][link.port], self._lines[link.peer][link.peer_port]):
                 queued = round(line.backlog_bytes(now))
-                loads.append(Load(line.accepted_bytes - queued, queued))
+                ports = self._engine.ports.get(line.wire.node)
+                held = ports.by_number[line.wire.port].held_bytes if ports else 0
+                loads.append(Load(line.accepted_bytes - queued, queued + held))
         return loads
 
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
@@ -58,6 +60,8 @@ class SimLinks(Links):
     def set_rate(self, wire: Wire, rate_bps: float) -> None:
         self._lines[wire.node][wire.port].set_rate(rate_bps, self._engine.now())
         self._engine.controller.slowed[wire] = rate_bps
+        if ports := self._engine.ports.get(wire.node):
+            ports.by_number[wire.port].wake_when_free(self._engine.now())
         if wire.node in self._engine.hosts:
             self._engine.call(wire.node, Agent.set_rate, wire.port, rate_bps)
         elif wire.node in self._engine.switches:

@@ -14,18 +14,24 @@ from mrclab.hosts.local import LocalMessage
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch
+from mrclab.switch.port import Ports
 
 # BMv2 counts microseconds, which is three packets at 100 Gb/s.
 TICKS_PER_S = round(1 / TRAITS["sim"].tick_s)
 
 
-def forwarder(switch: Switch, lines: dict[int, Line]) -> Callable[[bytes, int, float], None]:
-    process = switch.process
+def forwarder(switch: Switch, ports: Ports) -> Callable[[bytes, int, float], None]:
+    receive, by_number, holds_all = switch.receive, ports.by_number, ports.holds_all
 
-    def forward(frame: bytes, port: int, now: float) -> None:
-        for out_port, priority, out in process(frame, port, floor(now * 1e9)):
-            if line := lines.get(out_port):
-                line.send(out, priority, now)
+    def forward(frame: bytes, in_port: int, now: float) -> None:
+        for outcome in receive(frame, in_port, floor(now * 1e9)):
+            number, priority, packet = outcome
+            if (port := by_number.get(number)) is None:
+                ports.send([outcome], now)
+            elif type(packet) is bytes and not (holds_all or port.held):
+                port.link.send(packet, priority, now)  # as `offer` would, but this is every hop's cost
+            elif others := port.offer(packet, priority, now):
+                ports.send(others, now)
 
     return forward
 

@@ -1,20 +1,21 @@
 """Following frames along a run of switches, so that a fault can take just those that came the whole way."""
 
-from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from mrclab.engines.sim.line import Line
-from mrclab.engines.sim.taps import SimTaps
-from mrclab.fabric.graph import Fabric
+from mrclab.switch.port import Memo
+
+if TYPE_CHECKING:
+    from mrclab.engines.sim.engine import SimEngine
 
 
 class RunFollower:
-    """A switch sends a frame on in the instant that it arrives. So what leaves is what came in last."""
+    """What leaves a switch is what came in last, unless a port has held it. Then a memo says where it came from."""
 
-    def __init__(
-        self, run: tuple[str, ...], fabric: Fabric, lines: Mapping[str, Mapping[int, Line]], taps: SimTaps
-    ) -> None:
+    def __init__(self, run: tuple[str, ...], engine: "SimEngine") -> None:
+        fabric, lines, taps = engine.fabric, engine.lines, engine.taps
         self._lines = [lines[a][fabric.wires[a][b].port] for a, b in pairwise(run)]
         self.last_line = self._lines[-1]
         self.is_on_run = False  # whether the frame in a switch's hands has come along the run to it
@@ -22,6 +23,7 @@ class RunFollower:
         for hop, switch in enumerate(run[1:-1]):
             inward = [lines[wire.peer][wire.peer_port] for wire in fabric.wires[switch].values()]
             taps.listen(inward, partial(self._on_arrival, hop))
+            engine.ports[switch].by_number[self._lines[hop + 1].wire.port].watchers += (self._on_held,)
         for line in self._lines[1:-1]:
             line.filters = (self._on_departure, *line.filters)
 
@@ -29,6 +31,9 @@ class RunFollower:
         self.is_on_run = line is self._lines[hop] and (
             hop == 0 or self._on_the_way.pop(id(frame), None) is not None
         )
+
+    def _on_held(self) -> Memo:
+        return partial(setattr, self, "is_on_run", self.is_on_run)
 
     def _on_departure(self, frame: bytes, now: float) -> bool:
         if self.is_on_run:

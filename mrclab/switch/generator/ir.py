@@ -60,6 +60,8 @@ def slots(count: int) -> str:
 
 ZERO = const(0)
 ONE = const(1)
+# An `If` with this test is not run, but made into the function `leave`, for later. Its block always returns.
+LATER = code("later", low=0, high=1)
 
 
 @dataclass(slots=True)

@@ -10,6 +10,11 @@ from mrclab.switch.generator.ir import ONE, ZERO, Assign, Block, Expr, const, va
 MAX_FRAME_BYTES = ones(32)
 
 NOW = var("now", 0, ones(128))
+# The parameters of `leave`: when the packet left its queue, and that queue's depth as it joined and left.
+LEFT_AT = var("left_at", 0, ones(128))
+ENQUEUE_DEPTH = var("enqueue_depth", 0, ones(32))
+DEQUEUE_DEPTH = var("dequeue_depth", 0, ones(32))
+LEAVING = (LEFT_AT, ENQUEUE_DEPTH, DEQUEUE_DEPTH)
 LENGTH = var("length", 0, MAX_FRAME_BYTES)  # of the frame as received
 CURSOR = var("cursor", 0, MAX_FRAME_BYTES)  # where the payload starts
 ARRIVAL_PORT = var("arrival_port", 0, ones(32))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from mrclab.switch.generator.algebra import is_wiring, rebuilt
 from mrclab.switch.generator.ir import (
+    LATER,
     Assign,
     Block,
     Expr,
@@ -107,6 +108,9 @@ class _Propagation:
             return self.run(branch.then if test.low else branch.otherwise, path)
         output = If(test, [])
         path.block.append(output)
+        if test == LATER:
+            self.run(branch.then, _Path(output.then, dict(path.known)))
+            return [path]
         taken = self.run(branch.then, _Path(output.then, _assuming(test, True, path.known)))
         skipped = self.run(branch.otherwise, _Path(output.otherwise, _assuming(test, False, path.known)))
         paths = taken + skipped

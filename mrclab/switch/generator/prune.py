@@ -7,6 +7,12 @@ def prune(block: Block) -> Block:
     return _prune(block, set())
 
 
+def inputs(block: Block) -> set[str]:
+    """The variables that it may read before it has assigned them."""
+    _prune(block, live := set[str]())
+    return live
+
+
 def _prune(block: Block, live: set[str]) -> Block:
     """Takes in `live` the variables that are read after `block`, and leaves there those read before."""
     kept: Block = []

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from mrclab.switch.generator.algebra import negation
-from mrclab.switch.generator.ir import ZERO, Assign, Block, Do, Expr, If, Return, While, statements
+from mrclab.switch.generator.ir import LATER, ZERO, Assign, Block, Do, Expr, If, Return, While, statements
+from mrclab.switch.generator.layout import LEAVING
+from mrclab.switch.generator.prune import inputs
 
 INDENT = "    "
 _STRUCT_CALL = re.compile(r"(?<![\w.])(pack|unpack)_((?:\d*[xsBHIQ])+)\(")
@@ -67,7 +69,14 @@ def _lines(block: Block) -> Iterator[str]:
             yield f"while {_test(statement.value)}:"
             yield from _indented(statement.body)
         elif isinstance(statement, If):
-            yield from _branch(statement)
+            yield from _later(statement.then) if statement.value == LATER else _branch(statement)
+
+
+def _later(body: Block) -> list[str]:
+    """What it needs of the variables around it, it keeps as its parameters' defaults."""
+    given = [each.text for each in LEAVING]
+    kept = [f"{name}={name}" for name in sorted({"frame", "now", *inputs(body)}.difference(given))]
+    return function("leave", ", ".join(given + kept), body)
 
 
 def _branch(branch: If) -> Iterator[str]:

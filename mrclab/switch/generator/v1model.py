@@ -1,6 +1,7 @@
 """Puts the parser, the controls and the deparser together as simple_switch does, and generates the module.
 
-`process` is all of them in one function. A packet that is cloned, multicast, resubmitted or recirculated
+`receive` is all of them in one function. If egress has work to do on a packet, that part is an inner function,
+`leave`, which the packet's port calls when its turn comes. A packet that is cloned, multicast, resubmitted or recirculated
 leaves it for `replication`, which needs the stages one by one; those are generated only if it can happen.
 """
 
@@ -9,9 +10,10 @@ from dataclasses import dataclass
 from mrclab.switch.document import Node
 from mrclab.switch.generator import algebra as alg
 from mrclab.switch.generator import layout as packet
-from mrclab.switch.generator import parser, render
+from mrclab.switch.generator import parser, render, waiting
 from mrclab.switch.generator.control import Control
 from mrclab.switch.generator.ir import (
+    LATER,
     ONE,
     ZERO,
     Assign,
@@ -50,29 +52,46 @@ _HANDED_OVER = (
     packet.RECIRCULATE_LIST,
 )
 _DROPPED = Return(code("()"))
+_SENT, _HELD = "(({}, {}, {}),)", "(({}, {}, ({}, leave)),)"
+_QUEUE_VALUES = {
+    "queueing_metadata.enq_timestamp": packet.NOW,
+    "queueing_metadata.enq_qdepth": packet.ENQUEUE_DEPTH,
+    "queueing_metadata.deq_timedelta": alg.binary("-", packet.LEFT_AT, packet.NOW),
+    "queueing_metadata.deq_qdepth": packet.DEQUEUE_DEPTH,
+    "intrinsic_metadata.egress_global_timestamp": packet.LEFT_AT,
+}
 
 
 @dataclass(frozen=True)
 class Generated:
-    source: str  # defines build(state), which gives one switch its `process`
+    source: str  # defines build(state), which gives one switch its `receive`
     messages: list[str]
     slots: Slots
+    needs_all_queued: bool
 
 
 def generate(root: Node, layout: Layout, schema: Schema) -> Generated:
     program = _V1Model(root, layout, schema)
-    body = program.optimised(program.process())
-    functions = [render.function("process", "frame, port, now", body)]
-    if any(e.text.startswith("replicator.") for s in statements(body) for e in s.value.walk()):
+    body = program.optimised(program.receive())
+    functions = [render.function("receive", "frame, port, now", body)]
+    if replicates := any(e.text.startswith("replicator.") for s in statements(body) for e in s.value.walk()):
         stages = program.stages()
-        functions += [render.function(name, "frame, now, packet", block) for name, block in stages.items()]
+        for name, block in stages.items():
+            leaving = [e.text for e in packet.LEAVING if name == "egress"]
+            functions.append(render.function(name, ", ".join(["frame, now, packet", *leaving]), block))
         functions.append([f"replicator = state.replicator({', '.join(stages)})"])
     lines = _bindings(schema)
-    for function in [*functions, ["return process"]]:
+    for function in [*functions, ["return receive"]]:
         lines += ["", *function]
     build = "\n".join(["def build(state):", *(render.INDENT + line if line else "" for line in lines)])
     source = "\n".join([*render.struct_definitions(build), "", "", build, ""])
-    return Generated(source, program.primitives.messages, program.slots())
+    returned = (s.value for s in statements(body) if isinstance(s, Return))
+    top_priority = max((e.args[1].high for e in returned if e.text in (_SENT, _HELD)), default=0)
+    # A link has only two queues, which tell no depth, and into which nothing can be put ahead.
+    needs_all_queued = (
+        replicates or program.reads_depth() or top_priority > 1 or program.holds_urgent_packets()
+    )
+    return Generated(source, program.primitives.messages, program.slots(), needs_all_queued)
 
 
 def _bindings(schema: Schema) -> list[str]:
@@ -106,12 +125,22 @@ class _V1Model:
         notes = [packet.CURSOR, packet.LENGTH, packet.EDITED_LENGTH, packet.ARRIVAL_PORT]
         notes += [packet.OUT_PORT, packet.QUEUE_PRIORITY, *packet.REQUESTS]
         self.variables = [*layout.metadata, *layout.header_state, *notes]
+        unknown = [packet.NOW.text, *(self._read(name).text for name in _QUEUE_VALUES)]
+        self.has_egress_work = waiting.has_work(self.egress, unknown)
+
+    def reads_depth(self) -> bool:
+        depths = (self._read(f"queueing_metadata.{name}").text for name in ("enq_qdepth", "deq_qdepth"))
+        return not waiting.reads(self.egress).isdisjoint(depths)
+
+    def holds_urgent_packets(self) -> bool:
+        urgent = self._write("intrinsic_metadata.priority", var("urgent", 1, PRIORITY_QUEUES - 1))
+        return bool(urgent) and waiting.may_hold(self.has_egress_work, urgent)
 
     def optimised(self, block: Block) -> Block:
         shape = [parser.STATE, packet.CURSOR, packet.TRUNCATE_AT, *self.layout.header_state]
         return lower_frame_access(prune(propagate(block, [e.text for e in shape])))
 
-    def process(self) -> Block:
+    def receive(self) -> Block:
         port, output = var("port", 0, alg.ones(9)), var("output")
         egress_spec = self._read("standard_metadata.egress_spec")
         is_cloned = alg.compare(">=", packet.CLONE_SESSION, ZERO)
@@ -120,6 +149,20 @@ class _V1Model:
         leaves_egress = [is_cloned, alg.truth(packet.RECIRCULATE_LIST)]
         is_dropped = alg.compare("==", egress_spec, const(DROP_PORT))
         priority = alg.bits(self._read("intrinsic_metadata.priority"), 0, 32)
+        send: Block = [
+            *self._update_checksums(),
+            Assign(output.text, self._deparsed()),
+            Return(code(_SENT, packet.OUT_PORT, packet.QUEUE_PRIORITY, truncated(output))),
+        ]
+        leave: Block = [
+            *self._egress(),
+            If(alg.some(leaves_egress), [self._hand_over("after_egress")]),
+            If(is_dropped, [_DROPPED]),
+            *send,
+        ]
+        is_whole = alg.compare("<=", packet.EDITED_LENGTH, packet.TRUNCATE_AT)
+        size = alg.choose(is_whole, packet.EDITED_LENGTH, packet.TRUNCATE_AT)
+        hold = Return(code(_HELD, packet.OUT_PORT, packet.QUEUE_PRIORITY, size))
         return [
             *(Assign(e.text, const(packet.REQUESTS.get(e, 0))) for e in self.variables),
             Assign(packet.LENGTH.text, code("len(frame)", low=0, high=packet.MAX_FRAME_BYTES)),
@@ -136,12 +179,9 @@ class _V1Model:
             Assign(packet.OUT_PORT.text, alg.bits(egress_spec, 0, 32)),
             Assign(packet.QUEUE_PRIORITY.text, priority),
             If(alg.compare(">=", priority, const(PRIORITY_QUEUES)), [_DROPPED]),
-            *self._egress(),
-            If(alg.some(leaves_egress), [self._hand_over("after_egress")]),
-            If(is_dropped, [_DROPPED]),
-            *self._update_checksums(),
-            Assign(output.text, self._deparsed()),
-            Return(code("(({}, {}, {}),)", packet.OUT_PORT, packet.QUEUE_PRIORITY, truncated(output))),
+            *self._choose_port(),
+            If(self.has_egress_work, [If(LATER, leave), hold]),
+            *send,
         ]
 
     def stages(self) -> dict[str, Block]:
@@ -150,7 +190,7 @@ class _V1Model:
         stages: dict[str, Block] = {
             "parse": [*self._parse(), Return(self._as_list())],
             "ingress": [*self.ingress, Return(self._as_list())],
-            "egress": [*self._egress(), Return(self._as_list())],
+            "egress": [*self._choose_port(), *self._egress(), Return(self._as_list())],
             "deparse": [*self._update_checksums(), Return(self._deparsed())],
         }
         return {name: [unpack, *self.optimised(block)] for name, block in stages.items()}
@@ -220,20 +260,21 @@ class _V1Model:
                 found.append((node, applies, self.operands.calculation(calculation)))
         return found
 
+    def _choose_port(self) -> Block:
+        return self._write_all(
+            {
+                "queueing_metadata.qid": packet.QUEUE_PRIORITY,
+                "standard_metadata.egress_port": packet.OUT_PORT,
+                "standard_metadata.egress_spec": const(DROP_PORT + 1),
+                "standard_metadata.packet_length": packet.EDITED_LENGTH,
+            }
+        )
+
     def _egress(self) -> Block:
-        """Nothing waits inside this switch, so egress finds an empty queue and no time gone by."""
-        values = {
-            "queueing_metadata.enq_timestamp": packet.NOW,
-            "queueing_metadata.enq_qdepth": ZERO,
-            "queueing_metadata.deq_timedelta": ZERO,
-            "queueing_metadata.deq_qdepth": ZERO,
-            "queueing_metadata.qid": packet.QUEUE_PRIORITY,
-            "intrinsic_metadata.egress_global_timestamp": packet.NOW,
-            "standard_metadata.egress_port": packet.OUT_PORT,
-            "standard_metadata.egress_spec": const(DROP_PORT + 1),
-            "standard_metadata.packet_length": packet.EDITED_LENGTH,
-        }
-        return [*(s for name, value in values.items() for s in self._write(name, value)), *self.egress]
+        return [*self._write_all(_QUEUE_VALUES), Assign(packet.NOW.text, packet.LEFT_AT), *self.egress]
+
+    def _write_all(self, values: dict[str, Expr]) -> Block:
+        return [statement for name, value in values.items() for statement in self._write(name, value)]
 
     def _deparsed(self) -> Expr:
         deparser = self.root["deparsers"].named("deparser")

@@ -15,17 +15,12 @@ from mrclab.errors import InputError
 from mrclab.switch.p4runtime.config import Config, canonical, load_config, number
 from mrclab.switch.p4runtime.entities import Entities
 from mrclab.switch.p4runtime.status import StatusError, as_status, batch_error, invalid, unimplemented
-from mrclab.switch.pipeline import Process
 from mrclab.switch.replication import Output
 from mrclab.switch.switch import Switch
 
 MAX_SESSIONS = 16
 ENTITIES_PER_RESPONSE = 4096  # well under the 4 MiB that a client accepts by default
 MAX_WAITING_PACKETS = 1024  # for a controller that has stopped reading
-
-
-def _drop_everything(frame: bytes, port: int, now: int) -> Sequence[Output]:
-    return ()
 
 
 def _election_id(message: Message) -> int:
@@ -45,16 +40,17 @@ class Device:
         self.device_id = device_id
         self.is_running = True
         self.switch: Switch | None = None
-        self.process: Process = _drop_everything
         self.on_packet_out: Callable[[bytes], None] | None = None  # set if there is a CPU port
         self._sessions: list[Session] = []  # the primary first
         self._entities: Entities | None = None
         self._cookie: int | None = None
 
+    def process(self, frame: bytes, port: int, now: int) -> Sequence[Output]:
+        return self.switch.process(frame, port, now) if self.switch else ()
+
     def stop(self) -> None:
         """Loses everything, as in a power cut."""
         self.is_running = False
-        self.process = _drop_everything
         self.switch = self._entities = self._cookie = None
         for session in self._sessions:
             session.outbox.put_nowait(StatusError(StatusCode.UNAVAILABLE, "The switch has stopped."))
@@ -120,7 +116,6 @@ class Device:
             self.switch = Switch(config.pipeline, seed=self.device_id)
             self._entities = Entities(config, self.switch)
             self._cookie = given.cookie.cookie if given.HasField("cookie") else None
-            self.process = self.switch.process
 
     def get_config(self, request: Message) -> Message:
         config, wanted = self._configured().config, request.response_type
