@@ -91,14 +91,15 @@ def test_the_wheel_holds_the_shipped_files_and_no_others(tracked, wheel):
 
 def test_every_library_that_is_imported_is_declared(tracked):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    requirements = project["dependencies"] + project["optional-dependencies"]["dask"]
+    extras = project["optional-dependencies"]
+    requirements = project["dependencies"] + extras["dask"] + extras["torch"]
     declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     sources = [ROOT / name for name in tracked if name.split("/")[0] in SHIPPED and name.endswith(".py")]
     text = "".join(source.read_text(encoding="utf-8") for source in sources)
     imported = {name for _, name in re.findall(r"^ *(import|from(?= [\w.]+ import)) (\w+)", text, re.M)}
     providers = packages_distributions()
     for name in imported - sys.stdlib_module_names - {"mrclab"}:
-        assert declared & {provider.lower().replace("_", "-") for provider in providers[name]}, name
+        assert declared & {provider.lower().replace("_", "-") for provider in providers.get(name, [name])}, name
 
 
 def test_the_installed_copy_is_the_one_imported(python, target):

@@ -196,7 +196,8 @@ class Commands:
 
     def _inject(self, words: list[str], **entry: Any) -> None:
         takes_path = any("path" in kind.targets for kind in kinds_called(entry["do"]))
-        one_way = "one-way" in words or (self.directed and not takes_path)
+        # A path is printed with arrows, and a denial always holds both ways.
+        one_way = "one-way" in words or (self.directed and entry["do"] != "deny")
         entry |= {"for_": _take(words, "for"), "one_way": one_way or None}
         words = [word for word in words if word not in ("one-way", "host", "switch")]
         if plane := _take(words, "plane"):

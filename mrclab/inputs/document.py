@@ -114,6 +114,8 @@ def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
     try:
         return raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeDecodeError as error:
+        if b"\0" in raw:
+            raise InputError(f"{path}: this is a binary file. Name the text that it was made from.") from None
         line = raw[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 

@@ -69,7 +69,7 @@ class Job:
             seed=spec.seed,
             job=spec.name,
             at_s=at_s,
-            pair_bytes=max(volume.bytes for volume in spec.work.volumes.values()),
+            pair_bytes=max((volume.bytes for volume in spec.work.volumes.values()), default=0),
             host_rate_bps=max(map(fabric.host_rate_bps, spec.hosts)) + fabric.local_rate_bps,
             **spec.outline._asdict(),
         )

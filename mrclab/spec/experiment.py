@@ -290,6 +290,8 @@ def with_files(entry: Any, folder: Path) -> Any:
     if pattern.strip().lower() == "program":
         named = entry[keys["folder"]] if "folder" in keys else "."
         return entry | {keys.get("folder", "folder"): str((folder / user_path(str(named))).resolve())}
+    if "groups" in keys:
+        entry = entry | {keys["groups"]: str((folder / user_path(str(entry[keys["groups"]]))).resolve())}
     kind = PATTERNS.get(pattern.strip().lower()) and Traffic.kind_for({"pattern": pattern})
     if key is None or not kind or not (kind.text_key or "file" in kind.model_fields):
         return entry

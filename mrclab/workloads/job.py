@@ -1,5 +1,8 @@
 """Workloads that go in steps, in which each host waits for what the others send. Each builds a graph."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from math import inf
 from random import Random
@@ -88,6 +91,18 @@ class Straggler(Spec):
         return steps if isinstance(steps, list | tuple) else [steps]
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A long graph is millions of objects that stay alive. Looking for garbage among them doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class JobTraffic(Traffic):
     """A subclass declares its keys as fields, and adds one step's operations to a graph in `build`."""
 
@@ -127,6 +142,7 @@ class JobTraffic(Traffic):
             raise PlacedError(("hosts",), f"the job has {ranks:,} ranks, for {len(hosts):,} hosts. {fix}")
         return hosts[:ranks]
 
+    @collector_paused()
     def job(self, fabric: Fabric, seed: int) -> JobSpec:
         assert self.name is not None
         hosts, seed = tuple(self.members(fabric)), Random(f"{seed} {self.name}").getrandbits(32)

@@ -157,14 +157,16 @@ def test_process_groups(write, tmp_path):
     assert sent(run(prefix)) == dict.fromkeys(["h1-h3", "h3-h1", "h2-h4", "h4-h2"], 100)
     write(*([collective(0, ALL_GATHER, 100, pg_name=name), groups] for name in "1122"))
     (tmp_path / "g.json").write_bytes('{\r\n\t"1": [0, 1],\r\n\t"2": [2, 3] \r\n}'.encode("utf-8-sig"))
-    assert sent(run(prefix, groups="g.json")) == dict.fromkeys(["h1-h2", "h2-h1", "h3-h4", "h4-h3"], 100)
+    assert sent(run(prefix, groups=str(tmp_path / "g.json"))) == dict.fromkeys(
+        ["h1-h2", "h2-h1", "h3-h4", "h4-h3"], 100
+    )
     for text, message in [
         ("{\n1: [0]}", "g.json:2: not valid JSON"),
         ('{"1": []}', "g.json: group '1' is not"),
     ]:
         (tmp_path / "g.json").write_text(text)
         with pytest.raises(InputError, match=message):
-            run(prefix, groups="g.json")
+            run(prefix, groups=str(tmp_path / "g.json"))
 
 
 def test_gzip_no_header_and_the_name_of_one_file(write, tmp_path):

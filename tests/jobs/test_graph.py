@@ -71,7 +71,7 @@ def run(tmp_path):
         ("graph.join(0, AllGather((1, 2), 8))", "line 6: rank 0 is not in the group"),
         ("graph.join(0, AllGather((0, 1, 1), 8))", "line 6: .* has a rank twice"),
         ("graph.join(0, AllToAll((0, 1), 8, [[0, 8], [8, 0]]))", "line 6: `sizes` must be 2 tuples"),
-        ("graph.compute(0, 1)", "no rank of this job sends anything"),
+        ("pass", "this job has nothing to do"),
         ("graph.sned(0, 1)", "mine.py:6: AttributeError"),
     ],
 )

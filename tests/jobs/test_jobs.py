@@ -102,7 +102,6 @@ def test_a_job_that_is_cut_off_fails_and_names_the_host():
         ({"pattern": "allreduce", "size": "1MiB", "jitter": "5%"}, [], "the job has none"),
         ({"pattern": "alltoall", "size": "1MiB", "shares": [1, 2]}, [], "one for each of the 4 hosts"),
         ({"pattern": "alltoall", "sizes": [[0, 1], [1]], "hosts": "h1 h2"}, [], "sizes.1.*lists 1"),
-        ({"pattern": "alltoall", "sizes": [[9, 0], [0, 9]], "hosts": "h1 h2"}, [], "sends anything"),
         (COMPUTING | {"stragglers": {"host": "h9", "factor": 2}}, [], "h9 is not in this job"),
         (COMPUTING | {"stragglers": {"host": "h1", "factor": 0.5}}, [], "greater than or equal to 1"),
         (COMPUTING | {"stragglers": {"host": "h1", "factor": 2, "steps": 5}}, [], "from 1 to 4"),

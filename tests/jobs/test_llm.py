@@ -75,6 +75,11 @@ def test_a_pipeline_has_its_bubble():
     assert list(job.exposed_by_kind_s) == ["pipeline"] and job.exposed_share < 0.001
 
 
+def test_one_gpu_only_computes():
+    result = run({"dp": 1})
+    assert result.passed and not result.flows and result.jobs[0].exposed_share == 0
+
+
 def test_overlap_hides_the_sums_of_gradients():
     hidden, seen = (run({"dp": 4, "tflops": 0.1, "overlap": each}).jobs[0] for each in (True, False))
     assert hidden.compute_s == pytest.approx(seen.compute_s)
@@ -114,7 +119,6 @@ def test_all_four_kinds_at_once(transport):
         ({"ep": 2}, "2 does not divide `experts`"),
         ({"ep": 4, "experts": 4, "tp": 4}, "4 does not divide the number of replicas"),
         ({"dp": 4, "tp": 4}, "16 ranks, for 8 hosts"),
-        ({"dp": 1}, "sends anything"),
         ({"top_k": 2}, "more than `experts`"),
         ({"microbatches": 10**6}, "the limit is 5,000,000"),
         ({"scale": 0}, "more than zero"),

@@ -43,8 +43,8 @@ class Work:
                 for member, volume in sent_in(each.exchange, each.member).items():
                     total = volumes.setdefault((each.rank, each.exchange.group[member]), Volume())
                     total.add(volume.bytes, volume.messages)
-        if not volumes:
-            raise InputError("no rank of this job sends anything. Add a message or a collective.")
+        if not graph.operations:
+            raise InputError("this job has nothing to do. Add computing, a message or a collective.")
         return cls(graph.ranks, meetings, order, volumes, tensor_bytes, max(busy_s.values(), default=0.0))
 
     @property

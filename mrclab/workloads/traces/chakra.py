@@ -15,7 +15,7 @@ class Chakra(Replay):
     """Its readers are imported as they are needed, since every experiment loads this class."""
 
     file: str  # the prefix of the ranks' files, or one of them. Loading an experiment makes it absolute
-    groups: str | None = None  # a file of communicator groups, from the trace's folder
+    groups: str | None = None  # a file of communicator groups
     control_deps: bool | None = None
 
     def files(self) -> list[Path]:
@@ -40,7 +40,7 @@ class Chakra(Replay):
 
     @property
     def _groups_file(self) -> Path | None:
-        return None if self.groups is None else Path(self.file).parent / user_path(self.groups)
+        return None if self.groups is None else user_path(self.groups)
 
 
 def _digest(path: Path) -> bytes:

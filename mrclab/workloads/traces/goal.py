@@ -7,9 +7,10 @@ from mrclab.inputs.document import PlacedError
 from mrclab.inputs.schema import below
 from mrclab.workloads.graph import Graph
 from mrclab.workloads.graph.work import Work
+from mrclab.workloads.job import collector_paused
 from mrclab.workloads.traces.goal_matching import CHOSEN
 from mrclab.workloads.traces.goal_text import parse_goal
-from mrclab.workloads.traces.replay import REMEMBERED_TRACES, Replay, collector_paused
+from mrclab.workloads.traces.replay import REMEMBERED_TRACES, Replay
 from mrclab.workloads.traces.trace import Trace
 
 ANY_MTU = 4096  # whether a graph can end does not depend on it

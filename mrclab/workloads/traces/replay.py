@@ -1,30 +1,16 @@
 """What the patterns that replay a trace have in common."""
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from random import Random
 
 from mrclab.fabric.graph import Fabric
 from mrclab.inputs.document import PlacedError
 from mrclab.inputs.units import Fraction
 from mrclab.workloads.graph import Graph
-from mrclab.workloads.job import JobSpec, JobTraffic
+from mrclab.workloads.job import JobTraffic
 from mrclab.workloads.traces.trace import Trace
 
 REMEMBERED_TRACES = 8  # so that an experiment's checks, and a sweep's variants, share one reading of each
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A long trace is millions of objects that stay alive. Looking for garbage among them doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Replay(JobTraffic):
@@ -42,10 +28,6 @@ class Replay(JobTraffic):
 
     def rank_count(self) -> int:
         return len(self.trace.ranks)
-
-    def job(self, fabric: Fabric, seed: int) -> JobSpec:
-        with collector_paused():
-            return super().job(fabric, seed)
 
     def build(self, graph: Graph, rng: Random) -> None:
         self.trace.build(graph, self.scale or 1.0)
