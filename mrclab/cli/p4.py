@@ -12,6 +12,12 @@ from mrclab.errors import InputError
 from mrclab.fabric.program import Program
 
 SourceArgument = Annotated[Path, Argument(metavar="PROG.p4", help="A P4-16 program for v1model.")]
+DefineOption = Annotated[
+    list[str] | None, Option("-D", metavar="NAME[=VALUE]", help="Define a macro. Can be repeated.")
+]
+IncludeOption = Annotated[
+    list[Path] | None, Option("-I", metavar="DIR", help="Look for included files here too. Can be repeated.")
+]
 TRACE_COLUMN = 64
 
 
@@ -24,11 +30,13 @@ def compile_program(
     source: SourceArgument,
     out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Where the two files go.")] = Path(),
     compiler: CompilerOption = None,
+    defines: DefineOption = None,
+    include_folders: IncludeOption = None,
 ) -> None:
     """Compile a P4 program to PROG.json, for BMv2, and PROG.p4info.txtpb."""
     from mrclab.compiler import build_program
 
-    program = build_program(source, compiler)
+    program = build_program(source, compiler, defines=defines or (), include_folders=include_folders or ())
     print_warnings(program)
     # What each file must contain, if one of that name may be replaced.
     outputs = {
@@ -56,6 +64,8 @@ def stf(
     test: Annotated[Path, Argument(metavar="TEST.stf", help="Table entries, packets, and what to expect.")],
     trace: Annotated[bool, Option("--trace", help="Explain what happens to each packet.")] = False,
     compiler: CompilerOption = None,
+    defines: DefineOption = None,
+    include_folders: IncludeOption = None,
 ) -> None:
     """Run a packet test with no network. Exits 0 on a pass, 1 on a wrong packet and 2 on a refusal."""
     from mrclab.compiler import build_program
@@ -70,8 +80,13 @@ def stf(
         say(f"warning: {test} sends no packet, so it tests only that the program loads.", "yellow")
     compiled = source
     if source.suffix.lower() != ".json":
-        print_warnings(program := build_program(source, compiler))
+        program = build_program(
+            source, compiler, defines=defines or (), include_folders=include_folders or ()
+        )
+        print_warnings(program)
         compiled = program.json_path
+    elif defines or include_folders:
+        raise InputError(f"{source} is compiled already, so -D and -I can do nothing. Give the .p4 file.")
     try:
         pipeline = compiled.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:

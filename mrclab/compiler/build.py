@@ -5,13 +5,14 @@ import hashlib
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from mrclab.compiler.output import Output
 from mrclab.compiler.p4c import P4C, compile_with_p4c
-from mrclab.compiler.sources import shipped_source, source_hash
-from mrclab.errors import MrclabError
+from mrclab.compiler.sources import Preprocessing, shipped_source, source_hash
+from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.program import COMPILERS, Program
 from mrclab.inputs.settings import setting
 
@@ -25,13 +26,24 @@ def choose_compiler(name: str | None = None) -> str:
     return compiler if compiler != "auto" else "p4c" if shutil.which(P4C) else "builtin"
 
 
-def build_program(source: Path | None = None, compiler: str | None = None) -> Program:
+def build_program(
+    source: Path | None = None,
+    compiler: str | None = None,
+    *,
+    defines: Sequence[str] = (),
+    include_folders: Sequence[Path] = (),
+) -> Program:
+    """`defines` and `include_folders` are -D and -I. A define is "NAME" or "NAME=VALUE"."""
+    if isinstance(defines, str) or isinstance(include_folders, str):
+        raise InputError('defines and include_folders are lists, like defines=["CPU_PORT=255"].')
+    options = Preprocessing(tuple(defines), tuple(map(Path, include_folders)))
     source, compiler = source or shipped_source(), choose_compiler(compiler)
-    digest = source_hash(source)
-    key = hashlib.sha256(f"{digest} {source.name} {_identity(compiler)}".encode()).hexdigest()[:32]
+    digest = source_hash(source, options)
+    inputs = f"{digest} {source.name} {options.folders_from(source)} {_identity(compiler)}"
+    key = hashlib.sha256(inputs.encode()).hexdigest()[:32]
     folder = next((place / key for place in (cache_folder(), *_spare) if _is_whole(place / key)), None)
     if folder is None:
-        output = _compile(source, compiler)
+        output = _compile(source, compiler, options)
         try:
             place = _spare_folder() if is_another_users(cache_folder()) else cache_folder()
             folder = _store(output, place / key)
@@ -41,12 +53,12 @@ def build_program(source: Path | None = None, compiler: str | None = None) -> Pr
     return Program(folder / _FILES.json, folder / _FILES.p4info, digest, compiler, warnings)
 
 
-def _compile(source: Path, compiler: str) -> Output:
+def _compile(source: Path, compiler: str, options: Preprocessing) -> Output:
     if compiler == "p4c":
-        return compile_with_p4c(source)
+        return compile_with_p4c(source, options)
     from mrclab.compiler.builtin import compile_builtin  # its parser is slow to import
 
-    return compile_builtin(source)
+    return compile_builtin(source, options)
 
 
 def _identity(compiler: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from mrclab.compiler.check.annotations import ignored_annotations
 from mrclab.compiler.check.declarations import check
 from mrclab.compiler.emit.bmv2 import bmv2_json
 from mrclab.compiler.emit.p4info import p4info_text
@@ -12,17 +13,21 @@ from mrclab.compiler.parse.parser import parse
 from mrclab.compiler.parse.tokens import tokenize
 from mrclab.compiler.places import Place
 from mrclab.compiler.preprocess import preprocess
+from mrclab.compiler.sources import NO_OPTIONS, Preprocessing
 
 
-def compile_builtin(source: Path) -> Output:
+def compile_builtin(source: Path, options: Preprocessing = NO_OPTIONS) -> Output:
     source = source.resolve()
     start = Place(source, 1, 0, 1, "")
     try:
-        checked = check(parse(tokenize(preprocess(source))), start)
+        tokens = tokenize(preprocess(source, options))
+        checked = check(parse(tokens), start)
         program = lower(checked)
         pipeline = json.dumps(bmv2_json(program, source), indent=1) + "\n"
     except RecursionError:
         raise start.unsupported(
             "a program that is nested this deeply, or a function that calls itself"
         ) from None
-    return Output(pipeline, p4info_text(program), "\n".join(checked.warnings))
+    return Output(
+        pipeline, p4info_text(program), "\n".join([*ignored_annotations(tokens), *checked.warnings])
+    )

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, NoReturn
 from pcpp import Preprocessor
 
 from mrclab.compiler.places import INCLUDE_FOLDER, Place
-from mrclab.errors import suggest
+from mrclab.compiler.sources import NO_OPTIONS, Preprocessing
+from mrclab.errors import InputError, suggest
 from mrclab.inputs.document import read_text
 
 MAX_INCLUDES = 200
@@ -22,14 +23,21 @@ class Line(NamedTuple):
 
 
 class _P4Preprocessor(Preprocessor):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, options: Preprocessing) -> None:
         super().__init__()
-        self.add_path(str(INCLUDE_FOLDER))
+        for folder in (INCLUDE_FOLDER, *options.include_folders):
+            self.add_path(str(folder.resolve()))
         self.rewrite_paths: list[Any] = []  # so that tokens carry whole paths
         self.define("__TARGET_BMV2__ 1")
         self.files: dict[Path, list[str]] = {}
         self.directive: Any = None
         self.includes = self.expansions = 0
+        for define in options.defines:
+            name, has_value, value = define.partition("=")
+            try:
+                self.define(f"{name} {value if has_value else 1}")
+            except (InputError, IndexError):
+                raise InputError(f"-D {define!r}: this is not a macro that #define would take.") from None
 
     def read(self, path: Path) -> str:
         # Pasting from a web page or a PDF brings no-break spaces.
@@ -70,12 +78,12 @@ class _P4Preprocessor(Preprocessor):  # type: ignore[misc]
     def on_include_not_found(self, is_malformed: bool, is_system: bool, folder: str, name: str) -> NoReturn:
         if is_system or is_malformed:
             self.refuse(
-                'only <core.p4> and <v1model.p4> are built in. Write a file of your own as "name.p4".'
+                "only <core.p4> and <v1model.p4> are built in. "
+                'Write a file of your own as "name.p4", or give its folder with -I.'
             )
         near = [file.name for file in (Path(folder) / name).parent.glob("*.p4")]
-        self.refuse(
-            f"there is no file '{name}'. {suggest(Path(name).name, near) if near else 'Check the path.'}"
-        )
+        hint = suggest(Path(name).name, near) if near else "Check the path."
+        self.refuse(f"there is no file '{name}'. {hint} To search another folder, give it with -I.")
 
     def on_error(self, file: str, line: int, message: str) -> NoReturn:
         raise self.place(file, line).error(message)
@@ -87,8 +95,8 @@ class _P4Preprocessor(Preprocessor):  # type: ignore[misc]
         return super().expand_macros(tokens, *rest)
 
 
-def preprocess(source: Path) -> Iterator[Line]:
-    preprocessor = _P4Preprocessor()
+def preprocess(source: Path, options: Preprocessing = NO_OPTIONS) -> Iterator[Line]:
+    preprocessor = _P4Preprocessor(options)
     preprocessor.parse(preprocessor.read(source), str(source))
     try:
         tokens = list(iter(preprocessor.token, None))

@@ -42,6 +42,7 @@ _SAYINGS = {
     "mark_to_drop": "mark to drop",
     "clone_ingress_pkt_to_egress": "clone to session {}",
     "clone_egress_pkt_to_egress": "clone to session {}",
+    "generate_digest": "digest",
     "resubmit": "resubmit",
     "recirculate": "recirculate",
 }

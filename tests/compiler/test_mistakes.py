@@ -114,11 +114,7 @@ def test_mistakes_in_declarations(complaint, parts, message):
 @pytest.mark.parametrize(
     ("parts", "name"),
     [
-        ({"body": "for (bit<8> i = 0; i < 2; i = i + 1) { }"}, "for loops"),
-        ({"body": "digest(1, hdr.h.a);"}, "digests"),
-        ({"body": "clone3(CloneType.I2E, 1, meta);"}, "clone3"),
         ({"body": "mine();", "top": "extern void mine();"}, "the extern mine"),
-        ({"declared": TABLE.format("implementation = action_profile(4);")}, "action profiles"),
         ({"declared": TABLE.format("entries = { 1: set(1); }")}, "entries that are not const"),
         ({"top": "parser P() { value_set<bit<8>>(4) v; }"}, "parser value sets"),
         ({"top": '@p4runtime_translation("x", 32) type bit<9> port_t;'}, "@p4runtime_translation"),

@@ -39,6 +39,7 @@ class Scope:
     errors: dict[str, int]
     warnings: list[str]
     routine: Routine | None = None  # the one whose body this is in
+    in_loop: bool = False
 
     @classmethod
     def outermost(cls, place: Place) -> Scope:

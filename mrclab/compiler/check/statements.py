@@ -1,9 +1,12 @@
 """Statements, and a parser's states."""
 
+from dataclasses import replace
+
 from mrclab.compiler.check import operators, tree
 from mrclab.compiler.check import types as t
 from mrclab.compiler.check.conversions import coerce, require_static, require_writable
 from mrclab.compiler.check.expressions import expression, keysets, type_of
+from mrclab.compiler.check.loops import for_in
 from mrclab.compiler.check.scope import Scope
 from mrclab.compiler.check.tables import find_action
 from mrclab.compiler.check.tree import Expr, Statement, Variable
@@ -47,6 +50,18 @@ def statement(node: Node, scope: Scope) -> list[Statement]:
             return [tree.If(test.place, condition, first, statement(rest[0], scope.nested()) if rest else [])]
         case Node("switch", [subject, *cases]):
             return [_switch(subject, cases, scope)]
+        case Node("for", [start, test, step, body]):
+            inner = scope.nested()
+            first = statement(start, inner)
+            always = tree.Const(t.BOOL, place, 1)
+            condition = coerce(expression(test, inner), t.BOOL, inner) if test else always
+            return [*first, tree.Loop(place, condition, _loop_body(body, inner), statement(step, inner))]
+        case Node("for_in"):
+            return for_in(node, scope, _loop_body)
+        case Node("break" | "continue"):
+            if not scope.in_loop:
+                raise place.error(f"{node.kind} belongs in a for loop. A switch's cases end without it.")
+            return [tree.Break(place) if node.kind == "break" else tree.Continue(place)]
         case Node("return", [value]):
             return [_return(node, value, scope)]
         case Node("exit"):
@@ -56,6 +71,10 @@ def statement(node: Node, scope: Scope) -> list[Statement]:
         case _:
             assert node.kind == "empty", node.kind
     return []
+
+
+def _loop_body(node: Node, scope: Scope) -> list[Statement]:
+    return statement(node, replace(scope.nested(), in_loop=True))
 
 
 def _assignment(node: Node, scope: Scope) -> tree.Assign:

@@ -11,8 +11,12 @@ from mrclab.compiler.check.tree import Expr, Routine, Table
 from mrclab.compiler.parse.parser import Node
 from mrclab.errors import suggest
 
-MATCH_KINDS = ("exact", "lpm", "ternary", "range", "optional")
-_RESOURCES = {"counters": "direct_counter", "meters": "direct_meter"}
+MATCH_KINDS = ("exact", "lpm", "ternary", "range", "optional", "selector")
+_RESOURCES = {
+    "counters": ("direct_counter",),
+    "meters": ("direct_meter",),
+    "implementation": ("action_profile", "action_selector"),
+}
 _PROPERTIES = ("key", "actions", "default_action", "entries", "size", "support_timeout", *_RESOURCES)
 
 
@@ -23,8 +27,6 @@ def table(node: Node, scope: Scope) -> Table:
     for child in properties:
         key = {"table_keys": "key", "table_actions": "actions", "table_entries": "entries"}.get(child.kind)
         key = key or child.children[1].text
-        if key == "implementation":
-            raise child.place.unsupported("action profiles and action selectors")
         if key not in _PROPERTIES:
             raise child.place.error(f"a table has no property '{key}'. {suggest(key, _PROPERTIES)}")
         if key in by_name:
@@ -34,7 +36,7 @@ def table(node: Node, scope: Scope) -> Table:
         raise name.place.error("a table lists its actions. Add: actions = { ...; }")
 
     for child in by_name.pop("key").children if "key" in by_name else ():
-        checked.keys.append(_key(child, checked, scope))
+        _add_key(child, checked, scope)
     for child in by_name.pop("actions").children:
         _list_action(child, checked, scope)
     if default := by_name.pop("default_action", None):
@@ -47,11 +49,23 @@ def table(node: Node, scope: Scope) -> Table:
         checked.default = _action_call(no_action, checked, scope, "tableonly")
     if entries := by_name.pop("entries", None):
         checked.rows = _rows(entries, checked, scope)
-    checked.properties = {key: _property(key, child.children[2], scope) for key, child in by_name.items()}
+    for key, child in by_name.items():
+        checked.properties[key] = tree.Property(_property(key, child.children[2], scope), child.annotations)
+    implementation = checked.properties.get("implementation")
+    if checked.selector_inputs and not (
+        implementation and implementation.value.type.name == "action_selector"
+    ):
+        raise checked.selector_inputs[0].place.error(
+            "a selector key needs a selector. Add: implementation = action_selector(...);"
+        )
+    if implementation and entries:
+        raise entries.place.error(
+            "on BMv2, a table with an implementation has no entries. Add them at run time."
+        )
     return checked
 
 
-def _key(node: Node, table: Table, scope: Scope) -> tree.Key:
+def _add_key(node: Node, table: Table, scope: Scope) -> None:
     value_node, kind = node.children
     value = expression(value_node, scope)
     if not t.scalar_width(value.type):
@@ -59,7 +73,8 @@ def _key(node: Node, table: Table, scope: Scope) -> tree.Key:
             f"a key is a number with a width, a bool or an enum, but this is {value.type}."
         )
     if kind.text == "selector":
-        raise kind.place.unsupported("action selectors")
+        table.selector_inputs.append(value)
+        return
     if kind.text not in MATCH_KINDS:
         raise kind.place.error(f"there is no match kind '{kind.text}'. {suggest(kind.text, MATCH_KINDS)}")
     if kind.text == "lpm" and any(key.kind == "lpm" for key in table.keys):
@@ -67,7 +82,7 @@ def _key(node: Node, table: Table, scope: Scope) -> tree.Key:
     name = "".join(node.annotations.get("name", [])) or _key_name(value)
     if any(key.name == name for key in table.keys):
         raise node.place.error(f'two keys are called {name}. Rename one with @name("...").')
-    return tree.Key(name, value, kind.text)
+    table.keys.append(tree.Key(name, value, kind.text, node.annotations))
 
 
 def _key_name(value: Expr) -> str:
@@ -153,8 +168,10 @@ def _rows(node: Node, table: Table, scope: Scope) -> list[tree.Row]:
 
 def _property(name: str, node: Node, scope: Scope) -> Expr:
     value = expression(node, scope)
-    if name in _RESOURCES and value.type.name != _RESOURCES[name]:
-        raise node.place.error(f"'{name}' takes a {_RESOURCES[name]}, but this is {value.type}.")
+    if name in _RESOURCES and value.type.name not in _RESOURCES[name]:
+        raise node.place.error(
+            f"'{name}' must be of type {' or '.join(_RESOURCES[name])}, but this is {value.type}."
+        )
     if name == "size" and value.type != t.INT and not isinstance(value.type, t.Bits):
         raise node.place.error(f"a size is a number, but this is {value.type}.")
     return require_static(coerce(value, t.BOOL, scope) if name == "support_timeout" else value, f"'{name}'")

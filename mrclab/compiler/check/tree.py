@@ -8,6 +8,8 @@ from mrclab.compiler.check.types import VOID, Template, Type
 from mrclab.compiler.parse.tokens import Annotations
 from mrclab.compiler.places import Place
 
+TEMPORARY = "tmp$"  # what the compiler calls its own variables; no name in P4 has a $
+
 
 @dataclass(eq=False)
 class Variable:
@@ -16,9 +18,8 @@ class Variable:
     name: str
     type: Type
     place: Place
-    direction: (
-        str  # in, out, inout or none; `local` for a variable; `static` for what is fixed when compiling
-    )
+    # in, out, inout or none; `local` for a variable; `loop` for that of a for-in; `static` if fixed when compiling
+    direction: str
     default: Expr | None = None
     annotations: Annotations = field(default_factory=dict)
 
@@ -157,6 +158,7 @@ class Key:
     name: str
     value: Expr
     kind: str
+    annotations: Annotations
 
 
 @dataclass
@@ -172,6 +174,12 @@ class Row:
     priority: int | None
 
 
+@dataclass
+class Property:
+    value: Expr
+    annotations: Annotations
+
+
 @dataclass(eq=False)
 class Table:
     name: str
@@ -182,7 +190,8 @@ class Table:
     default: Call | None = None
     default_is_const: bool = False
     rows: list[Row] | None = None
-    properties: dict[str, Expr] = field(default_factory=dict)
+    properties: dict[str, Property] = field(default_factory=dict)
+    selector_inputs: list[Expr] = field(default_factory=list)  # its keys of kind `selector`
 
 
 @dataclass
@@ -247,6 +256,23 @@ class Return(Statement):
 
 @dataclass
 class Exit(Statement):
+    pass
+
+
+@dataclass
+class Loop(Statement):
+    test: Expr
+    body: list[Statement]
+    step: list[Statement]  # after each round, even one that `continue` cut short
+
+
+@dataclass
+class Break(Statement):
+    pass
+
+
+@dataclass
+class Continue(Statement):
     pass
 
 

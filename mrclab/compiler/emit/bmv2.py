@@ -19,7 +19,7 @@ def _numbered(items: Iterable[tuple[str, Json]], first: int = 0) -> list[Json]:
 
 def bmv2_json(program: ir.Program, source: Path) -> Json:
     operands = Operands(source.parent)
-    pipelines = PipelineWriter(operands)
+    pipelines = PipelineWriter(operands, list(program.profiles.values()))
     program.headers[ir.SCALARS].fields[TEST_FIELD.name] = TEST_FIELD.width
     document = {
         **_layout(program),
@@ -46,7 +46,10 @@ def bmv2_json(program: ir.Program, source: Path) -> Json:
         "calculations": _numbered((name, _calculation(each)) for each, name in operands.calculations.items()),
         "field_lists": _numbered(field_lists, first=1),
         "field_aliases": [[alias, [field.header, field.name]] for alias, field in program.aliases.items()],
-        "learn_lists": [],
+        "learn_lists": [
+            {"name": name, "id": digest.number, "elements": list(map(number, digest.fields.values()))}
+            for name, digest in program.digests.items()
+        ],
         "force_arith": [],
         "extern_instances": [],
         "program": source.name,

@@ -106,14 +106,23 @@ class Operands:
         }
 
     def primitives(self, block: ir.Block, start: int = 0) -> list[Json]:
-        """An action's body, in which branches are jumps."""
+        """An action's body, in which branches and loops are jumps."""
         steps: list[Json] = []
         for step in block:
             if isinstance(step, ir.Primitive):
                 steps.append(self.primitive(step))
                 continue
+            if isinstance(step, ir.Loop):
+                top = start + len(steps)
+                body = self.primitives(step.body, top + 1)
+                leave = ir.Primitive(step.place, "_jump_if_zero", (step.test, ir.Num(top + len(body) + 2)))
+                again = ir.Primitive(step.place, "_jump", (ir.Num(top),))
+                steps += [self.primitive(leave), *body, self.primitive(again)]
+                continue
             if not isinstance(step, ir.If):
-                raise step.place.error("a table cannot be applied in an action's argument. Apply it first.")
+                raise step.place.error(
+                    "a table cannot be applied in an action's argument, or in a loop. Apply it first."
+                )
             then = self.primitives(step.then, start + len(steps) + 1)
             otherwise_at = start + len(steps) + 1 + len(then) + bool(step.otherwise)
             otherwise = self.primitives(step.otherwise, otherwise_at)

@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from mrclab.compiler.emit.operands import Json, Operands, hexadecimal, test
+from mrclab.compiler.emit.operands import Json, Operands, hexadecimal, number, test
 from mrclab.compiler.lower import ir
 
 
 @dataclass
 class PipelineWriter:
     operands: Operands
+    profiles: list[ir.Profile]
     actions: list[Json] = field(default_factory=list)
     _tables: dict[str, Json] = field(default_factory=dict)
     _conditions: list[Json] = field(default_factory=list)
+    _shared_actions: dict[tuple[str, str], int] = field(default_factory=dict)  # by profile and action
     _nodes: int = 0
 
     def pipeline(self, name: str, block: ir.Block) -> Json:
@@ -23,9 +25,24 @@ class PipelineWriter:
             "id": int(name == "egress"),
             "init_table": first,
             "tables": list(self._tables.values())[::-1],
-            "action_profiles": [],
+            "action_profiles": [
+                self._profile(profile, at)
+                for at, profile in enumerate(self.profiles)
+                if profile.pipeline == name
+            ],
             "conditionals": self._conditions[::-1],
         }
+
+    def _profile(self, profile: ir.Profile, at: int) -> Json:
+        written = {
+            "name": profile.name,
+            "id": at,
+            **self.operands.source(profile.place),
+            "max_size": profile.size,
+        }
+        if profile.algorithm:
+            written["selector"] = {"algo": profile.algorithm, "input": list(map(number, profile.inputs))}
+        return written
 
     def _number(self) -> int:
         self._nodes += 1
@@ -44,7 +61,7 @@ class PipelineWriter:
                 then = self._apply(step, then)
             else:
                 name = f"step${self._number()}"
-                action = ir.Action(name, step.place, {}, {}, run, None)
+                action = ir.Action(name, step.place, {}, [], run, None)
                 table = ir.Table(f"tbl_{name}", step.place, {}, [], [action], ir.ActionCall(action, []), True)
                 then = self._apply(ir.Apply(step.place, table, {}), then)
         return then
@@ -53,15 +70,15 @@ class PipelineWriter:
         false_next, true_next = self._block(step.otherwise, then), self._block(step.then, then)
         if true_next == false_next:
             return true_next
-        number = self._number()
+        at = self._number()
         node = {
-            "name": f"node${number}",
-            "id": number,
+            "name": f"node${at}",
+            "id": at,
             **self.operands.source(step.place),
             "expression": test(step.test),
         }
         self._conditions.append(node | {"true_next": true_next, "false_next": false_next})
-        return f"node${number}"
+        return f"node${at}"
 
     def _apply(self, step: ir.Apply, then: str | None) -> str:
         table = step.table
@@ -83,13 +100,15 @@ class PipelineWriter:
         return table.name
 
     def _table(self, table: ir.Table) -> Json:
-        ids = {action.name: self._action(action) for action in table.actions}
+        ids = {action.name: self._action_id(table, action) for action in table.actions}
 
         def call(call: ir.ActionCall) -> Json:
             return {"action_id": ids[call.action.name], "action_data": list(map(hexadecimal, call.arguments))}
 
         kinds = [key.kind.replace("optional", "ternary") for key in table.keys]
         const = table.default_is_const
+        # BMv2 refuses action_const where there is a profile.
+        constancy = {"action_const": const and not table.profile, "action_entry_const": const}
         written = {
             "name": table.name,
             "id": self._number(),
@@ -111,8 +130,11 @@ class PipelineWriter:
             "direct_meters": table.meter and table.meter.name,
             "action_ids": list(ids.values()),
             "actions": list(ids),
-            "default_entry": call(table.default) | {"action_const": const, "action_entry_const": const},
+            "default_entry": call(table.default) | constancy,
         }
+        if table.profile:
+            written["type"] = "indirect_ws" if table.profile.algorithm else "indirect"
+            written["action_profile"] = table.profile.name
         if table.entries is not None:
             written["entries"] = [
                 {
@@ -124,8 +146,17 @@ class PipelineWriter:
             ]
         return written
 
+    def _action_id(self, table: ir.Table, action: ir.Action) -> int:
+        """A profile's member names one action, whichever table then uses it."""
+        if not table.profile:
+            return self._action(action)
+        key = table.profile.name, action.name
+        if key not in self._shared_actions:
+            self._shared_actions[key] = self._action(action)
+        return self._shared_actions[key]
+
     def _action(self, action: ir.Action) -> int:
-        data = [{"name": name, "bitwidth": width} for name, width in action.parameters.items()]
+        data = [{"name": each.name, "bitwidth": each.width} for each in action.parameters]
         head = {"name": action.name, "id": len(self.actions), "runtime_data": data}
         self.actions.append(head | {"primitives": self.operands.primitives(action.body)})
         return len(self.actions) - 1

@@ -59,6 +59,7 @@ extern direct_counter  { direct_counter(CounterType type); void count(); }
 extern direct_meter<T> { direct_meter(MeterType type); void read(out T result); }
 extern action_profile  { action_profile(bit<32> size); }
 extern action_selector { action_selector(HashAlgorithm algorithm, bit<32> size, bit<32> outputWidth); }
+extern Checksum16      { Checksum16(); bit<16> get<D>(in D data); }
 
 // What becomes of the packet
 extern void mark_to_drop();

@@ -90,6 +90,8 @@ def binary(operator: str, left: Expr, right: Expr, types: tuple[t.Type, t.Type],
         exact = op(operator[1], number(left, type_), number(right, type_))
         clamp = "sat_cast" if t.is_signed(type_) else "usat_cast"
         return pattern(Op(clamp, (exact, Num(t.scalar_width(type_) or 1))), type_)
+    if operator in ("/", "%", "<<", ">>") and left == FALSE and not isinstance(right, Num):
+        return FALSE  # so BMv2's limits on the right side do not matter
     if operator in ("/", "%"):
         return _division(operator, left, right, place)
     if operator in ("<<", ">>"):

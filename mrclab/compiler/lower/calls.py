@@ -46,12 +46,14 @@ class Calls(Expressions):
         """Once for each instance of the owner, however often that is applied."""
         key = variable or new.place
         if key not in self.owner.members:
-            annotations = variable.annotations if variable else {}
+            # One of main's blocks is known by its declaration's name.
+            declared = new.routine.annotations if new.routine and not self.owner.name else {}
+            annotations = variable.annotations if variable else declared
             name = qualified(self.owner.name, variable.name if variable else new.type.name, annotations)
             arguments = {parameter: self.value(value) for parameter, value in new.arguments.items() if value}
             instance = self.owner.members[key] = Instance(new.type, name, new.place, new.routine, arguments)
             if isinstance(new.type, tree.Extern):
-                instance.array = self.externs.new_array(instance, annotations)
+                self.externs.construct(instance, annotations)
         return self.owner.members[key]
 
     def call(self, call: tree.Call) -> Value:

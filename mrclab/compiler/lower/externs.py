@@ -7,6 +7,7 @@ from mrclab.compiler.check import tree
 from mrclab.compiler.check import types as t
 from mrclab.compiler.lower import arithmetic, ir
 from mrclab.compiler.lower.arithmetic import FALSE
+from mrclab.compiler.lower.digests import send_digest
 from mrclab.compiler.lower.storage import Storage
 from mrclab.compiler.lower.values import Choice, Group, Instance, Value, as_group, flattened, item, scalar
 from mrclab.compiler.parse.tokens import Annotations
@@ -21,14 +22,8 @@ _STAGES = {
     **dict.fromkeys(("verify_checksum", "verify_checksum_with_payload"), ("checksum verification",)),
     **dict.fromkeys(("update_checksum", "update_checksum_with_payload"), ("checksum update",)),
     "packet_out.emit": ("deparser",),
-    "resubmit_preserving_field_list": ("ingress",),
-    "recirculate_preserving_field_list": ("egress",),
-}
-_REFUSED = {
-    "digest": "digests",
-    "clone3": "clone3, which clone_preserving_field_list replaces",
-    "resubmit": "resubmit(data), which resubmit_preserving_field_list replaces",
-    "recirculate": "recirculate(data), which recirculate_preserving_field_list replaces",
+    **dict.fromkeys(("resubmit", "resubmit_preserving_field_list", "digest"), ("ingress",)),
+    **dict.fromkeys(("recirculate", "recirculate_preserving_field_list"), ("egress",)),
 }
 
 
@@ -48,12 +43,13 @@ class Externs:
     stage: str = "parser"
     standard: Value = FALSE
     field_lists: dict[int, list[ir.Field]] = field(default_factory=dict)  # by @field_list's number
+    metadata: set[ir.Field] = field(default_factory=set)  # the standard and the program's own
 
     def call(self, call: tree.Call, receiver: Instance | None, arguments: list[Argument]) -> Value:
         name = f"{receiver.type.name}.{call.routine.name}" if receiver else call.routine.name
         method: Callable[..., Value | None] | None = getattr(self, f"_{name.replace('.', '_')}", None)
         if method is None or not call.routine.place.is_built_in:
-            raise call.place.unsupported(_REFUSED.get(name, f"the extern {name}"))
+            raise call.place.unsupported(f"the extern {name}")
         if self.stage not in (stages := _STAGES.get(name, ("parser", *_PIPELINE))):
             raise call.place.error(
                 f"{name} cannot be called in the {self.stage}. Move it to the {' or '.join(stages)}."
@@ -63,16 +59,37 @@ class Externs:
         )
         return method(*extra, *arguments) or FALSE
 
-    def new_array(self, instance: Instance, annotations: Annotations) -> ir.Array:
-        kind, out = instance.type.name, self.out
+    def construct(self, instance: Instance, annotations: Annotations) -> None:
+        kind, program = instance.type.name, self.out.program
         given = {
             parameter.name: Argument(value, parameter.type) for parameter, value in instance.arguments.items()
         }
         is_ours = all(parameter.place.is_built_in for parameter in instance.arguments)
-        if not is_ours or not given or kind.removeprefix("direct_") not in ("counter", "meter", "register"):
+        if not is_ours or not given:
             raise instance.place.unsupported(f"the extern {kind}")
-        if instance.name in out.program.arrays:
-            raise instance.place.error(f"two instances are called {instance.name}. Give each its own name.")
+        if instance.name in program.arrays or instance.name in program.profiles:
+            raise instance.place.error(
+                f'two instances are called {instance.name}. Rename one with @name("...").'
+            )
+        if kind in ("action_profile", "action_selector"):
+            instance.profile = self.new_profile(instance, annotations, given)
+        else:
+            instance.array = self.new_array(instance, annotations, given)
+
+    def new_profile(
+        self, instance: Instance, annotations: Annotations, given: dict[str, Argument]
+    ) -> ir.Profile:
+        """BMv2 has no use for a selector's outputWidth."""
+        size = self.constant(given["size"])
+        if size >= 2**31:
+            raise instance.place.error(f"an {instance.type.name}'s size is at most 2^31 - 1.")
+        algorithm = self.algorithm(given["algorithm"]) if "algorithm" in given else None
+        profile = ir.Profile(instance.name, instance.place, annotations, size, algorithm)
+        self.out.program.profiles[instance.name] = profile
+        return profile
+
+    def new_array(self, instance: Instance, annotations: Annotations, given: dict[str, Argument]) -> ir.Array:
+        kind, out = instance.type.name, self.out
         array = out.program.arrays[instance.name] = ir.Array(instance.name, instance.place, annotations, kind)
         if "size" in given:
             array.size = self.constant(given["size"])
@@ -116,9 +133,12 @@ class Externs:
         write(field)
         self.out.assign(result.value, field, result.type)
 
-    def calculation(self, algorithm: Argument, data: Argument, with_payload: bool = False) -> ir.Calculation:
-        if (name := self.member(algorithm)) == "random":
+    def algorithm(self, argument: Argument) -> str:
+        if (name := self.member(argument)) == "random":
             raise self.out.place.unsupported("HashAlgorithm.random; random() gives random numbers")
+        return name
+
+    def calculation(self, algorithm: Argument, data: Argument, with_payload: bool = False) -> ir.Calculation:
         inputs = []
         for value, type_ in flattened(data.value, data.type):
             width = type_.most if isinstance(type_, t.Varbit) else t.scalar_width(type_)
@@ -128,10 +148,21 @@ class Externs:
                 inputs.append(
                     (value if isinstance(value, ir.Num) else self.out.as_field(value, type_), width)
                 )
-        return ir.Calculation(name, tuple(inputs), with_payload)
+        return ir.Calculation(self.algorithm(algorithm), tuple(inputs), with_payload)
 
     def preserved(self, index: Argument) -> ir.FieldList:
         return ir.FieldList(tuple(self.field_lists.get(self.constant(index), ())))
+
+    def listed(self, data: Argument) -> ir.FieldList:
+        """The older externs name the fields themselves. Each keeps the value that it has as the pipeline ends."""
+        values = [value for value, _ in flattened(data.value, data.type) if not isinstance(value, ir.Num)]
+        fields = [value for value in values if isinstance(value, ir.Field) and value in self.metadata]
+        if len(fields) < len(values):
+            raise self.out.place.error(
+                "only whole fields of the metadata can be kept: not headers, variables or an action's parameters. "
+                "Copy the value to the metadata, and name it there."
+            )
+        return ir.FieldList(tuple(fields))
 
     # The parser and the deparser
 
@@ -235,21 +266,36 @@ class Externs:
         self.out.emit("truncate", length.number)
 
     def _clone(self, kind: Argument, session: Argument) -> None:
-        self._clone_preserving_field_list(kind, session, Argument(ir.Num(-1), t.INT))
+        self.clone(kind, session, ir.FieldList(()))
+
+    def _clone3(self, kind: Argument, session: Argument, data: Argument) -> None:
+        self.clone(kind, session, self.listed(data))
 
     def _clone_preserving_field_list(self, kind: Argument, session: Argument, index: Argument) -> None:
+        self.clone(kind, session, self.preserved(index))
+
+    def clone(self, kind: Argument, session: Argument, kept: ir.FieldList) -> None:
         stage = {"I2E": "ingress", "E2E": "egress"}[self.member(kind)]
         if stage != self.stage:
             raise self.out.place.error(
                 f"CloneType.{self.member(kind)} is for the {stage}, but this is the {self.stage}."
             )
-        self.out.emit(f"clone_{stage}_pkt_to_egress", session.number, self.preserved(index))
+        self.out.emit(f"clone_{stage}_pkt_to_egress", session.number, kept)
 
     def _resubmit_preserving_field_list(self, index: Argument) -> None:
         self.out.emit("resubmit", self.preserved(index))
 
     def _recirculate_preserving_field_list(self, index: Argument) -> None:
         self.out.emit("recirculate", self.preserved(index))
+
+    def _resubmit(self, data: Argument) -> None:
+        self.out.emit("resubmit", self.listed(data))
+
+    def _recirculate(self, data: Argument) -> None:
+        self.out.emit("recirculate", self.listed(data))
+
+    def _digest(self, receiver: Argument, data: Argument) -> None:
+        send_digest(self.out, receiver.number, data.value, data.type)
 
     # Arithmetic
 

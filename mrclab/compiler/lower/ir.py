@@ -86,6 +86,15 @@ class If(Statement):
 
 
 @dataclass
+class Loop(Statement):
+    """Runs its body while the test holds. unwind.py writes the test: until then, only a Leave ends it."""
+
+    body: Block
+    ended: Field  # the flag of a Leave that ends just this loop
+    test: Expr = Num(1)
+
+
+@dataclass
 class Apply(Statement):
     table: Table
     branches: dict[tuple[str, ...], Block]  # by HIT and MISS, or by actions, with () for the others
@@ -111,16 +120,16 @@ class Machine(Statement):
 
 @dataclass
 class Frame(Statement):
-    """An inlined call. Only until unwind.py has run."""
+    """An inlined call, or one round of a loop. Only until unwind.py has run."""
 
     body: Block
-    returned: Field | None  # the flag of a Leave that ends just this call
+    returned: Field | None  # the flag of a Leave that ends just this
     copy_out: Block
 
 
 @dataclass
 class Leave(Statement):
-    """`return` or `exit`. Only until unwind.py has run."""
+    """`return`, `exit`, `break` or `continue`. Only until unwind.py has run."""
 
     flag: Field
 
@@ -135,8 +144,15 @@ class Object:
 
 
 @dataclass
+class Datum(Object):
+    """An action's parameter, or a field of a controller's header."""
+
+    width: int
+
+
+@dataclass
 class Action(Object):
-    parameters: dict[str, int]  # with their widths
+    parameters: list[Datum]
     body: Block
     scope: str | None  # DEFAULT_ONLY or TABLE_ONLY
 
@@ -152,8 +168,30 @@ class Array(Object):
 
 
 @dataclass
-class Key:
-    name: str
+class Profile(Object):
+    """An action profile, or with an algorithm, an action selector."""
+
+    size: int
+    algorithm: str | None
+    inputs: list[Field] = field(default_factory=list)  # what a selector hashes
+    tables: list[str] = field(default_factory=list)
+    pipeline: str = ""
+
+
+@dataclass
+class Digest(Object):
+    number: int  # from 1
+    shape: str  # P4Info's word: struct, tuple or bitstring
+    fields: dict[str, Field]
+
+
+@dataclass
+class ControllerHeader(Object):
+    fields: list[Datum]
+
+
+@dataclass
+class Key(Object):
     kind: str
     field: Field
 
@@ -182,6 +220,7 @@ class Table(Object):
     support_timeout: bool = False
     counter: Array | None = None
     meter: Array | None = None
+    profile: Profile | None = None
     exit_flag: Field | None = None  # if one of its actions can exit
 
     @property
@@ -206,7 +245,9 @@ class Program:
     tables: dict[str, Table] = field(default_factory=dict)
     errors: dict[str, int] = field(default_factory=dict)
     aliases: dict[str, Field] = field(default_factory=dict)
-    controller_headers: dict[str, dict[str, int]] = field(default_factory=dict)
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    digests: dict[str, Digest] = field(default_factory=dict)
+    controller_headers: dict[str, ControllerHeader] = field(default_factory=dict)
     parser: Block = field(default_factory=list)
     ingress: Block = field(default_factory=list)
     egress: Block = field(default_factory=list)

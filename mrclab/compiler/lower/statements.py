@@ -9,6 +9,7 @@ from mrclab.compiler.check import types as t
 from mrclab.compiler.lower import arithmetic, ir, tables
 from mrclab.compiler.lower.arithmetic import FALSE, TRUE
 from mrclab.compiler.lower.calls import Calls
+from mrclab.compiler.lower.storage import Storage
 from mrclab.compiler.lower.values import Group, Value, fields_in, scalar
 
 MAX_TRANSITIONS = 10_000
@@ -18,6 +19,12 @@ Branches = dict[tuple[str, ...], ir.Block]
 
 class Lowering(Calls):
     exited: ir.Field  # each pipeline has its own
+
+    def __init__(self, storage: Storage) -> None:
+        super().__init__(storage)
+        self.loops: list[
+            tuple[ir.Field, ir.Field]
+        ] = []  # the flags of `break` and `continue`, innermost last
 
     def effect(self, expr: tree.Call | tree.New | tree.Lookup) -> Value:
         if isinstance(expr, tree.New):
@@ -74,6 +81,13 @@ class Lowering(Calls):
                 out.block.append(ir.Leave(statement.place, activation.returned))
             case tree.Exit():
                 out.block.append(ir.Leave(statement.place, self.exited))
+            case tree.Loop():
+                self._loop(statement)
+            case tree.Break() | tree.Continue():
+                ended, continued = self.loops[-1]
+                out.block.append(
+                    ir.Leave(statement.place, ended if isinstance(statement, tree.Break) else continued)
+                )
             case tree.States():
                 out.block.append(
                     ir.Machine(statement.place, {s.name: self._state(s) for s in statement.states})
@@ -107,6 +121,19 @@ class Lowering(Calls):
             self.out.branch(
                 self.number(test), partial(self.statements, then), partial(self.statements, otherwise)
             )
+
+    def _loop(self, loop: tree.Loop) -> None:
+        out = self.out
+        if self.externs.stage == "parser":
+            raise loop.place.error("a parser has no for loop. Use a state that goes back to itself.")
+        ended, continued = out.temporary(1), out.temporary(1)
+        self.loops.append((ended, continued))
+        with out.capture() as body:
+            self._if(tree.If(loop.place, loop.test, [], [tree.Break(loop.place)]))
+            out.block.append(ir.Frame(loop.place, self._lowered(loop.body), continued, []))
+            self.statements(loop.step)
+        self.loops.pop()
+        out.block.append(ir.Loop(loop.place, body, ended))
 
     def _switch(self, switch: tree.Switch, subject: ir.Expr, position: int) -> None:
         if position == len(switch.cases):

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import count
 
 from mrclab.compiler.check import types as t
+from mrclab.compiler.check.tree import TEMPORARY
 from mrclab.compiler.folding import ones
 from mrclab.compiler.lower import ir
 from mrclab.compiler.lower.arithmetic import FALSE, op
 from mrclab.compiler.lower.values import Choice, Group, Instance, Part, Value, as_group, item, scalar
 from mrclab.compiler.places import Place
 
-TEMPORARY = "tmp$"  # no name in P4 has a $
 MAX_STEPS = 100_000
 
 

@@ -14,16 +14,22 @@ _SCOPES = {"defaultonly": "DEFAULT_ONLY", "tableonly": "TABLE_ONLY"}
 def look_up(calls: Calls, source: tree.Table) -> ir.Table:
     """Writes the statements that compute the keys."""
     out = calls.out
-    values = calls.in_order([key.value for key in source.keys])
+    exprs = [*(key.value for key in source.keys), *source.selector_inputs]
+    values = [(value, expr.type) for value, expr in zip(calls.in_order(exprs), exprs, strict=True)]
     if table := calls.tables.get(source):
-        for key, checked, value in zip(table.keys, source.keys, values, strict=True):
-            out.assign(key.field, value, checked.value.type)
+        fields = [*(key.field for key in table.keys), *(table.profile.inputs if table.profile else ())]
+        for field, (value, type_) in zip(fields, values, strict=True):
+            out.assign(field, value, type_)
     else:
+        fields = [out.as_field(value, type_) for value, type_ in values]
         keys = [
-            ir.Key(key.name, key.kind, out.as_field(value, key.value.type))
-            for key, value in zip(source.keys, values, strict=True)
+            ir.Key(key.name, key.value.place, key.annotations, key.kind, field)
+            for key, field in zip(source.keys, fields, strict=False)
         ]
         table = calls.tables[source] = _table(calls, source, keys)
+        if table.profile:
+            _join_profile(calls, source, table.profile, fields[len(keys) :])
+            table.profile.tables.append(table.name)
     if table.meter and table.meter.result:
         out.emit("assign", table.meter.result, ir.Num(0))  # a miss runs no meter
     return table
@@ -75,20 +81,21 @@ def _table(calls: Calls, source: tree.Table, keys: list[ir.Key]) -> ir.Table:
 
 def _action(calls: Calls, use: tree.ActionUse, exits: Flags) -> ir.Action:
     routine = use.call.routine
-    widths: dict[str, int] = {}
+    parameters: list[ir.Datum] = []
     data = {}
     for parameter in routine.parameters:
         if not parameter.direction:
             if not (width := t.scalar_width(parameter.type)):
                 raise parameter.place.unsupported(f"action data of type {parameter.type}")
-            data[parameter] = ir.Parameter(len(widths))
-            widths[qualified("", parameter.name, parameter.annotations)] = width
+            data[parameter] = ir.Parameter(len(parameters))
+            name = qualified("", parameter.name, parameter.annotations)
+            parameters.append(ir.Datum(name, parameter.place, parameter.annotations, width))
     with calls.out.capture() as block:
         calls.inline(routine, {**calls.arguments(use.call.arguments), **data})
     body, flags = unwind(block)
     exits |= flags
     scope = next((scope for word, scope in _SCOPES.items() if word in use.annotations), None)
-    return ir.Action(action_name(calls, routine), routine.place, routine.annotations, widths, body, scope)
+    return ir.Action(action_name(calls, routine), routine.place, routine.annotations, parameters, body, scope)
 
 
 def _match(calls: Calls, keyset: tree.Keyset, key: tree.Key, row: tree.Row) -> tuple[int, int]:
@@ -121,17 +128,49 @@ def _match(calls: Calls, keyset: tree.Keyset, key: tree.Key, row: tree.Row) -> t
 
 
 def _set_properties(calls: Calls, table: ir.Table, source: tree.Table) -> None:
-    for name, expr in source.properties.items():
+    for name, given in source.properties.items():
+        expr = given.value
         if name == "size":
-            table.size = calls.constant(expr)
+            table.size = calls.constant(expr) or table.size  # as in p4c, 0 asks for the usual size
             if not 0 < table.size < 2**31:
-                raise expr.place.error("a table's size is from 1 to 2^31 - 1.")
+                raise expr.place.error("a table's size is from 0 to 2^31 - 1.")
         elif name == "support_timeout":
             table.support_timeout = bool(calls.constant(expr))
+        elif name == "implementation":
+            table.profile = _instance(calls, given).profile
         else:
-            instance = calls.value(expr)
-            assert isinstance(instance, Instance) and instance.array is not None
+            instance = _instance(calls, given)
+            assert instance.array is not None
             if instance.array.table is not None or not table.keys:
                 raise expr.place.error(f"a {instance.array.kind} belongs to one table, which needs a key.")
             instance.array.table = table.name
             setattr(table, name.removesuffix("s"), instance.array)
+
+
+def _instance(calls: Calls, given: tree.Property) -> Instance:
+    """One that is made in the table has its @name as its whole name, as in p4c."""
+    expr, annotations = given.value, dict(given.annotations)
+    if isinstance(expr, tree.New):
+        if "name" in annotations:
+            annotations["name"] = [".", qualified("", expr.type.name, annotations)]
+        variable = tree.Variable(expr.type.name, expr.type, expr.place, "static", annotations=annotations)
+        return calls.instantiate(expr, variable)
+    instance = calls.value(expr)
+    assert isinstance(instance, Instance)
+    return instance
+
+
+def _join_profile(calls: Calls, source: tree.Table, profile: ir.Profile, inputs: list[ir.Field]) -> None:
+    """Tables that share a profile share its members, and so must agree on what those do."""
+    if not profile.tables:
+        profile.inputs, profile.pipeline = inputs, calls.externs.stage
+        return
+    shared = f"this table shares {profile.name} with {profile.tables[0]}"
+    if profile.inputs != inputs:
+        raise source.place.error(f"{shared}, so both need the same whole fields as their selector keys.")
+    if profile.pipeline != calls.externs.stage:
+        raise source.place.error(f"{shared}, which is in the {profile.pipeline}. Give each its own.")
+    if any(use.call.arguments for use in source.actions.values()):
+        raise source.place.error(
+            f"{shared}, so its list of actions can give no arguments. Give each its own."
+        )

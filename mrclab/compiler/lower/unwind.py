@@ -1,4 +1,4 @@
-"""Removes `return` and `exit`: each sets a flag, and whatever it would have skipped runs only if that is clear.
+"""Removes `return`, `exit`, `break` and `continue`. Each sets a flag, and what it would skip runs only if that is clear.
 
 BMv2's own exit would skip the copying out of parameters, which P4 requires.
 """
@@ -46,6 +46,13 @@ def _statement(statement: ir.Statement) -> tuple[ir.Block, Flags]:
                 del flags[returned]
                 body.insert(0, ir.Primitive(place, "assign", (returned, FALSE)))
             return body + statement.copy_out, flags
+        case ir.Loop(ended=ended):
+            body, flags = unwind(statement.body)
+            if not flags:
+                raise place.error("this loop never ends. Give it a condition that can fail, or a break.")
+            loop = ir.Loop(place, body, ended, _unless(flags, statement, []).test)
+            flags.pop(ended, None)
+            return [ir.Primitive(place, "assign", (ended, FALSE)), loop], flags
         case ir.Apply(table=table):
             exits = Flags({table.exit_flag: None} if table.exit_flag else {})
             branches: dict[tuple[str, ...], ir.Block] = {}

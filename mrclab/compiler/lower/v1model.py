@@ -3,11 +3,13 @@
 from mrclab.compiler.check import tree
 from mrclab.compiler.check import types as t
 from mrclab.compiler.lower import ir
+from mrclab.compiler.lower.calls import qualified
 from mrclab.compiler.lower.externs import STANDARD_METADATA
 from mrclab.compiler.lower.statements import Lowering
 from mrclab.compiler.lower.storage import Storage
 from mrclab.compiler.lower.unwind import unwind
 from mrclab.compiler.lower.values import Group, Instance, Value, fields_in, item
+from mrclab.compiler.places import Place
 
 
 def lower(checked: tree.CheckedProgram) -> ir.Program:
@@ -32,6 +34,8 @@ def lower(checked: tree.CheckedProgram) -> ir.Program:
     out.place = meta_parameter.place
     meta = out.allocate(meta_parameter.type, "meta")
     _note_field_lists(lowering, meta, meta_parameter.type)
+    own = {field for field in fields_in(meta) if field.header == ir.SCALARS}
+    lowering.externs.metadata = own | fields_in(standard)
 
     def run(stage: str, name: str, *arguments: Value) -> ir.Block:
         lowering.externs.stage, lowering.exited, out.place = stage, out.temporary(1), blocks[name].place
@@ -60,12 +64,23 @@ def lower(checked: tree.CheckedProgram) -> ir.Program:
         header.name for step in emits for header in step.operands if isinstance(header, ir.Named)
     ]
     program.arrays = {name: array for name, array in program.arrays.items() if array.size or array.table}
+    program.profiles = {name: profile for name, profile in program.profiles.items() if profile.tables}
     for type_ in checked.declared_types:
         if isinstance(type_, t.Record) and (names := type_.annotations.get("", {}).get("controller_header")):
-            program.controller_headers[names[0]] = {
-                n: t.scalar_width(part) or 0 for n, part in type_.fields.items()
-            }
+            program.controller_headers[names[0]] = _controller_header(
+                names[0], type_, type_.place or main.place
+            )
     return program
+
+
+def _controller_header(name: str, type_: t.Record, place: Place) -> ir.ControllerHeader:
+    fields = []
+    for key, part in type_.fields.items():
+        annotations = type_.annotations[key]
+        if (width := t.scalar_width(part)) is None:
+            raise place.unsupported(f"a controller header that holds {part}")
+        fields.append(ir.Datum(qualified("", key, annotations), place, annotations, width))
+    return ir.ControllerHeader(name, place, type_.annotations[""], fields)
 
 
 def _standard_metadata(out: Storage, type_: t.Type) -> Value:

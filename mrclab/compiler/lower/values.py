@@ -50,6 +50,7 @@ class Instance:
     arguments: dict[tree.Variable, Value] = field(default_factory=dict)
     members: dict[object, Instance] = field(default_factory=dict)
     array: ir.Array | None = None
+    profile: ir.Profile | None = None
 
 
 Value = ir.Expr | Part | Group | Choice | Instance

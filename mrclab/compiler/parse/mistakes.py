@@ -11,7 +11,7 @@ _BOUNDARIES = (";", "{", "}")
 _WORDS = sorted({*KEYWORDS, "apply", "state", "actions", "key", "entries", "tuple", "bool", "error"})
 # Habits from other languages.
 _FOREIGN = {
-    **dict.fromkeys(("while", "do"), "P4 has no such loop. Only a parser's states can repeat."),
+    **dict.fromkeys(("while", "do"), "P4 has no such loop. Write: for (; condition; ) { ... }"),
     "case": "P4 has no 'case'. Write just the value and a ':'.",
     "elif": "P4 has no 'elif'. Write: else if",
     "and": "P4 has no 'and'. Write &&.",

@@ -17,12 +17,11 @@ _DECLARERS = {"struct", "header", "header_union", "enum", "parser", "control", "
 KEYWORDS = {
     *(_BITS | _DECLARERS),
     *("action", "const", "default", "else", "exit", "false", "if", "in", "inout", "out", "return"),
-    *("select", "switch", "table", "transition", "true", "typedef", "_"),
+    *("select", "switch", "table", "transition", "true", "typedef", "_", "for", "break", "continue"),
 }
 _BUILT_IN_TYPES = {"bool", "error", "string", "void", "tuple", "match_kind"}
 _STARTS_OPERAND = {"NAME", "NUMBER", "(", "{", "!", "~", "-", "+", ".", "true", "false"}
 _UNSUPPORTED = {
-    "for": "for loops",
     "value_set": "parser value sets",
     "static_assert": "static_assert",
     "abstract": "abstract methods",
