@@ -29,7 +29,7 @@ train: setup torch
 # PyTorch is large, so no other target installs it. Its tests are skipped until this has.
 torch: .venv/.torch
 
-test: setup test-system .venv/.dev
+test: setup test-system .venv/.dev .venv/.finsy
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 # Run it on an idle machine.
@@ -84,6 +84,12 @@ system test-system:
 
 .venv/.dev: .venv/.base
 	@$(PIP) -e '.[dev]' </dev/null
+	@touch $@
+
+# A second P4Runtime client, for the tests. It needs a newer protobuf than p4runtime-shell allows.
+.venv/.finsy: tests/switch/finsy-requirements.txt | .venv/.base
+	@$(BIN)/python -m venv --without-pip .venv/finsy
+	@$(BIN)/python -m pip --python .venv/finsy/bin/python install --quiet --disable-pip-version-check -r $< </dev/null
 	@touch $@
 
 .venv/.torch: .venv/.base

@@ -42,8 +42,8 @@ def to_row(table: TableSpec, action_name: str, params: Mapping[str, int]) -> Row
     return tuple(row)
 
 
-def to_entry(table: TableSpec, key: Key, row: Row) -> Entry:
-    """With no key, the default entry. Keys that match anything are left out, as in P4Runtime."""
+def to_match(table: TableSpec, key: Key) -> tuple[dict[str, Match], int]:
+    """The fields and the priority. Fields that match anything are left out, as in P4Runtime."""
     match: dict[str, Match] = {}
     priority = 0
     if key is not None and table.kind == "exact":
@@ -54,6 +54,12 @@ def to_entry(table: TableSpec, key: Key, row: Row) -> Entry:
         for spec, pair in zip(table.keys, pairs, strict=True):
             if spec.kind == "exact" or pair != _pair(table, spec, None):
                 match[spec.name] = _match(spec, *pair)
+    return match, priority
+
+
+def to_entry(table: TableSpec, key: Key, row: Row) -> Entry:
+    """With no key, the default entry."""
+    match, priority = to_match(table, key)
     action = table.action_list[row[0]]
     params = {
         name: value & (1 << w) - 1 for (name, w), value in zip(action.widths.items(), row[1:], strict=False)

@@ -1,7 +1,7 @@
 """What a program offers its controller: tables, actions, counters and meters. Its switches share this."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from mrclab.errors import InputError, suggest
@@ -130,6 +130,10 @@ class Schema:
             counts_bytes = node["type"].one_of({"bytes": True, "packets": False}, "meter type")
             size = 0 if node["is_direct"].flag() else node["size"].integer()
             group[name] = ArraySpec(name, len(group), size, counts_bytes=counts_bytes)
+        # How many fields each digest has. Every call has a learn list of its own, named after its struct.
+        self.digest_sizes: dict[str, set[int]] = {}
+        for node in root["learn_lists"]:
+            self.digest_sizes.setdefault(node["name"].text(), set()).add(len(list(node["elements"])))
         self.profiles = {
             name: ProfileSpec(name, node["selector"].present)
             for control in root["pipelines"]
@@ -159,6 +163,9 @@ class Schema:
             actions.append(ActionSpec(action["name"].text(), number, reference.integer(), widths))
         if [action.name for action in actions] != [name.text() for name in node["actions"]]:
             raise node.malformed("its actions and action_ids do not agree")
+        if is_indirect:  # tables that share a profile must give its members' actions the same numbers
+            by_name = sorted(actions, key=lambda action: action.name)
+            actions = [replace(action, number=number) for number, action in enumerate(by_name)]
         meter = node["direct_meters"]
         table = TableSpec(
             name=node["name"].text(),

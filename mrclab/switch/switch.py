@@ -30,6 +30,7 @@ class State:
         self.random = Random(seed)
         self.on_log: OnLog = partial(_logger.info, "%s")
         self.on_digest: OnDigest = partial(_logger.info, "digest %s: %s")
+        self.digest_listeners: list[OnDigest] = []  # P4Runtime hears them whatever `on_digest` is set to
         self.tables = {
             spec.number: new_table(spec) for spec in schema.tables.values() if spec.name in schema.table_names
         }
@@ -40,6 +41,10 @@ class State:
         self.multicast_groups: dict[int, Sequence[Replica]] = {}
         self.clone_sessions: dict[int, Sequence[Replica]] = {}
         self.replicator = partial(Replicator, pipeline.slots, self.multicast_groups, self.clone_sessions)
+
+    def send_digest(self, name: str, values: list[int]) -> None:
+        for listener in self.on_digest, *self.digest_listeners:
+            listener(name, values)
 
 
 class Switch:

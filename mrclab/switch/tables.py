@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from mrclab.errors import InputError
-from mrclab.switch.entries import to_entry
+from mrclab.switch.entries import to_match
 from mrclab.switch.runtime import Meter
 from mrclab.switch.schema import NO_ACTION, Key, Row, TableSpec
 
@@ -28,6 +28,10 @@ class MissingEntryError(InputError):
 
 class TableRefusedError(InputError):
     """The entry is sound, but the table is full or constant."""
+
+
+class TableFullError(TableRefusedError):
+    """The table has as many entries as its size."""
 
 
 @dataclass(slots=True)
@@ -67,7 +71,7 @@ class Table:
         if self.spec.const_rows is not None:
             raise self._constant()
         if len(self.rows) >= self.spec.size:
-            raise TableRefusedError(f"{self.spec.name} is full at {self.spec.size} entries. Raise its size.")
+            raise TableFullError(f"{self.spec.name} is full at {self.spec.size} entries. Raise its size.")
         self._store(key, (*row, Direct()) if self.has_direct else row)
 
     def modify(self, key: Key, row: Row) -> None:
@@ -103,8 +107,7 @@ class Table:
         return TableRefusedError(f"{self.spec.name}: its entries are constant.")
 
     def _describe(self, key: Key) -> str:
-        match = to_entry(self.spec, key, (0,)).match if self.spec.action_list else {}
-        return f"{self.spec.name}: the entry for {dict(match)}"
+        return f"{self.spec.name}: the entry for {to_match(self.spec, key)[0]}"
 
     def _store(self, key: Key, row: Row) -> None:
         self.rows[_shared(key)] = row if self.has_direct or self.spec.profile else _shared(row)

@@ -1,21 +1,21 @@
 """The server through p4runtime-shell's client. Most tests also run on BMv2, which sets the standard."""
 
-import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
+from queue import SimpleQueue
 
 import grpc
 import pytest
+from google.rpc import code_pb2
 from p4.v1 import p4runtime_pb2 as p4rt
 from p4runtime_sh.p4runtime import P4RuntimeWriteException
 from switch import controllers as c
 from switch.controllers import code_of, connected, forward, route, row
 
 from mrclab.errors import MrclabError
-from mrclab.switch.p4runtime import Device, Server
+from mrclab.switch.p4runtime import Server
 
 Entity = p4rt.Entity
 ONE = {"value": b"\1"}
@@ -24,43 +24,6 @@ ONE = {"value": b"\1"}
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     return c.write_program(tmp_path_factory.mktemp("program"))
-
-
-@pytest.fixture
-def server():
-    with Server("127.0.0.1:0", [Device(number) for number in range(1, 41)]) as running:
-        running.address = f"127.0.0.1:{running.port}"
-        yield running
-
-
-@pytest.fixture(scope="module")
-def bmv2_address(tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = ["simple_switch_grpc", "--no-p4", "--device-id", "1", "--notifications-addr", "ipc://notes"]
-    command += ["--", "--grpc-server-addr", f"127.0.0.1:{port}", "--cpu-port", str(c.CPU_PORT)]
-    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("bmv2"), stdout=subprocess.DEVNULL) as process:
-        for _ in range(500):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.02)
-        yield f"127.0.0.1:{port}"
-        process.kill()
-
-
-@pytest.fixture(params=["embedded", pytest.param("bmv2", marks=pytest.mark.bmv2)])
-def address(request):
-    if request.param == "bmv2":
-        return request.getfixturevalue("bmv2_address")
-    return request.getfixturevalue("server").address
-
-
-@pytest.fixture
-def client(address, program):
-    with connected(address) as controller:
-        controller.set_fwd_pipe_config(*program)
-        yield controller
 
 
 def test_the_pipeline_reads_back(client, program):
@@ -106,15 +69,13 @@ def test_padded_byte_strings_name_the_same_entry_and_come_back_canonical(client)
     assert client.change("DELETE", route(b"\5"), route(b"\5")) == ["OK", "NOT_FOUND"]
 
 
-def test_each_bad_update_gets_its_own_code(client):
+def test_each_bad_update_gets_its_own_code(client, embedded):
     invalid = [
         row(0x02000099, ("exact", ONE), action=forward(1)),
         row(c.EXACT, action=forward(1)),
         row(c.EXACT, ("exact", ONE)),
         row(c.EXACT, ("exact", ONE), ("exact", ONE), action=forward(1)),
         row(c.EXACT, ("ternary", {"value": b"\1", "mask": b"\1"}), action=forward(1)),
-        route(b"\1\0\0"),
-        route(b"\1", 512),
         route(b"\1", priority=1),
         route(b"\1", idle_timeout_ns=1),
         route(b"\1", action={"action": {"action_id": c.FORWARD}}),
@@ -130,14 +91,23 @@ def test_each_bad_update_gets_its_own_code(client):
         Entity(counter_entry={"counter_id": c.SEEN, "index": {"index": 1}}),
     ]
     assert client.change("INSERT", *invalid) == ["INVALID_ARGUMENT"] * len(invalid)
-    others = [
-        route(b"\1", action={"action": {"action_id": c.FALLBACK}}),
-        row(c.FIXED, ("exact", {"value": b"\2"}), action={"action": {"action_id": c.IGNORE}}),
-        Entity(register_entry={"register_id": c.LAST}),
+    fixed = row(c.FIXED, ("exact", {"value": b"\2"}), action={"action": {"action_id": c.IGNORE}})
+    others = [  # the specification's code, and BMv2's
+        (
+            route(b"\1", action={"action": {"action_id": c.FALLBACK}}),
+            "PERMISSION_DENIED",
+            "PERMISSION_DENIED",
+        ),
+        (fixed, "PERMISSION_DENIED", "UNKNOWN"),
+        (route(b"\1\0\0"), "OUT_OF_RANGE", "INVALID_ARGUMENT"),
+        (route(b"\1", 512), "OUT_OF_RANGE", "INVALID_ARGUMENT"),
+        (Entity(register_entry={"register_id": c.LAST}), "INVALID_ARGUMENT", "UNIMPLEMENTED"),
     ]
-    assert client.change("INSERT", *others) == ["PERMISSION_DENIED", "UNKNOWN", "UNIMPLEMENTED"]
+    codes = client.change("INSERT", *(entity for entity, _, _ in others))
+    assert codes == [specified if embedded else bmv2 for _, specified, bmv2 in others]
     assert client.get(row()) == []
-    assert client.change("INSERT", *(route(bytes([i])) for i in range(5))) == ["OK"] * 4 + ["UNKNOWN"]
+    full = "RESOURCE_EXHAUSTED" if embedded else "UNKNOWN"
+    assert client.change("INSERT", *(route(bytes([i])) for i in range(5))) == ["OK"] * 4 + [full]
 
 
 def test_the_clients_own_exception_shows_the_error(client):
@@ -166,10 +136,7 @@ def echo(client):
     return client.get_stream_packet("packet", timeout=5).packet
 
 
-def test_packets_out_and_in_and_the_counters_that_they_move(client, request):
-    if "server" in request.fixturenames:
-        device = request.getfixturevalue("server").devices[1]
-        device.on_packet_out = lambda frame: device.packet_in(device.process(frame, c.CPU_PORT, 0)[0][2])
+def test_packets_out_and_in_and_the_counters_that_they_move(client):
     entry = route(b"\x12\x34", c.CPU_PORT)
     client.change("INSERT", entry)
     packet = echo(client)
@@ -189,20 +156,120 @@ def test_packets_out_and_in_and_the_counters_that_they_move(client, request):
     assert client.get(row(counter_data={}))[0].table_entry.counter_data == once
 
 
-def test_bad_reads(client):
-    wanted = {
-        "INVALID_ARGUMENT": [
-            row(0x02000099),
-            Entity(counter_entry={"counter_id": c.HITS}),
-            Entity(counter_entry={"counter_id": c.SEEN, "index": {"index": -1}}),
-            Entity(direct_counter_entry={"table_entry": {"table_id": c.LPM}}),
+def test_bad_reads(client, embedded):
+    invalid = [
+        row(0x02000099),
+        Entity(counter_entry={"counter_id": c.HITS}),
+        Entity(counter_entry={"counter_id": c.SEEN, "index": {"index": -1}}),
+        Entity(direct_counter_entry={"table_entry": {"table_id": c.LPM}}),
+    ]
+    assert [code_of(client.get, entity) for entity in invalid] == ["INVALID_ARGUMENT"] * len(invalid)
+    others = [  # the specification's code, and BMv2's
+        (
             Entity(direct_counter_entry={"table_entry": route(b"\1").table_entry}),
-        ],
-        "UNKNOWN": [Entity(), Entity(counter_entry={"counter_id": c.SEEN, "index": {"index": 4}})],
-        "UNIMPLEMENTED": [Entity(register_entry={"register_id": c.LAST})],
-    }
-    got = [code_of(client.get, entity) for entities in wanted.values() for entity in entities]
-    assert got == [code for code, entities in wanted.items() for _ in entities]
+            "NOT_FOUND",
+            "INVALID_ARGUMENT",
+        ),
+        (Entity(counter_entry={"counter_id": c.SEEN, "index": {"index": 4}}), "OUT_OF_RANGE", "UNKNOWN"),
+        (Entity(), "INVALID_ARGUMENT", "UNKNOWN"),
+    ]
+    codes = [code_of(client.get, entity) for entity, _, _ in others]
+    assert codes == [specified if embedded else bmv2 for _, specified, bmv2 in others]
+
+
+@pytest.fixture
+def own(server, program):
+    """A client of the embedded switch alone, for what BMv2 does not do as the specification says."""
+    with connected(server.address) as controller:
+        controller.set_fwd_pipe_config(*program)
+        yield controller
+
+
+def test_reads_are_filtered(own):
+    ignore = {"action": {"action_id": c.IGNORE}}
+    entries = [
+        row(c.ACL, action=forward(1), priority=1, metadata=b"a"),
+        row(c.ACL, action=ignore, priority=2, controller_metadata=7),
+        row(c.ACL, None, None, ("optional", ONE), action=forward(2), priority=2),
+    ]
+    own.change("INSERT", *entries)
+    assert own.get(row(c.ACL, priority=2)) == entries[1:]
+    assert own.get(row(c.ACL, action={"action": {"action_id": c.FORWARD}})) == entries[::2]
+    assert own.get(row(c.ACL, metadata=b"a")) == entries[:1]
+    assert own.get(row(c.ACL, controller_metadata=7)) == entries[1:2]
+
+
+def test_a_modify_leaves_what_it_does_not_give(own):
+    data, key = {"packet_count": 3}, row(c.EXACT, ("exact", ONE))
+    cell = {"counter_id": c.SEEN, "index": {"index": 1}}
+    own.change("INSERT", route(b"\1", counter_data=data))
+    own.change("MODIFY", Entity(counter_entry=cell | {"data": data}))
+    bare = Entity(counter_entry=cell), Entity(direct_counter_entry={"table_entry": key.table_entry}), key
+    assert own.change("MODIFY", *bare) == ["OK"] * 3
+    assert own.get(bare[0]) == [Entity(counter_entry=cell | {"data": data})]
+    assert own.get(row(counter_data={})) == [route(b"\1", counter_data=data)]
+
+
+def test_registers(own, server):
+    def cell(index=None, **data):
+        place = {} if index is None else {"index": {"index": index}}
+        return Entity(register_entry={"register_id": c.LAST, "data": data, **place})
+
+    assert own.change("MODIFY", cell(bitstring=b"\7"), cell(1, bitstring=b"\0\xff")) == ["OK"] * 2
+    assert server.devices[1].switch.register_cells("last") == {0: 7, 1: 255}
+    assert own.get(Entity(register_entry={})) == [cell(0, bitstring=b"\7"), cell(1, bitstring=b"\xff")]
+    bad = cell(2, bitstring=b"\1"), cell(0, bitstring=b"\1\0"), cell(0, bitstring=b""), cell(0, bool=True)
+    assert own.change("MODIFY", *bad) == ["OUT_OF_RANGE"] * 3 + ["INVALID_ARGUMENT"]
+
+
+def test_a_saved_pipeline_is_filled_while_the_old_one_forwards(own, server):
+    def send(action, **more):
+        request = p4rt.SetForwardingPipelineConfigRequest(
+            device_id=1, election_id={"low": 1}, action=action, **more
+        )
+        return code_of(own.stub.SetForwardingPipelineConfig, request)
+
+    def port():
+        return server.devices[1].process(b"\0\1ab", 0, 0)[0][0]
+
+    config = own.stub.GetForwardingPipelineConfig(p4rt.GetForwardingPipelineConfigRequest(device_id=1)).config
+    own.change("INSERT", route(b"\1", 5))
+    assert [send("COMMIT"), send("VERIFY_AND_SAVE"), send("VERIFY_AND_SAVE", config=config)] == [
+        "NOT_FOUND",
+        "INVALID_ARGUMENT",
+        "OK",
+    ]
+    assert (own.change("INSERT", route(b"\1", 6)), port()) == (["OK"], 5)
+    assert (send("COMMIT", config=config), port()) == ("INVALID_ARGUMENT", 5)
+    assert (send("COMMIT"), port()) == ("OK", 6)
+
+
+def test_a_fresh_switch_has_no_config(server):
+    with connected(server.address) as client:
+        answer = client.stub.GetForwardingPipelineConfig(p4rt.GetForwardingPipelineConfigRequest(device_id=1))
+    assert not answer.HasField("config")
+
+
+def test_each_role_has_a_primary_and_no_election_id_never_is(own, server):
+    with ExitStack() as stack:
+
+        def join(**arbitration):
+            outbox = SimpleQueue()
+            outbox.put(p4rt.StreamMessageRequest(arbitration={"device_id": 1, **arbitration}))
+            stack.callback(outbox.put, None)
+            stream = own.stub.StreamChannel(iter(outbox.get, None), timeout=10)
+            stack.callback(stream.cancel)
+            return code_pb2.Code.Name(next(stream).arbitration.status.code)
+
+        def write(role, **more):
+            return code_of(own.stub.Write, p4rt.WriteRequest(device_id=1, role=role, **more))
+
+        first = {"election_id": {"low": 1}}
+        assert write("acl", **first) == "NOT_FOUND"
+        assert (join(role={"name": "acl"}), write("acl")) == ("NOT_FOUND", "PERMISSION_DENIED")
+        assert (join(role={"name": "acl"}, **first), join()) == ("OK", "ALREADY_EXISTS")
+        assert [write("acl", **first), write("", **first), write("")] == ["OK", "OK", "PERMISSION_DENIED"]
+        assert code_of(lambda: join(role={"name": "x", "config": {"value": b"?"}})) == "INVALID_ARGUMENT"
 
 
 def test_meters(client):

@@ -317,7 +317,7 @@ class Primitives:
         cases: list[tuple[Expr, Block]] = []
         for number, node in self.digests.items():
             values = [Operands(self.layout).number(element) for element in node["elements"]]
-            send = f"state.on_digest({self._message(node['name'].text())}, [{slots(len(values))}])"
+            send = f"state.send_digest({self._message(node['name'].text())}, [{slots(len(values))}])"
             cases.append((alg.compare("==", _DIGEST, const(number)), [Do(code(send, *values))]))
         return [Assign(_DIGEST.text, ZERO), *ingress, *first_of(cases)]
 

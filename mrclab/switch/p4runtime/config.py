@@ -1,20 +1,27 @@
 """A pipeline with its P4Info: translates table entries between P4Runtime's messages and the switch's rows."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from grpc import StatusCode
 
 from mrclab.bindings import Message, p4info_pb2
+from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError
 from mrclab.fabric.program import Match, Prefix, Range, Ternary
-from mrclab.switch.entries import to_entry, to_key, to_row
+from mrclab.switch.entries import to_key, to_match, to_row
+from mrclab.switch.p4runtime.data import canonical, number
 from mrclab.switch.p4runtime.status import StatusError, invalid
 from mrclab.switch.pipeline import CACHED_PIPELINES, load_pipeline
-from mrclab.switch.schema import ActionSpec, Key, Row, TableSpec
+from mrclab.switch.schema import ActionSpec, Key, ProfileSpec, Row, TableSpec
 
 T = TypeVar("T")
+# Adds an empty Entity to the answer. It is filled in where it lies, since protobuf 3 copies messages slowly.
+Add = Callable[[], Message]
+
+INSERT, MODIFY, DELETE = p4rt.Update.INSERT, p4rt.Update.MODIFY, p4rt.Update.DELETE
 
 _KINDS = {number: name.lower() for name, number in p4info_pb2.MatchField.MatchType.items()}
 
@@ -25,16 +32,21 @@ def by_id(objects: dict[int, T], object_id: int, what: str) -> T:
     return objects[object_id]
 
 
-def number(data: bytes, width: int, name: str) -> int:
-    value = int.from_bytes(data)
-    if not data or value >> width:
-        raise invalid(f"'{name}' needs a byte string that is not empty and fits in {width} bits.")
-    return value
+def selected(objects: dict[int, T], object_id: int, what: str) -> Iterable[tuple[int, T]]:
+    """In a read, an id of 0 stands for all."""
+    return [(object_id, by_id(objects, object_id, what))] if object_id else objects.items()
 
 
-def canonical(value: int) -> bytes:
-    """P4Runtime's form of a number: as few bytes as will hold it, and at least one."""
-    return value.to_bytes((value.bit_length() + 7) // 8 or 1)
+class Update(NamedTuple):
+    type: int
+    entity: Message
+
+
+def check_existence(update: Update, exists: bool, subject: str) -> None:
+    if update.type == INSERT and exists:
+        raise StatusError(StatusCode.ALREADY_EXISTS, f"{subject} is already there. Modify it instead.")
+    if update.type != INSERT and not exists:
+        raise StatusError(StatusCode.NOT_FOUND, f"{subject} is not there.")
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,7 @@ class _Action:
 class TableInfo:
     def __init__(self, info: Message, spec: TableSpec, actions: dict[int, Message]) -> None:
         self.id: int = info.preamble.id
+        self.profile_id: int = info.implementation_id
         self.spec = spec
         kinds = [_KINDS.get(field.match_type, "") for field in info.match_fields]
         if [kind.replace("optional", "ternary") for kind in kinds] != [key.kind for key in spec.keys]:
@@ -104,7 +117,7 @@ class TableInfo:
                 raise InputError(f"{action_spec.name}: the P4Info and the JSON give it different parameters.")
             parameters = {p.id: name for p, name in zip(action.params, action_spec.widths, strict=True)}
             self._actions[reference.id] = _Action(reference.id, action_spec, reference.scope, parameters)
-        self._actions_by_name = {action.spec.name: action for action in self._actions.values()}
+        self._actions_by_number = {action.spec.number: action for action in self._actions.values()}
 
     def key(self, entry: Message) -> Key:
         """None for the default entry."""
@@ -120,17 +133,16 @@ class TableInfo:
             match[field.name] = field.decode(message)
         return to_key(self.spec, match, entry.priority)
 
-    def row(self, entry: Message) -> Row | None:
-        """None if the entry names no action."""
-        if not entry.HasField("action"):
-            return None
+    def row(self, entry: Message) -> Row:
         if entry.action.WhichOneof("type") != "action":
             raise invalid(f"{self.spec.name} takes an action, not a member or group of an action profile.")
-        given = entry.action.action
+        return self.action_row(entry.action.action, entry.is_default_action)
+
+    def action_row(self, given: Message, is_default: bool = False) -> Row:
         action = by_id(self._actions, given.action_id, f"action of {self.spec.name}")
         scopes = p4info_pb2.ActionRef
-        if action.scope == (scopes.TABLE_ONLY if entry.is_default_action else scopes.DEFAULT_ONLY):
-            rule = "cannot" if entry.is_default_action else "can only"
+        if action.scope == (scopes.TABLE_ONLY if is_default else scopes.DEFAULT_ONLY):
+            rule = "cannot" if is_default else "can only"
             raise StatusError(
                 StatusCode.PERMISSION_DENIED, f"{action.spec.name} {rule} be the default action."
             )
@@ -142,31 +154,33 @@ class TableInfo:
             params[name] = number(parameter.value, action.spec.widths[name], name)
         return to_row(self.spec, action.spec.name, params)
 
-    def encode(self, key: Key, row: Row, message: Message, with_action: bool = True) -> None:
-        """Fills in a TableEntry."""
+    def encode_key(self, key: Key, message: Message) -> None:
+        """Fills in what tells one TableEntry from another."""
         message.table_id = self.id
         message.is_default_action = key is None
-        if row[0] < 0:
-            return
-        entry = to_entry(self.spec, key, row)
-        message.priority = entry.priority
+        match, message.priority = to_match(self.spec, key)
         for field in self._fields.values():
-            if field.name in entry.match:
-                field.encode(entry.match[field.name], message.match.add())
-        if with_action and (action := self._actions_by_name.get(entry.action)):
-            call = message.action.action
-            call.action_id = action.id
-            for param_id, name in action.parameters.items():
-                call.params.add(param_id=param_id, value=canonical(entry.params[name]))
+            if field.name in match:
+                field.encode(match[field.name], message.match.add())
+
+    def action_id(self, row: Row) -> int:
+        """0 if the row has no action of its own that the P4Info knows."""
+        return action.id if (action := self._actions_by_number.get(row[0])) else 0
+
+    def encode_action(self, row: Row, message: Message) -> None:
+        action = self._actions_by_number[row[0]]
+        message.action_id = action.id
+        for (param_id, name), value in zip(action.parameters.items(), row[1:], strict=False):
+            message.params.add(param_id=param_id, value=canonical(value % (1 << action.spec.widths[name])))
 
 
 @dataclass(frozen=True)
-class Update:
-    type: int
-    kind: str  # of entity
-    entity: Message
-    key: Key = None  # these two are decoded only for table entries
-    row: Row | None = None
+class ProfileInfo:
+    id: int
+    spec: ProfileSpec
+    size: int
+    max_group_size: int
+    table: TableInfo  # any of those that use it: they number their actions alike
 
 
 class Config:
@@ -182,6 +196,9 @@ class Config:
         }
         self.counters = {c.preamble.id: schema.counter_names[c.preamble.name] for c in info.counters}
         self.meters = {m.preamble.id: schema.meter_names[m.preamble.name] for m in info.meters}
+        self.registers = {register.preamble.id: register for register in info.registers}
+        self.digests = {digest.preamble.id: digest for digest in info.digests}
+        self.profiles = self._profiles()
         # For packet_in and packet_out: the width of each field of the header, by id.
         self.packet_headers: dict[str, dict[int, int]] = {
             header.preamble.name: {field.id: field.bitwidth for field in header.metadata}
@@ -192,20 +209,27 @@ class Config:
         schema = self.pipeline.schema
         return schema.tables.get(name) or schema.table_names[name]
 
-    def update(self, update: Message) -> Update:
-        kind = update.entity.WhichOneof("entity")
-        if kind is None:
-            raise StatusError(StatusCode.UNKNOWN, "The update has no entity.")
-        if update.type not in (update.INSERT, update.MODIFY, update.DELETE):
-            raise invalid("The update is not an INSERT, a MODIFY or a DELETE.")
-        entity = getattr(update.entity, kind)
-        if kind != "table_entry":
-            return Update(update.type, kind, entity)
-        table = by_id(self.tables, entity.table_id, "table")
-        key = table.key(entity)
-        return Update(
-            update.type, kind, entity, key, None if update.type == update.DELETE else table.row(entity)
-        )
+    def _profiles(self) -> dict[int, ProfileInfo]:
+        described = {profile.preamble.id: profile for profile in self.p4info.action_profiles}
+        profiles: dict[int, ProfileInfo] = {}
+        for table in self.tables.values():
+            spec, info = table.spec.profile, described.get(table.profile_id)
+            if spec is None and info is None:
+                continue
+            if spec is None or info is None or spec.has_selector != info.with_selector:
+                raise InputError(
+                    f"{table.spec.name}: the P4Info and the JSON give it different implementations."
+                )
+            first = profiles.setdefault(
+                table.profile_id, ProfileInfo(table.profile_id, spec, info.size, info.max_group_size, table)
+            ).table.spec
+            if [(a.name, a.widths) for a in first.action_list] != [
+                (a.name, a.widths) for a in table.spec.action_list
+            ]:
+                raise InputError(
+                    f"{first.name} and {table.spec.name} share {spec.name}, so they need the same actions."
+                )
+        return profiles
 
 
 load_config = lru_cache(CACHED_PIPELINES)(Config)

@@ -13,7 +13,8 @@ from grpc import StatusCode
 from mrclab.bindings import Message
 from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError, MrclabError
-from mrclab.switch.p4runtime.device import Device, Session
+from mrclab.switch.p4runtime.arbitration import Session
+from mrclab.switch.p4runtime.device import Device
 from mrclab.switch.p4runtime.status import StatusError, as_status, invalid
 
 API_VERSION = "1.3.0"
@@ -138,25 +139,38 @@ class Server:
                     if device and device.device_id != request.arbitration.device_id:
                         raise StatusError(StatusCode.FAILED_PRECONDITION, "A stream serves only one device.")
                     device = self._device(request.arbitration.device_id)
-                    device.arbitrate(session, request.arbitration)
-                elif device and request.HasField("packet"):
-                    _packet_out(device, session, request.packet)
+                    device.controllers.arbitrate(session, request.arbitration)
+                elif device:
+                    _handle(device, session, request)
         except _REFUSALS as error:
             session.outbox.put_nowait(_status(error))
         finally:
             session.outbox.put_nowait(None)
             if device:
-                device.leave(session)
+                device.controllers.leave(session)
 
 
-def _packet_out(device: Device, session: Session, packet: Message) -> None:
+def _handle(device: Device, session: Session, request: Message) -> None:
+    """A bad message is answered with an error, and the stream goes on."""
     try:
-        device.packet_out(session, packet)
+        if not device.controllers.is_primary(session):
+            raise StatusError(StatusCode.PERMISSION_DENIED, "Only the primary controller can send this.")
+        if request.HasField("packet"):
+            device.packet_out(request.packet)
+        elif request.HasField("digest_ack"):
+            device.acknowledge_digest(request.digest_ack)
+        else:
+            raise invalid("The message is not an arbitration, a packet or a digest's acknowledgement.")
     except StatusError as error:
         response = p4rt.StreamMessageResponse()
         response.error.canonical_code, response.error.message = error.code.value[0], str(error)
-        response.error.packet_out.packet_out.CopyFrom(packet)
-        session.outbox.put_nowait(response)
+        if request.HasField("packet"):
+            response.error.packet_out.packet_out.CopyFrom(request.packet)
+        elif request.HasField("digest_ack"):
+            response.error.digest_list_ack.digest_list_ack.CopyFrom(request.digest_ack)
+        else:
+            response.error.other.SetInParent()
+        session.offer(response)
 
 
 def _status(error: Exception) -> StatusError:

@@ -5,7 +5,7 @@ from grpc import StatusCode
 
 from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError
-from mrclab.switch.tables import DuplicateEntryError, MissingEntryError, TableRefusedError
+from mrclab.switch.tables import DuplicateEntryError, MissingEntryError, TableFullError, TableRefusedError
 
 
 class StatusError(Exception):
@@ -29,7 +29,8 @@ def as_status(error: InputError | StatusError) -> StatusError:
     codes = {
         DuplicateEntryError: StatusCode.ALREADY_EXISTS,
         MissingEntryError: StatusCode.NOT_FOUND,
-        TableRefusedError: StatusCode.UNKNOWN,
+        TableFullError: StatusCode.RESOURCE_EXHAUSTED,
+        TableRefusedError: StatusCode.PERMISSION_DENIED,
     }
     return StatusError(codes.get(type(error), StatusCode.INVALID_ARGUMENT), str(error))
 
