@@ -18,12 +18,12 @@ CACHED_PIPELINES = 16
 
 _SECTIONS = {
     *("__meta__", "program", "force_arith", "errors", "enums", "field_aliases", "field_lists"),
-    *("header_types", "headers", "header_stacks", "header_union_types", "header_unions"),
+    *("header_types", "headers", "header_stacks"),
+    *("header_union_types", "header_unions", "header_union_stacks"),
     *("parsers", "parse_vsets", "deparsers", "actions", "pipelines", "calculations", "checksums"),
     *("counter_arrays", "meter_arrays", "register_arrays", "learn_lists"),
 }
 _MISSING_FEATURES = {
-    "header_union_stacks": "stacks of header unions",
     "extern_instances": "externs from outside v1model",
 }
 

@@ -127,7 +127,30 @@ class Layout:
         for union in self.unions.values():
             for header in union:
                 header.rivals = [other for other in union if other is not header]
+        self.union_stacks = {
+            name: self._union_stack(root, node)
+            for name, node in root["header_union_stacks"].by_name().items()
+        }
         self._aliases = {alias[0].text(): self.field(alias[1]) for alias in root["field_aliases"]}
+
+    def _union_stack(self, root: Node, node: Node) -> dict[str, Stack]:
+        """A stack for each member of the union. They share their `next`."""
+        by_id = {
+            union["id"].integer(): self.unions[name]
+            for name, union in root["header_unions"].by_name().items()
+        }
+        unions = [union.one_of(by_id, "header union id") for union in node["header_union_ids"]]
+        union_type = node["union_type"].one_of(root["header_union_types"].by_name(), "header union type")
+        names = [member[0].text() for member in union_type["headers"]]
+        shapes = {tuple(header.type_name for header in union) for union in unions}
+        if len(shapes) != 1 or not names or len(unions[0]) != len(names):
+            raise node.malformed("a stack needs unions of one type")
+        following = self.variable(f"{node['name'].text()}_next", 0, len(unions))
+        return {name: Stack([union[i] for union in unions], following) for i, name in enumerate(names)}
+
+    def member_stack(self, reference: Node) -> Stack:
+        """From the names of a stack of unions and of one member."""
+        return reference[1].one_of(reference[0].one_of(self.union_stacks, "stack of unions"), "union member")
 
     def variable(self, hint: str, low: int, high: int) -> Expr:
         """A new variable. The number keeps it apart from the others, and from every name of our own."""
@@ -190,4 +213,8 @@ class Layout:
     def header_state(self) -> list[Expr]:
         headers = [header for header in self.headers.values() if not header.is_metadata]
         variables = [e for header in headers for e in (header.valid, *header.variables)]
-        return variables + [stack.next for stack in self.stacks.values()]
+        stacks = [
+            *self.stacks.values(),
+            *(next(iter(members.values())) for members in self.union_stacks.values()),
+        ]
+        return variables + [stack.next for stack in stacks]

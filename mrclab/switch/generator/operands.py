@@ -54,7 +54,7 @@ class Operands:
                 return const(body.hexadecimal())
             case "runtime_data" | "local":
                 return body.one_of(dict(enumerate(self.parameters)), "action parameter")
-            case "field" | "stack_field" | "access_field":
+            case "field" | "stack_field" | "union_stack_field" | "access_field":
                 return _selected([(test, field.value) for test, field in self.fields(node)])
             case "b2d":
                 return alg.choose(self.test(body["right"]), ONE, ZERO)
@@ -66,9 +66,9 @@ class Operands:
             case "-" if not body["left"].present:
                 return alg.binary("-", ZERO, self.number(body["right"]))
             case "size_stack":
-                return self.stack(body["right"]).next
+                return self.stacks(body["right"])[0].next
             case "last_stack_index":
-                return alg.bits(alg.binary("-", self.stack(body["right"]).next, ONE), 0, 64)
+                return alg.bits(alg.binary("-", self.stacks(body["right"])[0].next, ONE), 0, 64)
             case "two_comp_mod" | "sat_cast" | "usat_cast":
                 return self._cast(kind, body)
             case "/" | "%":
@@ -133,10 +133,13 @@ class Operands:
         kind, body = _opened(node)
         if kind == "field":
             return [(ONE, self.layout.field(body))]
-        if kind == "stack_field":
-            stack = body[0].one_of(self.layout.stacks, "header stack")
+        if kind in ("stack_field", "union_stack_field"):
+            if kind == "stack_field":
+                stack, name = body[0].one_of(self.layout.stacks, "header stack"), body[1]
+            else:
+                stack, name = self.layout.member_stack(body), body[2]
             last = self.element(stack, alg.binary("-", stack.next, ONE))
-            return [(test, self.layout.member(header, body[1])) for test, header in last]
+            return [(test, self.layout.member(header, name)) for test, header in last]
         if kind == "access_field":
             candidates = []
             for test, header in self.headers(body["left"]):
@@ -164,6 +167,13 @@ class Operands:
         if kind != "header_stack":
             raise node.unsupported(f"'{kind}' in place of a header stack")
         return body.one_of(self.layout.stacks, "header stack")
+
+    def stacks(self, node: Node) -> list[Stack]:
+        """A stack of headers, or one stack for each member of a stack of unions."""
+        kind, body = _opened(node)
+        if kind == "header_union_stack":
+            return list(body.one_of(self.layout.union_stacks, "stack of unions").values())
+        return [self.stack(node)]
 
     def union(self, node: Node) -> list[Header]:
         kind, body = _opened(node)

@@ -137,9 +137,12 @@ class Parser:
         kind = target["type"].text()
         if kind == "regular":
             return self._extract_header(self.layout.header(target["value"]), varying_width, target, [])
-        if kind != "stack":
+        if kind == "stack":
+            stack = target["value"].one_of(self.layout.stacks, "header stack")
+        elif kind == "union_stack":
+            stack = self.layout.member_stack(target["value"])
+        else:
             raise target.unsupported(f"extracting to a '{kind}'")
-        stack = target["value"].one_of(self.layout.stacks, "header stack")
         cases = [
             (
                 test,

@@ -57,6 +57,7 @@ class Primitives:
             "copy_header": (2, self._assign_header),
             "assign_union": (2, self._assign_union),
             "assign_header_stack": (2, self._assign_stack),
+            "assign_union_stack": (2, self._assign_stack),
             "add_header": (1, self._add_header),
             "remove_header": (1, self._remove_header),
             "push": (2, lambda stack, count: self._shift_stack(stack, count, 1)),
@@ -174,8 +175,9 @@ class Primitives:
         return self._copy_each(self.operands.union(target), self.operands.union(source), target)
 
     def _assign_stack(self, target: Node, source: Node) -> Block:
-        to, stack = self.operands.stack(target), self.operands.stack(source)
-        return [Assign(to.next.text, stack.next), *self._copy_each(to.headers, stack.headers, target)]
+        to, stacks = self.operands.stacks(target), self.operands.stacks(source)
+        targets, sources = ([header for stack in side for header in stack.headers] for side in (to, stacks))
+        return [Assign(to[0].next.text, stacks[0].next), *self._copy_each(targets, sources, target)]
 
     @staticmethod
     def _resize(op: str, header: Header) -> Assign:
@@ -201,19 +203,26 @@ class Primitives:
         )
 
     def _shift_stack(self, target: Node, count: Node, direction: int) -> Block:
-        stack, distance = self.operands.stack(target), self.operands.number(count)
+        stacks, distance = self.operands.stacks(target), self.operands.number(count)
         if not distance.is_const or distance.low < 0:
             raise count.unsupported("pushing or popping a number of headers that is not a constant")
-        moved = alg.binary("+", stack.next, const(direction * distance.low))
-        block: Block = [Assign(stack.next.text, alg.clamp(moved, 0, len(stack.headers)))]
-        # BMv2 swaps rather than copies, so the headers that become invalid keep the values pushed out.
-        order = stack.headers[::-direction]
-        for to, source in zip(order, order[distance.low :], strict=False):
+        moved = alg.binary("+", stacks[0].next, const(direction * distance.low))
+        block: Block = [Assign(stacks[0].next.text, alg.clamp(moved, 0, len(stacks[0].headers)))]
+        return block + [s for stack in stacks for s in self._shift(stack.headers[::-direction], distance.low)]
+
+    @staticmethod
+    def _shift(order: list[Header], distance: int) -> Block:
+        """BMv2 swaps rather than copies, so the headers that become invalid keep the values pushed out.
+
+        It leaves a union that was pushed out valid. Here that becomes invalid too, as P4 requires.
+        """
+        block: Block = []
+        for to, source in zip(order, order[distance:], strict=False):
             for a, b in zip([to.valid, *to.variables], [source.valid, *source.variables], strict=True):
                 if not a.is_const and not b.is_const:
                     held = a._replace(text=_SCRATCH)
                     block += [Assign(_SCRATCH, a), Assign(a.text, b), Assign(b.text, held)]
-        for header in order[max(len(order) - distance.low, 0) :]:
+        for header in order[max(len(order) - distance, 0) :]:
             block += header.set_valid(False)
         return block
 
