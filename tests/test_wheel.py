@@ -99,7 +99,9 @@ def test_every_library_that_is_imported_is_declared(tracked):
     imported = {name for _, name in re.findall(r"^ *(import|from(?= [\w.]+ import)) (\w+)", text, re.M)}
     providers = packages_distributions()
     for name in imported - sys.stdlib_module_names - {"mrclab"}:
-        assert declared & {provider.lower().replace("_", "-") for provider in providers.get(name, [name])}, name
+        assert declared & {provider.lower().replace("_", "-") for provider in providers.get(name, [name])}, (
+            name
+        )
 
 
 def test_the_installed_copy_is_the_one_imported(python, target):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from math import floor
 from typing import Protocol
 
@@ -34,12 +35,16 @@ class Ports:
         self.holds_all = False  # as the program's `Pipeline.needs_all_queued` says
 
     def send(self, outcomes: Iterable[Outcome], now: float) -> None:
-        pending = list(outcomes)
-        for number, priority, packet in pending:  # which grows meanwhile
+        for number, priority, packet in outcomes:
             if port := self.by_number.get(number):
-                pending += port.offer(packet, priority, now)
+                port.offer(packet, priority, now)
             elif not isinstance(packet, bytes):  # no such port, but egress may send it elsewhere
-                pending += packet[1](self.ticks(now), 0, 0)
+                for outcome in packet[1](self.ticks(now), 0, 0):
+                    self.send_soon(outcome, now)
+
+    def send_soon(self, outcome: Outcome, now: float) -> None:
+        """For what egress has cloned or recirculated, which may go round thousands of times."""
+        self.call_at(now, partial(self.send, [outcome]))
 
     def ticks(self, now: float) -> int:
         return floor((now - self.booted_at) * self.ticks_per_s)
@@ -58,90 +63,85 @@ class Port:
     A finished frame goes straight to the link's own queues, which is cheaper, unless it would then get ahead.
     """
 
-    __slots__ = ("_bytes", "_queues", "_switch", "_wake_at", "held", "link", "watchers")
+    __slots__ = ("_bytes", "_queues", "_switch", "_wake_at", "held", "held_bytes", "link", "watchers")
 
     def __init__(self, switch: Ports, link: Link) -> None:
         self.link = link
-        self.held = 0  # packets
         self.watchers: tuple[
             Callable[[], Memo], ...
         ] = ()  # called as a packet is held; its memos, as it leaves
         self._switch = switch
-        # By priority, up to the highest so far. Each packet has its size, and its queue's depth when it joined.
-        self._queues: list[deque[tuple[bytes | Unfinished, int, int, list[Memo]]]] = []
-        self._bytes: list[int] = []
         self._wake_at = 0.0
-
-    @property
-    def held_bytes(self) -> int:
-        return sum(self._bytes)
+        self.flush()
 
     def flush(self) -> None:
-        self.held, self._queues, self._bytes = 0, [], []
+        self.held = self.held_bytes = 0  # packets, and their size
+        # By priority, up to the highest so far. Each packet has its size, and its queue's depth when it joined.
+        self._queues: list[deque[tuple[bytes | Unfinished, int, int, Iterable[Memo]]]] = []
+        self._bytes: list[int] = []
 
-    def offer(self, packet: bytes | Unfinished, priority: int, now: float) -> list[Outcome]:
-        """Returns whatever else has come of it, such as clones."""
+    def offer(self, packet: bytes | Unfinished, priority: int, now: float) -> None:
         link = self.link
-        if isinstance(packet, bytes):
-            if not self._switch.holds_all and (priority or not self.held):
-                link.send(packet, priority, now)
-                return []
+        if not self.held and link.drained_at <= now:
+            self._leave(packet, priority, now, 0, 0)
+            return
+        if not isinstance(packet, bytes):
+            size = packet[0]
+        elif self._switch.holds_all or (self.held and not priority):
             size = len(packet)
         else:
-            size = packet[0]
-        if not self.held and link.drained_at <= now:
-            return self._leave(packet, priority, now, 0, 0)
-        while len(self._queues) <= priority:
-            self._queues.append(deque())
+            link.send(packet, priority, now)
+            return
+        queues = self._queues
+        while len(queues) <= priority:
+            queues.append(deque())
             self._bytes.append(0)
-        if (link.drained_at - now) / link.byte_s + sum(self._bytes[priority:]) + size > link.buffer:
+        ahead_bytes = sum(self._bytes[priority:]) if priority else self.held_bytes
+        if (link.drained_at - now) / link.byte_s + ahead_bytes + size > link.buffer:
             link.overflows += 1
             link.overflow_bytes += size
-            return []
-        queue = self._queues[priority]
-        queue.append(
-            (packet, size, len(queue), [watch() for watch in self.watchers] if self.watchers else [])
-        )
+            return
+        memos = self.watchers and [watch() for watch in self.watchers]
+        queues[priority].append((packet, size, len(queues[priority]), memos))
         self._bytes[priority] += size
+        self.held_bytes += size
         self.held += 1
         if self.held == 1:
-            self.wake_when_free(now)
-        return []
+            self._wake_at = link.drained_at
+            self._switch.call_at(self._wake_at, self._wake)
 
     def wake_when_free(self, now: float) -> None:
         """Call it after a change to the link's rate, too."""
-        self._wake_at = self.link.drained_at if self.link.drained_at > now else now
-        self._switch.call_at(self._wake_at, self._wake)
+        drained_at = self.link.drained_at
+        self._wake_at = wake_at = drained_at if drained_at > now else now
+        self._switch.call_at(wake_at, self._wake)
 
     def _wake(self, now: float) -> None:
         if now < self._wake_at:  # a later wake-up has replaced this one
             return
-        others: list[Outcome] = []
         while self.held and self.link.drained_at <= now:
             priority = len(self._queues) - 1
             while not (queue := self._queues[priority]):
                 priority -= 1
             packet, size, depth, memos = queue.popleft()
             self._bytes[priority] -= size
+            self.held_bytes -= size
             self.held -= 1
             for memo in memos:
                 memo()
-            others += self._leave(packet, priority, now, depth, len(queue))
+            self._leave(packet, priority, now, depth, len(queue))
         if self.held:
             self.wake_when_free(now)
-        if others:
-            self._switch.send(others, now)
 
     def _leave(
         self, packet: bytes | Unfinished, priority: int, now: float, joined_depth: int, depth: int
-    ) -> list[Outcome]:
+    ) -> None:
         if isinstance(packet, bytes):
             self.link.send(packet, priority, now)
-            return []
-        others = []
-        for outcome in packet[1](self._switch.ticks(now), joined_depth, depth):
+            return
+        switch = self._switch
+        for outcome in packet[1](floor((now - switch.booted_at) * switch.ticks_per_s), joined_depth, depth):
             if isinstance(frame := outcome[2], bytes):  # only the packet itself comes out finished
                 self.link.send(frame, priority, now)
             else:
-                others.append(outcome)
-        return others
+                switch.send_soon(outcome, now)

@@ -118,7 +118,8 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
             forwarded.count(port);
             drained_at.write(port, start + own);
         }
-        marking = { ecn_min != NEVER && ipv6.ecn != ECN_NOT_CAPABLE, ecn_min, ecn_max, own };
+        // A packet that finds less than its own length ahead has met no queue, and egress can pass it by.
+        marking = { backlog > own && ecn_min != NEVER && ipv6.ecn != ECN_NOT_CAPABLE, ecn_min, ecn_max, own };
     }
 }
 

@@ -107,7 +107,13 @@ def test_damage_gets_a_description():
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
 def test_tshark_agrees(capture, tmp_path):
-    fields = ["frame.time_epoch", "infiniband.bth.psn", "vlan.id", "macc.cbfc.pause_time.c3", "macc.pause_time"]
+    fields = [
+        "frame.time_epoch",
+        "infiniband.bth.psn",
+        "vlan.id",
+        "macc.cbfc.pause_time.c3",
+        "macc.pause_time",
+    ]
     command = ["tshark", "-r", capture, "-w", tmp_path / "a.pcapng", "-P", "-Tfields"]
     rows = subprocess.run([*command, *(f"-e{f}" for f in fields)], capture_output=True, text=True).stdout
     lines = mrclab("decode", capture).text.splitlines()[1:]

@@ -24,14 +24,13 @@ def forwarder(switch: Switch, ports: Ports) -> Callable[[bytes, int, float], Non
     receive, by_number, holds_all = switch.receive, ports.by_number, ports.holds_all
 
     def forward(frame: bytes, in_port: int, now: float) -> None:
-        for outcome in receive(frame, in_port, floor(now * 1e9)):
-            number, priority, packet = outcome
+        for number, priority, packet in receive(frame, in_port, floor(now * 1e9)):
             if (port := by_number.get(number)) is None:
-                ports.send([outcome], now)
+                ports.send([(number, priority, packet)], now)
             elif type(packet) is bytes and not (holds_all or port.held):
                 port.link.send(packet, priority, now)  # as `offer` would, but this is every hop's cost
-            elif others := port.offer(packet, priority, now):
-                ports.send(others, now)
+            else:
+                port.offer(packet, priority, now)
 
     return forward
 

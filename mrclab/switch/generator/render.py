@@ -75,7 +75,7 @@ def _lines(block: Block) -> Iterator[str]:
 def _later(body: Block) -> list[str]:
     """What it needs of the variables around it, it keeps as its parameters' defaults."""
     given = [each.text for each in LEAVING]
-    kept = [f"{name}={name}" for name in sorted({"frame", "now", *inputs(body)}.difference(given))]
+    kept = [f"{name}={name}" for name in sorted({"frame", *inputs(body)}.difference(given))]
     return function("leave", ", ".join(given + kept), body)
 
 

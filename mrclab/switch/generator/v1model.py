@@ -222,7 +222,7 @@ class _V1Model:
         return code(f"[{slots(len(self.variables))}]", *self.variables)
 
     def _hand_over(self, method: str) -> Return:
-        return Return(code(f"replicator.{method}(frame, now, {{}})", self._as_list()))
+        return Return(code(f"replicator.{method}(frame, {{}}, {{}})", packet.NOW, self._as_list()))
 
     def _read(self, name: str) -> Expr:
         field = self.layout.target_field(name)
