@@ -19,6 +19,7 @@ class Ack:
     ev: Ev | None  # the path measured
     penalty: int = 0  # the responder's rcv_cwnd_pen, in 128ths
     restore: bool = False
+    echo: int | None = None  # the SACK's timestamp field, if it measures a path
 
 
 class CongestionController:

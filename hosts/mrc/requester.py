@@ -301,10 +301,10 @@ class Requester:
         self.inflight = self.inflight - new_bytes if self.board.flying else 0
 
         marked = sack.mark is Mark.SKIP_ONCE
-        delay_s, ev = (self.stopwatch.delay_s(timed, now), timed.ev) if timed else (None, None)
-        self.cc.on_ack(
-            Ack(new_bytes, self.inflight, marked, delay_s, ev, sack.rcv_cwnd_pen, sack.restore_cwnd), now
-        )
+        ack = Ack(new_bytes, self.inflight, marked, None, None, sack.rcv_cwnd_pen, sack.restore_cwnd)
+        if timed:
+            ack.delay_s, ack.ev, ack.echo = self.stopwatch.delay_s(timed, now), timed.ev, sack.timestamp
+        self.cc.on_ack(ack, now)
 
     # NACKs and ACKs
 

@@ -13,7 +13,12 @@ from mrclab.errors import InputError, suggest
 from mrclab.inputs.document import user_path
 from mrclab.results.folders import new_folders
 
-EXAMPLES = {"telemetry": "telemetry/slow-uplink.yaml"}  # each has a NAME.p4 and a NAME.stf in p4/
+# Each has a NAME.p4 and a NAME.stf in p4/.
+EXAMPLES = {
+    "telemetry": "telemetry/slow-uplink.yaml",
+    "back-to-sender": "back-to-sender/uplink.yaml",
+    "hpcc": "hpcc/incast.yaml",
+}
 EXPERIMENT = "experiment.yaml"
 
 
@@ -36,7 +41,8 @@ def init(
     say(f"  cd {shlex.quote(os.path.join('.', user_path(folder)))}")  # noqa: PTH118
     say(f"  mrclab stf p4/{program}.p4 p4/{program}.stf --trace")
     say(f"  mrclab run {EXPERIMENT} --engine sim --pcap")
-    say(f"  mrclab run {EXPERIMENT}")
+    if b"engine: sim" not in files[EXPERIMENT]:
+        say(f"  mrclab run {EXPERIMENT}")
 
 
 def _files(program: str) -> dict[str, bytes]:

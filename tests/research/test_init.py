@@ -19,16 +19,16 @@ def no_p4c(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name, **keys: None if "p4c" in name else which(name, **keys))
 
 
-@pytest.mark.parametrize("name", ["mrc", "telemetry"])
+@pytest.mark.parametrize("name", ["mrc", "telemetry", "back-to-sender", "hpcc"])
 def test_the_shipped_packet_tests_pass(name, compiler):
     done = mrclab("stf", f"{name}.p4", f"{name}.stf", "--compiler", compiler, cwd=shipped_folder("p4"))
     assert done.status == 0 and "Passed" in done.text, done.text
 
 
-@pytest.mark.parametrize("example", [(), ("--example", "telemetry")], ids=["plain", "telemetry"])
+@pytest.mark.parametrize("example", [(), ("--example", "hpcc")], ids=["plain", "hpcc"])
 def test_the_printed_commands_work_on_the_copy_alone(tmp_path, no_p4c, example):
     done = mrclab("init", "my lab", *example, cwd=tmp_path)
-    cd, stf, sim, _ = (shlex.split(line) for line in done.text.partition("then:\n")[2].splitlines())
+    cd, stf, sim, *_ = (shlex.split(line) for line in done.text.partition("then:\n")[2].splitlines())
     folder = (tmp_path / cd[1]).resolve()
     for command in (stf, sim):
         done = mrclab(*command[1:], cwd=folder)
