@@ -1,7 +1,7 @@
 """What the controller asks of one switch, over P4Runtime."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import grpc
@@ -9,17 +9,30 @@ from google.rpc import code_pb2, status_pb2
 
 from mrclab.bindings import Message, p4runtime_pb2
 from mrclab.controller.p4info import Pipeline
+from mrclab.controller.profiles import HeldActions, Profiles
 from mrclab.controller.session import Session
+from mrclab.controller.stream import numbers_in
 from mrclab.errors import MrclabError
-from mrclab.fabric.program import Count, Entry, WriteKind
+from mrclab.fabric.program import (
+    PORT_COUNTERS,
+    CloneSession,
+    Count,
+    Entry,
+    Replication,
+    Writable,
+    WriteKind,
+    add_counts,
+)
+from mrclab.results.events import DigestSent, EntryIdle, Event, PacketIn, Warned
 
 BATCH_ENTRIES = 500
 TIMEOUT_S = 60
-PER_PORT_COUNTER_SIZE = 512
+# Each digest at once. BMv2 holds back any that is the same, until it is acknowledged or this time is up.
+DIGEST_CONFIG = {"max_timeout_ns": 0, "max_list_size": 1, "ack_timeout_ns": 10**9}
 
 
 class Refusal(NamedTuple):
-    entry: Entry
+    entry: Writable
     code: str  # gRPC's name for it, such as ALREADY_EXISTS
     message: str
 
@@ -37,23 +50,39 @@ class WriteError(MrclabError):
         return "\n".join([f"{self.switch} refused {len(self.refusals)} of its entries:", *lines])
 
 
+class _Update(NamedTuple):
+    kind: WriteKind
+    entity: Message
+    item: Writable  # to blame for a refusal
+
+
 class SwitchClient:
     def __init__(
-        self, name: str, address: str, device_id: int, pipeline: Pipeline, election_id: int = 1
+        self,
+        name: str,
+        address: str,
+        device_id: int,
+        pipeline: Pipeline,
+        election_id: int = 1,
+        on_event: Callable[[Event], None] | None = None,
     ) -> None:
+        """`on_event` hears of packets, digests and idle entries, in another thread. It sets their times."""
         self.name = name
         self.address = address
         self.device_id = device_id
         self.pipeline = pipeline
         self._election_id = election_id
-        self._session = Session(address, device_id, election_id, TIMEOUT_S)
-        self._known: dict[Hashable, Entry] = {}
+        self._on_event = on_event
+        self._known: dict[Hashable, list[Entry]] = {}
         self._writes = 0
+        self._profiles = Profiles()
+        self._told_idle: set[Hashable] = set()
+        self._session = Session(address, device_id, election_id, TIMEOUT_S, self._on_message)
 
     def close(self) -> None:
         self._session.close()
 
-    def boot(self, entries: Sequence[Entry]) -> None:
+    def boot(self, entries: Sequence[Writable]) -> None:
         """Load the program, install the entries, and check that the switch holds them."""
         request = p4runtime_pb2.SetForwardingPipelineConfigRequest(
             device_id=self.device_id,
@@ -63,15 +92,23 @@ class SwitchClient:
         )
         with self._calling("load the P4 program"):
             self._session.set_config(request, timeout=TIMEOUT_S)
+        self._profiles = Profiles()
+        self._ask_for_digests()
         sent = self._send("INSERT", entries)
         self._known = _by_key(self.tables())
-        for key, entry in _by_key(sent).items():
-            if (held := self._known.get(key)) != entry:
-                raise MrclabError(f"{self.name} was given {entry}, but holds {held or 'no such entry'}.")
+        for key, given in _by_key(sent).items():
+            if (held := self._known.get(key, [])) != given:
+                holds = " and ".join(map(str, held)) or "no such entry"
+                raise MrclabError(
+                    f"{self.name} was given {' and '.join(map(str, given))}, but holds {holds}."
+                )
 
-    def write(self, kind: WriteKind, entries: Sequence[Entry], counted: bool = True) -> None:
+    def write(self, kind: WriteKind, entries: Sequence[Writable], counted: bool = True) -> None:
         self.writes_after_boot()
-        self._send(kind, entries)
+        try:
+            self._send(kind, entries)
+        finally:
+            self._delete_unused_members()
         self._writes += len(entries) if counted else 0
         self._known = _by_key(self.tables())
 
@@ -82,26 +119,62 @@ class SwitchClient:
         return self._writes
 
     def tables(self) -> list[Entry]:
-        request = p4runtime_pb2.ReadRequest(device_id=self.device_id)
-        request.entities.add().table_entry.SetInParent()
-        return [self.pipeline.decode(entity.table_entry) for entity in self._read(request)]
+        """A group is listed as one entry for each member."""
+        pipeline = self.pipeline
+        profile_ids = {table: profile.preamble.id for table, profile in pipeline.profiles.items()}
+        held = HeldActions(
+            self._read(
+                {kind: {"action_profile_id": number}}
+                for number in set(profile_ids.values())
+                for kind in ("action_profile_member", "action_profile_group")
+            )
+        )
+        return [
+            pipeline.decode(entry, action)
+            for entry in self._table_entries()
+            for action in held.of(entry, profile_ids.get(entry.table_id, 0))
+        ]
+
+    def _table_entries(self) -> list[Message]:
+        return [entity.table_entry for entity in self._read([{"table_entry": {}}])]
 
     def counters(self, ports: Iterable[int]) -> dict[str, dict[int, Count]]:
-        """Those that are not zero. An array too short to be indexed by port is read whole."""
-        request = p4runtime_pb2.ReadRequest(device_id=self.device_id)
-        names = {}
-        ports = list(ports)
+        """Those that are not zero. To save time, mrc.p4's own are read only at these ports."""
+        labels, wanted, ports = {}, [], list(ports)
         for counter in self.pipeline.counters:
             number = counter.preamble.id
-            names[number] = counter.preamble.name.rpartition(".")[2]
-            for index in ports if counter.size >= PER_PORT_COUNTER_SIZE else range(counter.size):
-                request.entities.add(counter_entry={"counter_id": number, "index": {"index": index}})
+            labels[number] = self.pipeline.program.counter_labels[counter.preamble.name]
+            if labels[number] in PORT_COUNTERS:
+                wanted += [{"counter_id": number, "index": {"index": n}} for n in ports if n < counter.size]
+            else:
+                wanted.append({"counter_id": number})
         counts: dict[str, dict[int, Count]] = {}
-        for entity in self._read(request):
+        for entity in self._read({"counter_entry": each} for each in wanted):
             cell = entity.counter_entry
-            if any(count := Count(cell.data.packet_count, cell.data.byte_count)):
-                counts.setdefault(names[cell.counter_id], {})[cell.index.index] = count
+            add_counts(counts, labels[cell.counter_id], {cell.index.index: _count(cell.data)})
         return counts
+
+    def direct_counters(self) -> dict[str, dict[str, Count]]:
+        pipeline = self.pipeline
+        labels = {
+            pipeline.tables.named(t).preamble.id: n for t, n in pipeline.program.direct_counters.items()
+        }
+        counts: dict[str, dict[str, Count]] = {}
+        for entity in self._read({"table_entry": {"table_id": n, "counter_data": {}}} for n in labels):
+            entry = entity.table_entry
+            if any(count := _count(entry.counter_data)):
+                counts.setdefault(labels[entry.table_id], {})[pipeline.decode_key(entry).key_text] = count
+        return counts
+
+    def register_cells(self, name: str) -> dict[int, int]:
+        """Those that are not zero."""
+        wanted = {"register_entry": {"register_id": self.pipeline.registers.named(name).preamble.id}}
+        cells = (entity.register_entry for entity in self._read([wanted]))
+        return {cell.index.index: value for cell in cells if (value := next(numbers_in(cell.data)))}
+
+    def packet_out(self, payload: bytes, metadata: Mapping[str, int]) -> None:
+        packet = {"payload": payload, "metadata": self.pipeline.packet_out.encode(metadata)}
+        self._session.send(p4runtime_pb2.StreamMessageRequest(packet=packet))
 
     def lend(self) -> int:
         """An election id with which another client can write, until `reclaim`."""
@@ -112,30 +185,108 @@ class SwitchClient:
         """Become the primary again. A switch does not fall back to a lower election id by itself."""
         self.close()
         self._election_id += 1
-        self._session = Session(self.address, self.device_id, self._election_id, TIMEOUT_S)
+        self._session = Session(self.address, self.device_id, self._election_id, TIMEOUT_S, self._on_message)
 
-    def _send(self, kind: str, entries: Sequence[Entry]) -> list[Entry]:
-        """Returns the entries as a read would give them."""
-        sent = []
-        for start in range(0, len(entries), BATCH_ENTRIES):
-            batch = entries[start : start + BATCH_ENTRIES]
-            request = p4runtime_pb2.WriteRequest(
-                device_id=self.device_id, election_id={"low": self._election_id}
+    def _ask_for_digests(self) -> None:
+        request = self._write_request()
+        for number in self.pipeline.digests.names:
+            request.updates.add(
+                type="INSERT", entity={"digest_entry": {"digest_id": number, "config": DIGEST_CONFIG}}
             )
-            for entry in batch:
-                message = request.updates.add(type=kind).entity.table_entry
-                self.pipeline.encode(entry, message)
-                sent.append(self.pipeline.decode(message))
+        if request.updates:
+            with self._calling("turn its digests on"):
+                self._session.write(request, timeout=TIMEOUT_S)
+
+    def _on_message(self, message: Message) -> None:
+        for event in self._events_in(message):
+            if self._on_event:
+                self._on_event(event)
+
+    def _events_in(self, message: Message) -> Iterator[Event]:
+        pipeline, packet, digest = self.pipeline, message.packet, message.digest
+        match message.WhichOneof("update"):
+            case "packet":
+                yield PacketIn(
+                    0.0, self.name, pipeline.packet_in.decode(packet.metadata), packet.payload.hex()
+                )
+            case "digest" if name := pipeline.digests.names.get(digest.digest_id):
+                ack = {"digest_id": digest.digest_id, "list_id": digest.list_id}
+                self._session.send(p4runtime_pb2.StreamMessageRequest(digest_ack=ack))
+                for data in digest.data:
+                    yield DigestSent(
+                        0.0, self.name, name, pipeline.digests.named(name, list(numbers_in(data)))
+                    )
+            case "idle_timeout_notification":
+                for entry in map(pipeline.decode_key, message.idle_timeout_notification.table_entry):
+                    if _key(entry) not in self._told_idle:  # a switch says so again and again
+                        self._told_idle.add(_key(entry))
+                        yield EntryIdle.of(0.0, self.name, entry)
+            case "error":
+                yield Warned(
+                    0.0, f"{self.name} refused a message from its controller: {message.error.message}"
+                )
+
+    def _send(self, kind: WriteKind, items: Sequence[Writable]) -> list[Entry]:
+        """Returns the entries as a read would give them."""
+        pipeline, sent = self.pipeline, []
+        updates: list[_Update] = []
+        indirect: dict[Hashable, tuple[_Update, list[Message]]] = {}  # each with its actions
+        for place, item in enumerate(items):
+            if isinstance(item, Replication):
+                updates.append(_Update(kind, _replication_entity(item), item))
+                continue
+            update = _Update(kind, p4runtime_pb2.Entity(), item)
+            entry = update.entity.table_entry
+            (pipeline.encode_key if kind == "DELETE" else pipeline.encode)(item, entry)
+            sent.append(pipeline.decode_key(entry) if kind == "DELETE" else pipeline.decode(entry))
+            if (profile := pipeline.profiles.get(entry.table_id)) is None:
+                updates.append(update)
+            else:
+                action = p4runtime_pb2.Action.FromString(entry.action.action.SerializeToString())
+                key = _key(sent[-1]) if profile.with_selector else place
+                indirect.setdefault(key, (update, []))[1].append(action)
+        members = []
+        for update, actions in indirect.values():
+            if kind != "DELETE":
+                entry = update.entity.table_entry
+                new = self._profiles.point(entry, pipeline.profiles[entry.table_id], actions)
+                members += [_Update("INSERT", entity, update.item) for entity in new]
+            updates.append(update)
+        # A switch may take one request's updates in any order.
+        self._apply([update for update in members if update.entity.HasField("action_profile_member")])
+        self._apply([update for update in members if update.entity.HasField("action_profile_group")])
+        self._apply(updates)
+        if self._told_idle:
+            self._told_idle -= {_key(entry) for entry in sent}
+        return sent
+
+    def _delete_unused_members(self) -> None:
+        for entity in self._profiles.release(self._table_entries()) if self.pipeline.profiles else ():
+            request = self._write_request()
+            request.updates.add(type="DELETE", entity=entity)
+            with suppress(grpc.RpcError):  # the switch may have refused it in the first place
+                self._session.write(request, timeout=TIMEOUT_S)
+
+    def _write_request(self) -> Message:
+        return p4runtime_pb2.WriteRequest(device_id=self.device_id, election_id={"low": self._election_id})
+
+    def _apply(self, updates: Sequence[_Update]) -> None:
+        for start in range(0, len(updates), BATCH_ENTRIES):
+            batch, request = updates[start : start + BATCH_ENTRIES], self._write_request()
+            for update in batch:
+                request.updates.add(type=update.kind, entity=update.entity)
             with self._calling("write its tables"):
                 try:
                     self._session.write(request, timeout=TIMEOUT_S)
                 except grpc.RpcError as error:
-                    if refusals := _refusals(error, batch):
+                    if refusals := _refusals(error, [update.item for update in batch]):
                         raise WriteError(self.name, refusals) from None
                     raise
-        return sent
 
-    def _read(self, request: Message) -> list[Message]:
+    def _read(self, entities: Iterable[Mapping[str, object]]) -> list[Message]:
+        request = p4runtime_pb2.ReadRequest(device_id=self.device_id, entities=list(entities))
+        if not request.entities:
+            return []
         with self._calling("answer a read"):
             replies = self._session.read(request, timeout=TIMEOUT_S)
             return [entity for reply in replies for entity in reply.entities]
@@ -150,7 +301,7 @@ class SwitchClient:
             ) from None
 
 
-def _refusals(error: grpc.RpcError, batch: Sequence[Entry]) -> list[Refusal]:
+def _refusals(error: grpc.RpcError, batch: Sequence[Writable]) -> list[Refusal]:
     """The error's details give the outcome of every update in the batch, in order."""
     details = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
     refusals = []
@@ -161,5 +312,25 @@ def _refusals(error: grpc.RpcError, batch: Sequence[Entry]) -> list[Refusal]:
     return refusals
 
 
-def _by_key(entries: Iterable[Entry]) -> dict[Hashable, Entry]:
-    return {(entry.table, frozenset(entry.match.items()), entry.priority): entry for entry in entries}
+def _replication_entity(item: Replication) -> Message:
+    replicas = [{"egress_port": port, "instance": instance} for port, instance in item.replicas]
+    if isinstance(item, CloneSession):
+        entry = {"clone_session_entry": {"session_id": item.id, "replicas": replicas}}
+    else:
+        entry = {"multicast_group_entry": {"multicast_group_id": item.id, "replicas": replicas}}
+    return p4runtime_pb2.Entity(packet_replication_engine_entry=entry)
+
+
+def _count(data: Message) -> Count:
+    return Count(data.packet_count, data.byte_count)
+
+
+def _key(entry: Entry) -> Hashable:
+    return entry.table, frozenset(entry.match.items()), entry.priority
+
+
+def _by_key(entries: Iterable[Entry]) -> dict[Hashable, list[Entry]]:
+    found: dict[Hashable, list[Entry]] = {}
+    for entry in entries:
+        found.setdefault(_key(entry), []).append(entry)
+    return found

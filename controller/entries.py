@@ -7,7 +7,7 @@ from random import Random
 
 from mrclab.fabric import addresses
 from mrclab.fabric.graph import Fabric, Wire
-from mrclab.fabric.program import Entry, Prefix, Program
+from mrclab.fabric.program import Entry, Prefix, Program, Replication, Writable
 
 TIME_FRACTION_BITS = 16
 NEVER = 2**64 - 1  # a backlog that no port reaches
@@ -27,7 +27,7 @@ class Controller:
     tick_s: float  # the unit of the switch's timestamps
     mark_last_hop: bool = False  # off for MRC, so that a mark means "try another path", never "incast"
     slowed: dict[Wire, float] = field(default_factory=dict)  # the rates of ports that a fault has changed
-    extra: Mapping[str, Sequence[Entry]] = field(default_factory=dict)  # the user's, by switch
+    extra: Mapping[str, Sequence[Writable]] = field(default_factory=dict)  # the user's, by switch
     writes_dscps: bool = True  # off for a program that has them built in
 
     def entries(self, switch: str) -> list[Entry]:
@@ -37,8 +37,13 @@ class Controller:
             *ecmp_entries(self.fabric, switch, self.fabric.next_hops),
             *ports,
             *(self._dscp_entries() if self.writes_dscps else ()),
-            *self.extra.get(switch, ()),
+            *(item for item in self.extra.get(switch, ()) if isinstance(item, Entry)),
         ]
+
+    def at_boot(self, switch: str) -> list[Writable]:
+        """Its entries, and the user's clone sessions and multicast groups."""
+        replication = [item for item in self.extra.get(switch, ()) if isinstance(item, Replication)]
+        return [*replication, *self.entries(switch)]
 
     def _usid_entries(self, switch: str) -> list[Entry]:
         fabric = self.fabric

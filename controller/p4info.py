@@ -1,10 +1,12 @@
 """Table entries to and from P4Runtime's messages, by the names in a program's P4Info."""
 
 from collections.abc import Iterable
+from math import ceil
 
 from google.protobuf import text_format
 
 from mrclab.bindings import Message, p4info_pb2, p4runtime_pb2
+from mrclab.controller.stream import ControllerHeader, Digests, octets
 from mrclab.errors import InputError, MrclabError, suggest
 from mrclab.fabric.program import Entry, Match, Prefix, Program, Range, Ternary
 
@@ -53,6 +55,18 @@ class Pipeline:
         except text_format.ParseError as error:
             raise InputError(f"{program.p4info_path} is not P4Info: {error}") from None
 
+        self.program = program
+        self.packet_in, self.packet_out = (
+            ControllerHeader(info, name) for name in ("packet_in", "packet_out")
+        )
+        self.digests = Digests(info)
+        self.registers = Names("register", [(r.preamble.id, r.preamble.name, r) for r in info.registers])
+        profiles = {profile.preamble.id: profile for profile in info.action_profiles}
+        self.profiles: dict[int, Message] = {  # by their tables' ids
+            table.preamble.id: profiles[table.implementation_id]
+            for table in info.tables
+            if table.implementation_id
+        }
         self.counters: list[Message] = list(info.counters)
         self.tables = Names("table", [(t.preamble.id, t.preamble.name, t) for t in info.tables])
         actions = {action.preamble.id: action for action in info.actions}
@@ -70,6 +84,14 @@ class Pipeline:
 
     def encode(self, entry: Entry, message: Message) -> None:
         """Fill in a TableEntry."""
+        self.encode_key(entry, message)
+        self.encode_action(entry, message.table_id, message.action.action)
+        if entry.idle_timeout_s:
+            if not self.tables.named(entry.table).idle_timeout_behavior:
+                raise InputError(f"{entry.table} has no idle timeouts. Give it `support_timeout = true`.")
+            message.idle_timeout_ns = ceil(entry.idle_timeout_s * 1e9)
+
+    def encode_key(self, entry: Entry, message: Message) -> None:
         table = self.tables.named(entry.table)
         message.table_id = number = table.preamble.id
         message.priority = entry.priority
@@ -81,39 +103,38 @@ class Pipeline:
         for key in table.match_fields:
             if key.match_type == _KINDS.EXACT and key.id not in given:
                 raise InputError(f"an entry of {entry.table} needs the key '{key.name}'.")
+        message.match.sort(key=lambda field: field.field_id)
 
-        action = self._actions[number].named(entry.action)
-        call = message.action.action
+    def encode_action(self, entry: Entry, table_id: int, call: Message) -> None:
+        action = self._actions[table_id].named(entry.action)
         call.action_id = action.preamble.id
         for name, value in entry.params.items():
             param = self._params[call.action_id].named(name)
-            call.params.add(param_id=param.id, value=_octets(value, param))
+            call.params.add(param_id=param.id, value=octets(value, param))
         if missing := {param.id for param in action.params} - {param.param_id for param in call.params}:
             name = self._params[call.action_id].name_of(min(missing))
             raise InputError(f"the action {entry.action} needs the parameter '{name}'.")
 
-    def decode(self, message: Message) -> Entry:
-        """The Entry in a TableEntry, under the shortest names that are unique."""
+    def decode_key(self, message: Message) -> Entry:
+        """The Entry in a TableEntry, with no action, under the shortest names that are unique."""
         table = self.tables.name_of(message.table_id)
         keys = self._keys[message.table_id]
         match = {keys.name_of(field.field_id): _decode_match(field) for field in message.match}
-        call = message.action.action
+        return Entry(table, match, priority=message.priority)
+
+    def decode(self, message: Message, call: Message | None = None) -> Entry:
+        """With its own action, or with one that it has through an action profile."""
+        key, call = self.decode_key(message), message.action.action if call is None else call
         action = self._actions[message.table_id].name_of(call.action_id)
         names = self._params[call.action_id]
         params = {names.name_of(param.param_id): int.from_bytes(param.value) for param in call.params}
-        return Entry(table, match, action, params, message.priority)
+        return Entry(key.table, key.match, action, params, key.priority)
 
 
 def _suffixes(name: str) -> list[str]:
     """Shortest first."""
     parts = name.split(".")
     return [".".join(parts[start:]) for start in reversed(range(len(parts)))]
-
-
-def _octets(value: int, field: Message) -> bytes:
-    if not 0 <= value < 1 << field.bitwidth:
-        raise InputError(f"{value} does not fit the {field.bitwidth} bits of '{field.name}'.")
-    return value.to_bytes((value.bit_length() + 7) // 8 or 1)
 
 
 def _encode_match(key: Message, match: Match, message: Message) -> None:
@@ -130,21 +151,21 @@ def _encode_match(key: Message, match: Match, message: Message) -> None:
     field: dict[str, dict[str, object]]
     match key.match_type, match:
         case _KINDS.EXACT, int(value):
-            field = {"exact": {"value": _octets(value, key)}}
+            field = {"exact": {"value": octets(value, key)}}
         case _KINDS.OPTIONAL, int(value):
-            field = {"optional": {"value": _octets(value, key)}}
+            field = {"optional": {"value": octets(value, key)}}
         case (_KINDS.LPM, Prefix(_, 0)) | (_KINDS.TERNARY, Ternary(_, 0)):
             return
         case _KINDS.LPM, Prefix(value, length):
             if not 0 < length <= key.bitwidth:
                 raise InputError(f"'{key.name}' has {key.bitwidth} bits, so no prefix of {length}.")
-            field = {"lpm": {"value": _octets(value & ~(ones >> length), key), "prefix_len": length}}
+            field = {"lpm": {"value": octets(value & ~(ones >> length), key), "prefix_len": length}}
         case _KINDS.TERNARY, Ternary(value, mask):
-            field = {"ternary": {"value": _octets(value & mask, key), "mask": _octets(mask, key)}}
+            field = {"ternary": {"value": octets(value & mask, key), "mask": octets(mask, key)}}
         case _KINDS.RANGE, Range(low, high):
             if (low, high) == (0, ones):
                 return
-            field = {"range": {"low": _octets(low, key), "high": _octets(high, key)}}
+            field = {"range": {"low": octets(low, key), "high": octets(high, key)}}
         case _:
             kind = _KINDS.MatchType.Name(key.match_type).lower()
             raise InputError(f"the match kind of '{key.name}' is {kind}, which cannot take {match!r}.")

@@ -28,7 +28,16 @@ def _method(kind: Callable[..., Any], name: str, response: Message) -> Any:
 class Session:
     """A device takes writes only from the highest election id whose stream is open."""
 
-    def __init__(self, address: str, device_id: int, election_id: int, timeout_s: float) -> None:
+    def __init__(
+        self,
+        address: str,
+        device_id: int,
+        election_id: int,
+        timeout_s: float,
+        on_message: Callable[[Message], None] | None = None,
+    ) -> None:
+        """`on_message` is given whatever else the device sends on the stream, in a thread of its own."""
+        self._on_message = on_message
         self._channel = grpc.insecure_channel(address, _OPTIONS)
         self.set_config = _method(
             self._channel.unary_unary, "SetForwardingPipelineConfig", p4rt.SetForwardingPipelineConfigResponse
@@ -50,6 +59,9 @@ class Session:
             self.close()
             raise MrclabError(f"no P4Runtime server answers for device {device_id} at {address}.")
 
+    def send(self, request: Message) -> None:
+        self._outbox.put(request)
+
     def close(self) -> None:
         """Waits for the device to end the stream, so that the election id is free afterwards."""
         self._outbox.put(None)
@@ -63,4 +75,6 @@ class Session:
                 if message.HasField("arbitration"):
                     self._is_accepted = True
                     self._answered.set()
+                elif self._on_message:
+                    self._on_message(message)
         self._answered.set()

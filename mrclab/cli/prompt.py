@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from mrclab.cli.commands import Commands, UsageError
 from mrclab.cli.foreign import ForeignCommands
+from mrclab.cli.inside import InsideCommands
 from mrclab.cli.line import Line
 from mrclab.cli.output import complain, say, table
 from mrclab.cli.packets import PacketCommands
@@ -39,10 +40,11 @@ class Prompt:
         self.lab = lab
         self.commands = Commands(lab)
         self.packets = PacketCommands(lab)
+        self.inside = InsideCommands(lab)
         self.text = lab.traits.prompt
         self.handlers: dict[str, Callable[..., None]] = {
             name.removeprefix("do_"): getattr(owner, name)
-            for owner in (self.commands, self.packets, ForeignCommands(lab), self)
+            for owner in (self.commands, self.packets, self.inside, ForeignCommands(lab), self)
             for kind in type(owner).__mro__
             for name in vars(kind)
             if name.startswith("do_")
@@ -52,6 +54,7 @@ class Prompt:
 
     def run(self) -> None:
         """Until `exit`, the end of the input, or the death of the fabric."""
+        self.inside.listen()
         for line in (
             typed_lines(self.text, self._completions) if sys.stdin.isatty() else piped_lines(self.text)
         ):
@@ -61,6 +64,7 @@ class Prompt:
                 break
             with self._carrying_on():
                 self.commands.report_finished()
+                self.inside.show_news()
         self.commands.do_stop()
         self.commands.report_finished()
         self.packets.stop_captures([])
@@ -141,6 +145,8 @@ class Prompt:
         if handler == self.commands.do_launch:
             found = _HOSTS_THEN_COMMAND.fullmatch(line.arguments)
             return list(found.groups()) if found else []
+        if handler in (self.inside.do_entry, self.inside.do_registers, self.inside.do_packetout):
+            return line.arguments.split()  # P4's names have capitals
         if handler == self.do_source:
             return [line.arguments]
         if handler == self.packets.do_capture and line.arguments.lower().split()[0] != "stop":

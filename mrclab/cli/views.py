@@ -9,7 +9,7 @@ from rich.text import Text
 from mrclab.cli.output import Cell, bad, good, say, table
 from mrclab.engines.mininet.names import interface
 from mrclab.fabric.graph import Fabric, Wire
-from mrclab.fabric.program import Entry, Match, Prefix, Range, Ternary
+from mrclab.fabric.program import CPU_PORT, PORT_COUNTERS, Entry, Match, Prefix, Range, Ternary
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection
@@ -138,6 +138,11 @@ def _match(name: str, value: Match) -> str:
     return f"{IPv6Address(value << 80)}/48" if name == "sid" else f"{name}={value}"
 
 
+def _key(entry: Entry) -> str:
+    keys = [_match(*key) for key in entry.match.items()]
+    return " ".join([*keys, f"priority {entry.priority}"] if entry.priority else keys)
+
+
 def _action(entry: Entry, peers: dict[int, str]) -> str:
     params = ", ".join(
         f"{name}={'never' if value == 2**64 - 1 else value}" for name, value in entry.params.items()
@@ -154,18 +159,23 @@ def show_tables(lab: Lab, switch: str) -> None:
     entries, peers = lab.tables(switch), _peers(lab.fabric, switch)
     rows: list[list[Cell]] = []
     for name, group in groupby(entries, lambda entry: entry.table.rpartition(".")[2]):
-        lines = sorted((" ".join(_match(*key) for key in e.match.items()), _action(e, peers)) for e in group)
+        lines = sorted((_key(entry), _action(entry, peers)) for entry in group)
         rows += [["" if index else name, *line] for index, line in enumerate(lines)]
     table(["table", "match", "action"], rows)
 
 
 def show_counters(lab: Lab, nodes: list[str]) -> None:
     rows: list[list[Cell]] = []
+    own_rows: list[list[Cell]] = []  # of the counters that a user has added, whose indexes may mean anything
     for node in nodes:
         if node in lab.fabric.hosts:
             rows += [[node, "", 0, 0, 0, f"{n:,} {reason}"] for reason, n in lab.host_counters(node).items()]
             continue
-        counters, peers = lab.counters(node), _peers(lab.fabric, node)
+        counters, peers = lab.counters(node), {CPU_PORT: "CPU"} | _peers(lab.fabric, node)
+        for name in [name for name in counters if name not in PORT_COUNTERS]:
+            own_rows += [[node, name, str(index), *count] for index, count in counters.pop(name).items()]
+        for name, cells in lab.direct_counters(node).items():
+            own_rows += [[node, name, key, *count] for key, count in cells.items()]
         for port in sorted({port for ports in counters.values() for port in ports}):
             seen = {name: ports[port].packets for name, ports in counters.items() if port in ports}
             usual = [seen.pop(name, 0) for name in ("forwarded", "marked", "trimmed")]
@@ -173,5 +183,7 @@ def show_counters(lab: Lab, nodes: list[str]) -> None:
             rows.append([node, f"{port} ({peers.get(port, '?')})", *usual, bad(others)])
     if rows:
         table(["node", "port", ">forwarded", ">marked", ">trimmed", "dropped"], rows)
-    else:
+    if own_rows:
+        table(["node", "counter", "index or entry", ">packets", ">bytes"], own_rows)
+    if not (rows or own_rows):
         say("Every counter is zero.")

@@ -12,7 +12,7 @@ from mrclab.engines.parts import Control, Hits, Links, Load, Programs, Sighting,
 from mrclab.engines.traits import Traits
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
-from mrclab.fabric.program import Entry, Program
+from mrclab.fabric.program import Program, Writable
 from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.transport import transport_class
@@ -33,7 +33,7 @@ class Setup:
     seed: int
     switch: str  # "bmv2" or "embedded"
     capture_folder: Path | None = None  # gets HOST-pPLANE.pcap for every host port
-    extra_entries: Mapping[str, Sequence[Entry]] = field(default_factory=dict)  # the user's, by switch
+    extra_entries: Mapping[str, Sequence[Writable]] = field(default_factory=dict)  # the user's, by switch
     other_transports: Sequence[TransportSpec] = ()  # for the traffic entries that have their own
 
     @property

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mrclab.fabric.graph import Wire
-from mrclab.fabric.program import Count, Entry, WriteKind
+from mrclab.fabric.program import Count, Entry, Writable, WriteKind
 from mrclab.faults.plant import Loss
 
 MAX_WATCHED_BYTES = 255  # a probe, with room for headers that a P4 program adds
+MOST_LOG_LINES = 100_000  # of log_msg, in a run. An engine passes on one more, to show that there were more
 GRACE_S = 5.0  # how long the others may go on, once a program has failed on one of its hosts
 
 
@@ -115,12 +116,27 @@ class Control(ABC):
         """The entries that the switch holds now, read from it."""
 
     @abstractmethod
-    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
+    def write(self, switch: str, kind: WriteKind, entries: Sequence[Writable]) -> None:
         """Change a running switch's tables. MRC never does."""
 
     @abstractmethod
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
-        """By the last part of the counter's name, then by port: those that are not zero."""
+        """By the counter's label, then by index: those that are not zero."""
+
+    @abstractmethod
+    def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
+        """By the counter's label, then by the entry's `key_text`: those that are not zero."""
+
+    @abstractmethod
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        """Those that are not zero, in the register with that full name."""
+
+    @abstractmethod
+    def packet_out(self, switch: str, payload: bytes, metadata: Mapping[str, int]) -> None:
+        """Send a frame into the CPU port, behind the program's packet_out header with these fields."""
+
+    def collect_messages(self) -> None:  # noqa: B027
+        """Hand over any log lines, digests and packets that the switches have sent, and that are on their way."""
 
     @abstractmethod
     def table_writes_after_boot(self) -> int: ...

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 from mrclab.errors import InputError, suggest
 from mrclab.fabric import addresses
 from mrclab.fabric.plane import Plane, build_plane
+from mrclab.fabric.program import CPU_PORT
 from mrclab.fabric.routes import Route, Routes
 from mrclab.fabric.topology import Topology, TopologySource, topology_document
 from mrclab.inputs.document import PlacedError
@@ -235,6 +236,10 @@ class Fabric:
         if name not in self.hosts:
             raise InputError(f"there is no host '{name}'. {suggest(name, self.hosts)}")
         return self.hosts[name]
+
+    def has_cpu_port(self, switch: str) -> bool:
+        """All do, but one so large that a link has that port's number."""
+        return all(wire.port != CPU_PORT for wire in self.wires[switch].values())
 
     def switch(self, name: str) -> Switch:
         if name not in self.switches:

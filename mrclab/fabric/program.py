@@ -1,12 +1,37 @@
 """A compiled P4 program, and the table entries and counters that go with it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 COMPILERS = ("auto", "builtin", "p4c")
+CPU_PORT = 510  # the last that v1model can name, since 511 means drop
+# The counters of mrc.p4, each indexed by port. Nothing is assumed of any other's index.
+PORT_COUNTERS = (
+    *("forwarded", "marked", "trimmed", "dropped_queue_full", "dropped_buffer_full", "dropped_not_ipv6"),
+    *("dropped_hop_limit", "dropped_not_my_sid", "dropped_no_usid_route", "dropped_no_ipv6_route"),
+)
+
+_CLONING = ("clone_ingress_pkt_to_egress", "clone_egress_pkt_to_egress")
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """For each dotted name, its shortest ending that no other has."""
+    dotted = {name: f".{name}" for name in names}
+
+    def shortest(name: str) -> str:
+        parts = name.split(".")
+        endings = (".".join(parts[start:]) for start in reversed(range(len(parts))))
+        return next((e for e in endings if sum(d.endswith(f".{e}") for d in dotted.values()) == 1), name)
+
+    return {name: shortest(name) for name in dotted}
+
+
+def _constant(operand: Mapping[str, Any]) -> int | None:
+    return int(operand["value"], 16) if operand["type"] == "hexstr" else None
 
 
 @dataclass(frozen=True)
@@ -17,11 +42,58 @@ class Program:
     compiler: str = "builtin"
     warnings: str = ""
 
+    @cached_property
+    def _code(self) -> Any:
+        return json.loads(self.json_path.read_bytes())
+
+    def _operands(self, *operations: str) -> Iterator[list[Any]]:
+        calls = (call for action in self._code["actions"] for call in action["primitives"])
+        return (call["parameters"] for call in calls if call["op"] in operations)
+
     def names(self) -> set[str]:
         """Of its tables and actions, without the controls that hold them."""
-        code = json.loads(self.json_path.read_bytes())
-        tables = [table for pipeline in code["pipelines"] for table in pipeline["tables"]]
-        return {part["name"].rpartition(".")[2] for part in (*tables, *code["actions"])}
+        tables = [table for pipeline in self._code["pipelines"] for table in pipeline["tables"]]
+        return {part["name"].rpartition(".")[2] for part in (*tables, *self._code["actions"])}
+
+    def log_formats(self) -> set[str]:
+        return {operands[0]["value"] for operands in self._operands("log_msg")}
+
+    def clone_sessions(self) -> set[int | None]:
+        """Those that it clones to. None stands for any that is not a constant."""
+        return {_constant(operands[0]) for operands in self._operands(*_CLONING)}
+
+    def multicast_groups(self) -> set[int | None]:
+        """In the same way."""
+        assigned = self._operands("assign", "modify_field")
+        return {
+            _constant(new) for old, new, *_ in assigned if old["value"] == ["standard_metadata", "mcast_grp"]
+        } - {0}
+
+    def has_controller_headers(self) -> bool:
+        return "controller_packet_metadata" in self.p4info_path.read_text()
+
+    @cached_property
+    def counter_labels(self) -> dict[str, str]:
+        """What each counter is reported as, by its full name. Only copies of one of mrc.p4's share a label."""
+        arrays = self._code.get("counter_arrays", [])
+        labels = short_names(array["name"] for array in arrays)
+        for array in arrays:
+            if (last := array["name"].rpartition(".")[2]) in PORT_COUNTERS:
+                labels[array["name"]] = f"{array['binding']}.{last}" if array["is_direct"] else last
+        return labels
+
+    @cached_property
+    def direct_counters(self) -> dict[str, str]:
+        """The label of each, by its table's full name."""
+        arrays = self._code.get("counter_arrays", [])
+        return {
+            array["binding"]: self.counter_labels[array["name"]] for array in arrays if array["is_direct"]
+        }
+
+    @cached_property
+    def register_sizes(self) -> dict[str, int]:
+        """By full name."""
+        return {array["name"]: array["size"] for array in self._code.get("register_arrays", [])}
 
 
 @dataclass(frozen=True)
@@ -48,15 +120,67 @@ WriteKind = Literal["INSERT", "MODIFY", "DELETE"]
 
 @dataclass(frozen=True)
 class Entry:
-    """One table entry. Tables and actions go by their full name, or by a unique dotted suffix of it."""
+    """One table entry. Tables and actions go by their full name, or by a unique dotted suffix of it.
+
+    In a table with an action selector, entries that are written together with one key make a group.
+    """
 
     table: str
     match: Mapping[str, Match]
-    action: str
+    action: str = ""  # needless only in one that is to be deleted
     params: Mapping[str, int] = field(default_factory=dict)
     priority: int = 0  # as in P4Runtime: the highest wins
+    idle_timeout_s: float = field(default=0.0, compare=False, repr=False)  # 0 for never
+
+    @property
+    def key_text(self) -> str:
+        """As it is typed at the prompt."""
+        keys = [f"{name}={_match_text(match)}" for name, match in self.match.items()]
+        return " ".join([*keys, f"priority {self.priority}"] if self.priority else keys)
+
+
+def _match_text(match: Match) -> str:
+    if isinstance(match, Prefix):
+        return f"{match.value:#x}/{match.length}"
+    if isinstance(match, Ternary):
+        return f"{match.value:#x}&{match.mask:#x}"
+    return f"{match.low}..{match.high}" if isinstance(match, Range) else str(match)
+
+
+@dataclass(frozen=True)
+class Replication:
+    """A copy goes to each port. Write (port, instance) to set a copy's `egress_rid`, which is otherwise 0."""
+
+    noun: ClassVar[str]
+    IDS: ClassVar[range] = range(1, 2**15)  # those that BMv2 takes
+
+    id: int
+    ports: Sequence[int | tuple[int, int]] = ()
+
+    @property
+    def replicas(self) -> list[tuple[int, int]]:
+        return [port if isinstance(port, tuple) else (port, 0) for port in self.ports]
+
+
+class CloneSession(Replication):
+    noun = "clone session"
+
+
+class MulticastGroup(Replication):
+    noun = "multicast group"
+
+
+Writable = Entry | Replication
 
 
 class Count(NamedTuple):
     packets: int
     bytes: int
+
+
+def add_counts(counts: dict[str, dict[int, Count]], label: str, cells: Mapping[int, Count]) -> None:
+    """Those that are not zero, to any that are there."""
+    for index, count in cells.items():
+        if any(count):
+            old = counts.setdefault(label, {}).get(index, Count(0, 0))
+            counts[label][index] = Count(old.packets + count.packets, old.bytes + count.bytes)

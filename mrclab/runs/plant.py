@@ -1,9 +1,11 @@
 """The fabric's physical state, which overlapping faults share: a port is lit only when none keeps it dark."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from mrclab.fabric.graph import Wire
+from mrclab.fabric.program import Count
 from mrclab.hosts.agent import Agent
 from mrclab.results.events import PortRateSet, SwitchBooted, SwitchCounted
 from mrclab.runs.routing import Routing
@@ -53,7 +55,10 @@ class Plant:
 
     def record_counters(self, switch: str) -> None:
         if self.is_on(switch):
-            counters = self.session.engine.control.counters(switch)
+            control = self.session.engine.control
+            counters: dict[str, Mapping[Any, Count]] = {**control.counters(switch)}
+            if self.session.engine.setup.program.direct_counters:
+                counters |= control.direct_counters(switch)
             packets = {
                 name: {port: n.packets for port, n in ports.items()} for name, ports in counters.items()
             }

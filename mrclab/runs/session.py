@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from mrclab.engines.engine import Engine, Setup
-from mrclab.results.events import Event, Placed
+from mrclab.results.events import Event, Placed, SwitchMessage
 from mrclab.runs.log import EventLog
 
 E = TypeVar("E", bound=Event)
@@ -24,6 +24,7 @@ class Session:
         self.placed_bytes: dict[str, int] = {}  # by connection, whether or not it is a flow
         self.observers: list[Callable[[Event], None]] = []
         self.transport_numbers: dict[str, int] = {}  # by traffic entry: a place in the setup's transports
+        self.on_switch_message: Callable[[SwitchMessage], object] = self.record
         self._labels = labels
 
     def transport_label(self, group: str) -> str | None:
@@ -47,6 +48,9 @@ class Session:
 
     def _on_engine_event(self, event: Event) -> None:
         event.t -= self.origin_s
+        if isinstance(event, SwitchMessage):
+            self.on_switch_message(event)
+            return
         if isinstance(event, Placed):
             self.placed_bytes[event.flow] = event.bytes
         self.record(event)

@@ -16,6 +16,8 @@ and exits at the end of its input:
     {"op": "stop", "switch": "p1l1"}    {"ok": true}; it loses all state, and forwards nothing
     {"op": "start", "switch": "p1l1"}   {"ok": true}; it is back as freshly booted
     anything else                       {"error": "..."}
+
+Each `log_msg` is a line on its standard error, with the monotonic clock: log [12.5, "p1l1", "text"]
 """
 
 import gc
@@ -40,6 +42,7 @@ from mrclab.switch.port import Ports
 from mrclab.switch.schema import DROP_PORT
 from mrclab.switch.shaped import CATCH_UP_S, Outlet, ShapedInterface, Shaping
 from mrclab.switch.sockets import SLOT_HEADER, TP_STATUS_VLAN_VALID, Port, Ring, close_all
+from mrclab.switch.switch import Switch
 
 # How many frames are forwarded before commands get a turn.
 BURST = 256
@@ -95,6 +98,11 @@ class _Switch:
     device: Device
     outlets: dict[int, Outlet]  # by port
     ports: Ports
+    running: Switch | None = None
+
+
+def _log(switch: str, text: str) -> None:
+    sys.stderr.write(f"log {json.dumps([monotonic(), switch, text])}\n")
 
 
 class Daemon:
@@ -188,7 +196,9 @@ class Daemon:
             self._run_timers(now)
         if (running := switch.device.switch) is None:
             return
-        ports.holds_all = running.pipeline.needs_all_queued
+        if running is not switch.running:  # it has been given a program
+            switch.running, running.on_log = running, partial(_log, switch.name)
+            ports.holds_all = running.pipeline.needs_all_queued
         try:
             ports.send(running.receive(frame, port, ports.ticks(now)), now)
         except MrclabError as error:

@@ -3,23 +3,27 @@
 import os
 import selectors
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from mrclab.controller.client import SwitchClient
 from mrclab.controller.p4info import Pipeline
 from mrclab.engines.mininet.channel import Boot, Channel
+from mrclab.engines.mininet.logs import Logged
 from mrclab.engines.mininet.names import interface
 from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
 from mrclab.engines.mininet.wiring import describe_shaping
+from mrclab.engines.parts import MOST_LOG_LINES
 from mrclab.engines.traits import TRAITS
-from mrclab.errors import MrclabError
+from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Wire
-from mrclab.fabric.program import Count, Entry, WriteKind
+from mrclab.fabric.program import CPU_PORT, Count, Entry, Writable, WriteKind
+from mrclab.results.events import Event, LogLine, Warned
 
 BOOT_THREADS = 4  # so that the switches work while this process encodes
+MOST_WAITING_MESSAGES = 10_000
 
 
 class Control:
@@ -31,6 +35,12 @@ class Control:
         self._fabric = boot.setup.fabric
         self._clients: dict[str, SwitchClient] = {}  # of the switches that are on
         self._writes_before_reboots = 0
+        self._epoch_s = boot.epoch_s
+        self._log_lines = 0
+        self._has_lost_messages = False
+        self._messages: deque[Event] = deque()  # from the clients' threads, for ours to send
+        self._doorbell = os.eventfd(0, os.EFD_NONBLOCK)
+        channel.selector.register(self._doorbell, selectors.EVENT_READ, self._send_messages)
 
     def start(self) -> dict[str, int]:
         """Returns the switches' process ids."""
@@ -42,10 +52,14 @@ class Control:
                 switch.device_id,
                 {port: interface(name, port) for port in self._ports(name)},
                 {wire.port: describe_shaping(fabric, wire) for wire in fabric.wires[name].values()},
+                CPU_PORT if fabric.has_cpu_port(name) else None,
             )
             for name, switch in fabric.switches.items()
         ]
-        self._switches = Bmv2(devices) if self._setup.switch == "bmv2" else Embedded(devices)
+        if self._setup.switch == "bmv2":
+            self._switches = Bmv2(devices, self._setup.program.log_formats(), self._on_log)
+        else:
+            self._switches = Embedded(devices, self._on_log)
         self._devices = {device.name: device for device in devices}
         self._pipeline = Pipeline(self._setup.program)
         with self._blaming_dead_switches(), ThreadPoolExecutor(BOOT_THREADS) as pool:
@@ -56,8 +70,10 @@ class Control:
         return self._pids()
 
     def _program(self, device: Device, address: str) -> SwitchClient:
-        client = SwitchClient(device.name, address, device.device_id, self._pipeline)
-        client.boot(self._controller.entries(device.name))
+        client = SwitchClient(
+            device.name, address, device.device_id, self._pipeline, on_event=self._on_message
+        )
+        client.boot(self._controller.at_boot(device.name))
         return client
 
     def _pids(self) -> dict[str, int]:
@@ -94,13 +110,62 @@ class Control:
         with self._blaming_dead_switches():
             return self._clients[switch].tables()
 
-    def write(self, switch: str, kind: WriteKind, entries: list[Entry]) -> None:
+    def write(self, switch: str, kind: WriteKind, entries: list[Writable]) -> None:
         with self._blaming_dead_switches():
             self._clients[switch].write(kind, entries)
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         with self._blaming_dead_switches():
-            return self._clients[switch].counters(self._ports(switch))
+            return self._clients[switch].counters({*self._ports(switch), CPU_PORT})
+
+    def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
+        with self._blaming_dead_switches():
+            return self._clients[switch].direct_counters()
+
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        try:
+            with self._blaming_dead_switches():
+                return self._clients[switch].register_cells(name)
+        except MrclabError as error:
+            if self._setup.switch == "bmv2" and "UNIMPLEMENTED" in str(error):
+                raise InputError(
+                    "BMv2's P4Runtime server cannot read registers. Use --switch embedded or --engine sim, "
+                    "or have the program show the value with log_msg."
+                ) from None
+            raise
+
+    def packet_out(self, switch: str, payload: bytes, metadata: dict[str, int]) -> None:
+        self._clients[switch].packet_out(payload, metadata)
+
+    def collect_messages(self) -> None:
+        self._switches.check()
+        self._send_messages()
+
+    def _on_log(self, line: Logged) -> None:
+        self._log_lines += 1
+        if self._log_lines <= MOST_LOG_LINES + 1:
+            self._post(LogLine(line.monotonic_s - self._epoch_s, line.switch, line.text))
+
+    def _on_message(self, event: Event) -> None:
+        event.t = time.monotonic() - self._epoch_s
+        if len(self._messages) < MOST_WAITING_MESSAGES:
+            self._post(event)
+        elif not self._has_lost_messages:
+            self._has_lost_messages = True
+            text = (
+                "the switches sent packets or digests faster than the lab could take them, and some are lost."
+            )
+            self._post(Warned(event.t, f"{text} Send fewer, or use --engine sim."))
+
+    def _post(self, event: Event) -> None:
+        self._messages.append(event)
+        os.eventfd_write(self._doorbell, 1)
+
+    def _send_messages(self) -> None:
+        with suppress(BlockingIOError):
+            os.eventfd_read(self._doorbell)
+        if events := [self._messages.popleft() for _ in range(len(self._messages))]:
+            self._channel.send_events(events)
 
     def table_writes_after_boot(self) -> int:
         with self._blaming_dead_switches():

@@ -1,13 +1,13 @@
 """The supervisor's handles on the links, taps, switches and programs, which other processes look after."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from mrclab.engines.mininet.channel import CONTROL, INIT, LAUNCHER, WIRES
 from mrclab.engines.parts import Control, Hits, Launch, Links, Load, Programs, Sighting, Taps
 from mrclab.fabric.graph import Wire
-from mrclab.fabric.program import Count, Entry, WriteKind
+from mrclab.fabric.program import Count, Entry, Writable, WriteKind
 from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
 
@@ -93,12 +93,24 @@ class MininetControl(Control, _Part):
     def tables(self, switch: str) -> list[Entry]:
         return cast(list[Entry], self._ask(CONTROL, "tables", self._fabric.switch(switch).name))
 
-    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
+    def write(self, switch: str, kind: WriteKind, entries: Sequence[Writable]) -> None:
         self._ask(CONTROL, "write", switch, kind, list(entries))
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         name = self._fabric.switch(switch).name
         return cast(dict[str, dict[int, Count]], self._ask(CONTROL, "counters", name))
+
+    def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
+        return cast(dict[str, dict[str, Count]], self._ask(CONTROL, "direct_counters", switch))
+
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        return cast(dict[int, int], self._ask(CONTROL, "register_cells", switch, name))
+
+    def packet_out(self, switch: str, payload: bytes, metadata: Mapping[str, int]) -> None:
+        self._ask(CONTROL, "packet_out", switch, payload, dict(metadata))
+
+    def collect_messages(self) -> None:
+        self._ask(CONTROL, "collect_messages")
 
     def table_writes_after_boot(self) -> int:
         return cast(int, self._ask(CONTROL, "table_writes_after_boot"))

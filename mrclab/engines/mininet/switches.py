@@ -10,11 +10,11 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from mrclab.engines.mininet import linux
+from mrclab.engines.mininet import linux, logs
 from mrclab.engines.mininet.channel import ending, log_tail
 from mrclab.engines.mininet.requirements import BMV2
 from mrclab.errors import MrclabError
@@ -30,19 +30,30 @@ class Device(NamedTuple):
     device_id: int
     ports: dict[int, str]  # the interface of each
     shaping: dict[int, dict[str, object]]  # of each, as the embedded switch is told it
+    cpu_port: int | None
+
+
+OnLog = Callable[[logs.Logged], None]
 
 
 class SwitchProcess:
     """A child whose last output is kept, to say why it died."""
 
     def __init__(
-        self, title: str, command: list[str], talks: bool = False, shared: Sequence[int] = ()
+        self,
+        title: str,
+        command: list[str],
+        talks: bool = False,
+        shared: Sequence[int] = (),
+        read_log: logs.LogReader | None = None,
+        on_log: OnLog | None = None,
     ) -> None:
         """One that `talks` takes requests on its standard input and answers on its standard output."""
         self.title = title
         self.output, log = os.pipe()
         os.set_blocking(self.output, False)
-        self._log = b""
+        self._log = self._unfinished = b""
+        self._read_log, self._on_log = read_log, on_log
         stdin, stdout = (subprocess.PIPE, subprocess.PIPE) if talks else (subprocess.DEVNULL, log)
         self.popen = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=log, pass_fds=shared)
         os.close(log)
@@ -51,10 +62,22 @@ class SwitchProcess:
         """Raise if it has ended."""
         with suppress(BlockingIOError):
             while chunk := os.read(self.output, 65536):
-                self._log = (self._log + chunk)[-4096:]
-            raise MrclabError(f"{self.title} {ending(self.popen.wait())}.{log_tail(self._log)}")
+                self._sort(chunk)
+                if self.popen.poll() is None:  # one that never stops logging must not keep us here
+                    break
+            else:
+                last_words = log_tail(self._log + self._unfinished)
+                raise MrclabError(f"{self.title} {ending(self.popen.wait())}.{last_words}")
         if b" has stopped: " in self._log:  # the embedded switch outlives a failed P4 assertion
             raise MrclabError(f"{self.title} lost one of its switches.{log_tail(self._log)}")
+
+    def _sort(self, output: bytes) -> None:
+        *lines, self._unfinished = (self._unfinished + output).split(b"\n")
+        for line in lines:
+            if self._read_log and self._on_log and (logged := self._read_log(line)):
+                self._on_log(logged)
+            else:
+                self._log = (self._log + line + b"\n")[-4096:]
 
     def ask(self, request: str | None) -> bytes:
         """Its next line."""
@@ -114,14 +137,21 @@ class Switches(ABC):
 class Embedded(Switches):
     """One process for all."""
 
-    def __init__(self, devices: Sequence[Device]) -> None:
+    def __init__(self, devices: Sequence[Device], on_log: OnLog) -> None:
         self._address = f"127.0.0.1:{GRPC_PORT}"
         self._ready = False
         with tempfile.TemporaryFile("w") as config:
             json.dump({"grpc": self._address, "switches": [device._asdict() for device in devices]}, config)
             config.flush()
             command = [sys.executable, "-Pm", "mrclab.switch.daemon", f"/proc/self/fd/{config.fileno()}"]
-            self._daemon = SwitchProcess("the embedded switch", command, talks=True, shared=[config.fileno()])
+            self._daemon = SwitchProcess(
+                "the embedded switch",
+                command,
+                talks=True,
+                shared=[config.fileno()],
+                read_log=logs.of_embedded,
+                on_log=on_log,
+            )
         self.processes = [self._daemon]
 
     def await_server(self, device: Device) -> str:
@@ -133,6 +163,9 @@ class Embedded(Switches):
         """It closes its sockets all at once. Killed, it would wait some 10 ms for each in turn."""
         assert self._daemon.popen.stdin
         self._daemon.popen.stdin.close()
+        os.set_blocking(self._daemon.output, True)
+        while os.read(self._daemon.output, 65536):  # or its last log lines might fill the pipe
+            pass
         self._daemon.popen.wait()
 
     def drops(self) -> Counter[str]:
@@ -158,7 +191,8 @@ class Embedded(Switches):
 class Bmv2(Switches):
     """One process each."""
 
-    def __init__(self, devices: Sequence[Device]) -> None:
+    def __init__(self, devices: Sequence[Device], log_formats: Collection[str], on_log: OnLog) -> None:
+        self._log_formats, self._on_log = log_formats, on_log
         self._usage = subprocess.run([BMV2, "--help"], capture_output=True, text=True).stdout
         self._by_name: dict[str, SwitchProcess] = {}
         self.processes = []
@@ -175,12 +209,16 @@ class Bmv2(Switches):
         return process
 
     def restart(self, device: Device) -> SwitchProcess:
-        process = self._by_name[device.name] = SwitchProcess(f"BMv2 of {device.name}", self._command(device))
+        read_log = logs.of_bmv2(device.name, self._log_formats) if self._log_formats else None
+        process = self._by_name[device.name] = SwitchProcess(
+            f"BMv2 of {device.name}", self._command(device), read_log=read_log, on_log=self._on_log
+        )
         self.processes.append(process)
         return process
 
     def _command(self, device: Device) -> list[str]:
-        command = [BMV2, "--no-p4", "--device-id", str(device.device_id), "--log-console", "-L", "warn"]
+        level = "info" if self._log_formats else "warn"  # log_msg is at that level, however BMv2 was built
+        command = [BMV2, "--no-p4", "--device-id", str(device.device_id), "--log-console", "-L", level]
         for port, name in device.ports.items():
             command += ["-i", f"{port}@{name}"]
         # Which of these it has depends on how it was built. Their defaults clash, or leave a file.
@@ -189,7 +227,8 @@ class Bmv2(Switches):
         if "--notifications-addr" in self._usage:
             command += ["--notifications-addr", "inproc://notifications"]
         address = f"127.0.0.1:{GRPC_PORT + device.device_id}"
-        return [*command, "--", "--grpc-server-addr", address, "--priority-queues", "8"]
+        cpu_port = ["--cpu-port", str(device.cpu_port)] if device.cpu_port else []
+        return [*command, "--", "--grpc-server-addr", address, "--priority-queues", "8", *cpu_port]
 
     def await_server(self, device: Device) -> str:
         process = self._by_name[device.name]

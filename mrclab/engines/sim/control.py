@@ -1,12 +1,14 @@
 """The simulator's switches: booting them, and reading and writing their tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from math import floor
 from random import Random
 from typing import TYPE_CHECKING
 
 from mrclab.engines.parts import Control
 from mrclab.engines.sim.nodes import TICKS_PER_S, discard, forwarder
-from mrclab.fabric.program import Count, Entry, WriteKind
+from mrclab.engines.writes import updates, write
+from mrclab.fabric.program import Count, Entry, Replication, Writable, WriteKind, add_counts
 from mrclab.switch import Switch
 
 if TYPE_CHECKING:
@@ -21,8 +23,9 @@ class SimControl(Control):
     def boot(self, name: str) -> None:
         seed = Random(f"{self._engine.setup.seed} {name}").getrandbits(32)
         switch = self._switches[name] = Switch(self._engine.pipeline, seed, ticks_per_s=TICKS_PER_S)
-        for entry in self._engine.controller.entries(name):
-            switch.insert(entry)
+        self._engine.messages.listen(name, switch)
+        for update in updates(switch, self._engine.controller.at_boot(name)):
+            self._write(name, "INSERT", update)
         self._engine.attach(name, forwarder(switch, self._engine.ports[name]))
 
     def stop_switch(self, switch: str) -> None:
@@ -40,15 +43,37 @@ class SimControl(Control):
         device = self._switches[switch]
         return [entry for table in device.table_names() for entry in device.entries(table)]
 
-    def write(self, switch: str, kind: WriteKind, entries: Sequence[Entry]) -> None:
-        device = self._switches[switch]
-        for entry in entries:
-            {"INSERT": device.insert, "MODIFY": device.modify, "DELETE": device.delete}[kind](entry)
-        self._writes_after_boot += len(entries)
+    def write(self, switch: str, kind: WriteKind, entries: Sequence[Writable]) -> None:
+        for update in updates(self._switches[switch], entries):
+            self._write(switch, kind, update)
+            self._writes_after_boot += len(update) if isinstance(update, list) else 1
+
+    def _write(self, name: str, kind: WriteKind, update: list[Entry] | Replication) -> None:
+        switch = self._switches[name]
+        write(switch, kind, update, floor(self._engine.now() * TICKS_PER_S))
+        if isinstance(update, list):
+            self._engine.messages.watch(
+                name, switch, update[0], 0 if kind == "DELETE" else update[0].idle_timeout_s
+            )
+
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        return self._switches[switch].register_cells(name)
+
+    def packet_out(self, switch: str, payload: bytes, metadata: Mapping[str, int]) -> None:
+        self._engine.messages.packet_out(switch, payload, metadata)
+
+    def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
+        device, counts = self._switches[switch], {}
+        for table, label in self._engine.setup.program.direct_counters.items():
+            cells = {entry.key_text: device.direct_counter(entry) for entry in device.entries(table)}
+            counts[label] = {key: count for key, count in cells.items() if any(count)}
+        return {label: cells for label, cells in counts.items() if cells}
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
         device, lines = self._switches[switch], self._lines[switch]
-        counters = {name.rpartition(".")[2]: device.counted(name) for name in device.counter_names()}
+        counters: dict[str, dict[int, Count]] = {}
+        for name in device.counter_names():
+            add_counts(counters, self._engine.setup.program.counter_labels[name], device.counted(name))
         counters["dropped_buffer_full"] = {
             port: Count(line.overflows, line.overflow_bytes) for port, line in lines.items() if line.overflows
         }

@@ -13,18 +13,20 @@ from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.control import SimControl
 from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.links import SimLinks
+from mrclab.engines.sim.messages import CpuLink, SimMessages
 from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost
 from mrclab.engines.sim.programs import SimPrograms
 from mrclab.engines.sim.taps import SimTaps
 from mrclab.engines.traits import TRAITS
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric
+from mrclab.fabric.program import CPU_PORT
 from mrclab.hosts.agent import Agent
 from mrclab.inputs.plugins import describe_failure
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch, load_pipeline
-from mrclab.switch.port import Ports
+from mrclab.switch.port import Link, Ports
 
 
 class SimEngine(Engine):
@@ -52,6 +54,7 @@ class SimEngine(Engine):
             SimControl(self),
         )
         self.programs = SimPrograms(self)
+        self.messages = SimMessages(self)
         self.interrupted = False  # by a Ctrl-C that `wait` is about to raise
 
     @classmethod
@@ -73,7 +76,8 @@ class SimEngine(Engine):
                 buffer = inf if node in fabric.hosts else switch_buffer  # a host paces itself
                 self.lines[node] = {w.port: Line(w, buffer, self._agenda) for w in wires.values()}
             for name in fabric.switches:
-                self.ports[name] = Ports(self.lines[name], self._agenda.add, TICKS_PER_S)
+                links: dict[int, Link] = {CPU_PORT: CpuLink(self.messages, name), **self.lines[name]}
+                self.ports[name] = Ports(links, self._agenda.add, TICKS_PER_S)
                 self.ports[name].holds_all = self.pipeline.needs_all_queued
                 self.control.boot(name)
             for name in fabric.hosts:

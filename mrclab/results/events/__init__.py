@@ -2,4 +2,5 @@
 
 from mrclab.results.events.base import *  # noqa: F403
 from mrclab.results.events.of_hosts import *  # noqa: F403
+from mrclab.results.events.of_switches import *  # noqa: F403
 from mrclab.results.events.of_the_lab import *  # noqa: F403

@@ -304,7 +304,7 @@ class SwitchCounted(Event):
     kind = "switch_counters"
     node: str
     boot: int
-    packets: dict[str, dict[Any, int]]  # by counter, then by port
+    packets: dict[str, dict[Any, int]]  # by counter, then by index, or by entry if it is direct
 
 
 @dataclass
