@@ -11,6 +11,8 @@ from mrclab.fabric.program import Entry
 from mrclab.stf.entries import entry
 from mrclab.stf.script import Command, number
 from mrclab.switch import Switch
+from mrclab.switch.entries import to_key, to_row
+from mrclab.switch.profiles import Group, Member
 from mrclab.switch.replication import Output, Replica
 from mrclab.switch.schema import DROP_PORT
 
@@ -51,7 +53,7 @@ class _Run:
             case ["expect"]:
                 self.expected[port].append(command)
             case ["add"]:
-                switch.insert(added := entry(switch.table(parts["table"]).spec, command))
+                self._add(added := entry(switch.table(parts["table"]).spec, command))
                 self.labels[parts["label"]] = added
             case ["setdefault"]:
                 switch.set_default(entry(switch.table(parts["table"]).spec, command))
@@ -69,6 +71,19 @@ class _Run:
                 if group not in switch.multicast_groups or node >= len(self.nodes):
                     raise InputError("create the group and the node first. Nodes count from 0.")
                 self.groups[group] += self.nodes[node]
+
+    def _add(self, added: Entry) -> None:
+        """Where a table has a selector, the entries with one key are the members of a group."""
+        table = self.switch.table(added.table)
+        key = to_key(table.spec, added.match, added.priority)
+        if not (table.spec.profile and table.spec.profile.has_selector):
+            self.switch.insert(added)
+        elif key not in table.rows:
+            self.switch.insert_group([added])
+        else:
+            group: Group = table.rows[key][1]
+            row = to_row(table.spec, added.action, added.params)
+            group.replace([*group.members, Member(len(group.members), row)])
 
     def _check_counter(self, command: Command) -> None:
         parts, unit = command.parts, command.parts["unit"].lower()

@@ -70,6 +70,8 @@ class Mirror:
     def __init__(self, switch, client):
         self.switch, self.client = switch, client
         self.written = []
+        self.members = 0
+        self.groups = {}  # by an entry's key: the group's id and its members'
         self.defaults = {name: switch.table(name).default for name in switch.table_names()}
 
     def update(self):
@@ -77,7 +79,7 @@ class Mirror:
             table = self.switch.table(name)
             for entry in self.switch.entries(name) if table.spec.const_rows is None else ():
                 if entry not in self.written:
-                    self.client.write("INSERT", [entry])
+                    self.insert(table.spec, entry)
                     self.written.append(entry)
             if table.default != self.defaults[name]:
                 self.defaults[name] = table.default
@@ -92,6 +94,26 @@ class Mirror:
                 verb = "MODIFY" if (kind, number) in self.written else "INSERT"
                 self.write(verb, {"packet_replication_engine_entry": entry})
                 self.written.append((kind, number))
+
+    def insert(self, spec, entry):
+        message = p4runtime_pb2.TableEntry()
+        self.client.pipeline.encode(entry, message)
+        if spec.profile:
+            profile = {"action_profile_id": self.client.pipeline.tables.named(entry.table).implementation_id}
+            self.members += 1
+            member = {**profile, "member_id": self.members, "action": message.action.action}
+            self.write("INSERT", {"action_profile_member": member})
+            message.action.action_profile_member_id = self.members
+        if spec.profile and spec.profile.has_selector:
+            message.ClearField("action")
+            number, members = self.groups.setdefault(message.SerializeToString(), (len(self.groups) + 1, []))
+            members.append({"member_id": self.members, "weight": 1})
+            group = {"action_profile_group": {**profile, "group_id": number, "members": members}}
+            self.write("MODIFY" if len(members) > 1 else "INSERT", group)
+            if len(members) > 1:
+                return
+            message.action.action_profile_group_id = number
+        self.write("INSERT", {"table_entry": message})
 
     def set_default(self, entry):
         pipeline = self.client.pipeline

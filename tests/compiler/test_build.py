@@ -7,6 +7,7 @@ from commandline import mrclab
 from compiler.running import program_text
 
 from mrclab.compiler import build, build_program
+from mrclab.errors import InputError
 
 
 @pytest.fixture
@@ -29,6 +30,46 @@ def test_an_edit_two_includes_down_is_noticed(source, compiler):
     assert '"0x5a"' in build_program(source, compiler).json_path.read_text()
     (source.parent / "parts/inner.p4").write_text("#define VALUE 0x6b\n")
     assert '"0x6b"' in build_program(source, compiler).json_path.read_text()
+
+
+def test_defines_and_include_folders_make_their_own_builds(source, compiler):
+    source.write_text(program_text("hdr.h.a = VALUE + EXTRA;", top="#include <inner.p4>"))
+    parts, other = source.parent / "parts", source.parent / "it's (other)"
+    other.mkdir()
+
+    def built(define, *folders):
+        return build_program(
+            source, compiler, defines=[define], include_folders=folders
+        ).json_path.read_text()
+
+    assert '"0x5b"' in built("EXTRA", parts, other)
+    assert '"0x5e"' in built("EXTRA=(1 << 2)", parts, other)
+    for value in (0x60, 0x70):
+        (other / "inner.p4").write_text(f"#define VALUE {value}\n")
+        assert f'"{value + 1:#x}"' in built("EXTRA", other, parts)
+
+
+def test_both_commands_take_d_and_i(source):
+    source.write_text(program_text("hdr.h.a = VALUE; hdr.h.b = B;", top='#include "inner.p4"'))
+    source.with_suffix(".stf").write_text("packet 0 00000000\nexpect 0 5a070000")
+    options = ("-DB=7", "-I", "parts", "--compiler", "builtin")
+    for command in (("compile", "prog.p4"), ("stf", "prog.p4", "prog.stf")):
+        done = mrclab(*command, *options, cwd=source.parent)
+        assert done.status == 0, done.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"defines": ["1A=2"]}, "write NAME or NAME=VALUE"),
+        ({"defines": ["A=1\n2"]}, "write NAME or NAME=VALUE"),
+        ({"defines": "A=1"}, "are lists"),
+        ({"include_folders": ["absent"]}, "no such folder"),
+    ],
+)
+def test_a_wrong_define_or_folder_is_refused(source, options, message):
+    with pytest.raises(InputError, match=message):
+        build_program(source, "builtin", **options)
 
 
 def test_a_half_deleted_build_is_made_again(source):

@@ -68,6 +68,16 @@ def test_a_message_shows_the_line_and_points_into_it(complaint, tmp_path, monkey
         ("bit<8> meta = 1;", "already a parameter"),
         ("verify(true, error.NoMatch);", "only in a parser"),
         ("recirculate_preserving_field_list(1);", "Move it to the egress"),
+        ("recirculate(meta);", "Move it to the egress"),
+        ("clone3(CloneType.I2E, 1, { hdr.h.a });", "only whole fields of the metadata"),
+        ("resubmit({ meta.kept + 1 });", "only whole fields of the metadata"),
+        ("digest(1, { });", "one or more numbers"),
+        ("break;", "belongs in a for loop"),
+        ("for (;;) { }", "never ends"),
+        ("for (bit<8> i = 0; i < 2; i++) { }", "Write: x = x + 1;"),
+        ("for (bit<8> i in 0 .. 2) { i = 1; }", "'i' is read-only"),
+        ("for (bit<8> i in hdr.h.a) { }", "loop over a range"),
+        ("for (bit<8> i in 0 .. 2) { } hdr.h.a = i;", "'i' is not declared"),
     ],
 )
 def test_mistakes_in_statements(complaint, body, message):
@@ -87,6 +97,29 @@ def test_mistakes_in_statements(complaint, body, message):
             "is exact",
         ),
         ({"declared": TABLE.format(""), "body": "t.apply(); t.apply();"}, "applied in two places"),
+        ({"declared": TABLE.format(""), "body": "for (bit<8> i in 0 .. 2) { t.apply(); }"}, "or in a loop"),
+        ({"declared": TABLE.format("").replace("exact", "selector")}, "needs a selector"),
+        ({"declared": TABLE.format("implementation = 4;")}, "action_profile or action_selector"),
+        (
+            {"declared": TABLE.format("implementation = action_profile(4); const entries = { 1: set(1); }")},
+            "Add them at run time",
+        ),
+        (
+            {
+                "declared": TABLE.format("@max_group_size(2) implementation = action_profile(4);"),
+                "body": "t.apply();",
+            },
+            "has no groups",
+        ),
+        (
+            {
+                "declared": "action_selector(HashAlgorithm.crc16, 4, 4) s;"
+                "table t { key = { hdr.h.a: selector; } actions = { } implementation = s; }"
+                "table u { key = { hdr.h.b: selector; } actions = { } implementation = s; }",
+                "body": "t.apply(); u.apply();",
+            },
+            "shares In.s with In.t",
+        ),
         ({"declared": "hdr.h.a = 1;"}, "Move the statement"),
         ({"declared": "action go(in bit<8> x) { x = 1; }"}, "Declare it inout"),
         (
@@ -114,6 +147,7 @@ def test_mistakes_in_declarations(complaint, parts, message):
 @pytest.mark.parametrize(
     ("parts", "name"),
     [
+        ({"declared": "Checksum16() sum;"}, "the extern Checksum16"),
         ({"body": "mine();", "top": "extern void mine();"}, "the extern mine"),
         ({"declared": TABLE.format("entries = { 1: set(1); }")}, "entries that are not const"),
         ({"top": "parser P() { value_set<bit<8>>(4) v; }"}, "parser value sets"),
@@ -124,6 +158,14 @@ def test_what_is_missing_is_refused_by_name(complaint, parts, name):
     message = complaint(program_text(**parts))
     assert f"does not support {name}" in message
     assert "--compiler p4c" in message
+
+
+def test_an_annotation_that_does_nothing_gets_one_warning(tmp_path):
+    declared = '@defaultonyl action a() { } @defaultonyl @noWarn("unused") action b() { }'
+    (tmp_path / "p.p4").write_text(program_text(declared=declared))
+    warnings = compile_builtin(tmp_path / "p.p4").warnings
+    assert "ignores @defaultonyl. Did you mean 'defaultonly'?" in warnings
+    assert warnings.count("warning:") == 1
 
 
 def test_a_number_that_does_not_fit_gets_a_warning(tmp_path):
