@@ -1,9 +1,10 @@
 """Checks an `Entry` against its table, and converts it to the key and row that are stored, and back."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from mrclab.errors import InputError, suggest
 from mrclab.fabric.program import Entry, Match, Prefix, Range, Ternary
+from mrclab.switch.runtime import FieldTest
 from mrclab.switch.schema import INDIRECT, Key, KeySpec, Row, TableSpec
 
 
@@ -13,7 +14,7 @@ def to_key(table: TableSpec, match: Mapping[str, Match], priority: int) -> Key:
         raise InputError(f"{table.name}: its entries {need} priority.")
     if table.kind != "exact":
         _check_names(table.name, "key", match, [key.name for key in table.keys], required=False)
-        return (*(_pair(table, key, match.get(key.name)) for key in table.keys), priority)
+        return (*(_pair(table.name, key, match.get(key.name)) for key in table.keys), priority)
     values = []
     for key in table.keys:
         value = match.get(key.name)
@@ -26,6 +27,21 @@ def to_key(table: TableSpec, match: Mapping[str, Match], priority: int) -> Key:
         if not values:
             raise InputError(f"{table.name}: a table with no key has only its default action.")
     return values[0] if len(values) == 1 else tuple(values)
+
+
+def to_tests(owner: str, keys: Sequence[KeySpec], match: Mapping[str, Match]) -> tuple[FieldTest, ...]:
+    """One member of a value set, whose fields lie side by side in the parser's key."""
+    tests, shift = [], sum(key.width for key in keys)
+    for key in keys:
+        shift -= key.width
+        first, second = _pair(owner, key, match.get(key.name))
+        is_range = key.kind == "range"
+        tests.append(
+            FieldTest(shift, (1 << key.width) - 1, first, second)
+            if is_range
+            else FieldTest(shift, second, first, first)
+        )
+    return tuple(tests)
 
 
 def to_row(table: TableSpec, action_name: str, params: Mapping[str, int]) -> Row:
@@ -52,7 +68,7 @@ def to_match(table: TableSpec, key: Key) -> tuple[dict[str, Match], int]:
     elif key is not None:
         *pairs, priority = key
         for spec, pair in zip(table.keys, pairs, strict=True):
-            if spec.kind == "exact" or pair != _pair(table, spec, None):
+            if spec.kind == "exact" or pair != _pair(table.name, spec, None):
                 match[spec.name] = _match(spec, *pair)
     return match, priority
 
@@ -92,36 +108,34 @@ def _number(owner: str, name: str, value: object, width: int) -> int:
     return int(value)
 
 
-def _pair(table: TableSpec, key: KeySpec, match: Match | None) -> tuple[int, int]:
+def _pair(owner: str, key: KeySpec, match: Match | None) -> tuple[int, int]:
     everything = (1 << key.width) - 1
 
     def number(value: object) -> int:
-        return _number(table.name, key.name, value, key.width)
+        return _number(owner, key.name, value, key.width)
 
     if match is None:
         if key.kind == "exact":
-            raise InputError(f"{table.name}: the key '{key.name}' is missing.")
+            raise InputError(f"{owner}: the key '{key.name}' is missing.")
         return (0, everything) if key.kind == "range" else (0, 0)
     if isinstance(match, Range) and key.kind == "range":
         if number(match.low) > number(match.high):
-            raise InputError(f"{table.name}: the range of '{key.name}' ends before it starts.")
+            raise InputError(f"{owner}: the range of '{key.name}' ends before it starts.")
         return match.low, match.high
     if isinstance(match, Prefix) and key.kind == "lpm":
         if not 0 <= match.length <= key.width:
-            raise InputError(f"{table.name}: a prefix of '{key.name}' has 0 to {key.width} bits.")
+            raise InputError(f"{owner}: a prefix of '{key.name}' has 0 to {key.width} bits.")
         value, mask = number(match.value), everything ^ everything >> match.length
     elif isinstance(match, Ternary) and key.kind == "ternary":
         value, mask = number(match.value), number(match.mask)
     elif isinstance(match, Prefix | Ternary | Range):
-        raise InputError(
-            f"{table.name}: '{key.name}' is matched as {key.kind}, not by a {type(match).__name__}."
-        )
+        raise InputError(f"{owner}: '{key.name}' is matched as {key.kind}, not by a {type(match).__name__}.")
     elif key.kind == "range":
         return number(match), number(match)
     else:
         value, mask = number(match), everything
     if value & ~mask:
-        raise InputError(f"{table.name}: the value of '{key.name}' has bits set outside its prefix or mask.")
+        raise InputError(f"{owner}: the value of '{key.name}' has bits set outside its prefix or mask.")
     return value & key.mask, mask
 
 

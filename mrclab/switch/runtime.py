@@ -49,6 +49,24 @@ class Meter:
         return GREEN
 
 
+class FieldTest(NamedTuple):
+    """Holds if the key, shifted and masked, is from `low` to `high`."""
+
+    shift: int
+    mask: int
+    low: int
+    high: int
+
+
+ValueSet = list[tuple[FieldTest, ...]]
+
+
+def _in_value_set(members: ValueSet, key: int) -> bool:
+    return any(
+        all(low <= (key >> shift & mask) <= high for shift, mask, low, high in tests) for tests in members
+    )
+
+
 def _peek(frame: bytes, start: int, width: int) -> int:
     end = start + width
     return int.from_bytes(frame[start // 8 : (end + 7) // 8]) >> -end % 8 & (1 << width) - 1
@@ -81,6 +99,7 @@ def namespace(messages: list[str]) -> dict[str, object]:
         "from_bytes": int.from_bytes,
         "to_bytes": int.to_bytes,
         "peek": _peek,
+        "in_value_set": _in_value_set,
         "pack_varying": _pack_varying,
         # P4 divides only natural numbers by positive ones, and BMv2 aborts on anything else.
         "quotient": lambda a, b: a // b if a >= 0 and b > 0 else 0,

@@ -50,7 +50,7 @@ class ArraySpec:
     name: str
     number: int
     size: int
-    width: int = 0  # of a register
+    width: int = 0  # of a register, or of a value set's members
     counts_bytes: bool = False  # of a meter
 
 
@@ -130,6 +130,11 @@ class Schema:
             counts_bytes = node["type"].one_of({"bytes": True, "packets": False}, "meter type")
             size = 0 if node["is_direct"].flag() else node["size"].integer()
             group[name] = ArraySpec(name, len(group), size, counts_bytes=counts_bytes)
+        self.value_sets = {
+            name: ArraySpec(name, number, 0, node["compressed_bitwidth"].integer(0, MAX_WIDTH))
+            for number, (name, node) in enumerate(root["parse_vsets"].by_name().items())
+        }
+        self.value_set_names = Names("value set", self.value_sets.items())
         # How many fields each digest has. Every call has a learn list of its own, named after its struct.
         self.digest_sizes: dict[str, set[int]] = {}
         for node in root["learn_lists"]:

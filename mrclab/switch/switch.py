@@ -12,7 +12,7 @@ from mrclab.switch.entries import to_entries, to_key, to_row
 from mrclab.switch.pipeline import Pipeline
 from mrclab.switch.profiles import Group, Member
 from mrclab.switch.replication import Output, Replica, Replicator
-from mrclab.switch.runtime import Meter, Rates
+from mrclab.switch.runtime import Meter, Rates, ValueSet
 from mrclab.switch.schema import INDIRECT, ONE_PACKET, ArraySpec
 from mrclab.switch.tables import Direct, Table, new_table
 
@@ -38,6 +38,7 @@ class State:
         self.counters = [defaultdict[int, int](int) for _ in schema.counters]
         self.registers: list[dict[int, int]] = [{} for _ in schema.registers]
         self.meters = [defaultdict[int, Meter](Meter) for _ in schema.meters]
+        self.value_sets: list[ValueSet] = [[] for _ in schema.value_sets]
         self.multicast_groups: dict[int, Sequence[Replica]] = {}
         self.clone_sessions: dict[int, Sequence[Replica]] = {}
         self.replicator = partial(Replicator, pipeline.slots, self.multicast_groups, self.clone_sessions)

@@ -38,8 +38,10 @@ async def fill_learner(switch):
             fy.P4DigestEntry("seen_t", max_list_size=1),
         ]
     )
+    waiting = asyncio.ensure_future(anext(switch.read_digests("seen_t")))
+    await asyncio.sleep(0)  # finsy drops a digest that nothing is waiting for yet
     await switch.write([fy.P4PacketOut(b"\x09\x05\0")])
-    digest, idle = await anext(switch.read_digests("seen_t")), await anext(switch.read_idle_timeouts())
+    digest, idle = await waiting, await anext(switch.read_idle_timeouts())
     await switch.write([digest.ack()])
     return [list(digest), [each.table_id for each in idle]]
 

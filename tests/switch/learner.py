@@ -1,15 +1,17 @@
 """A program with a selector, a profile, a digest and idle timeouts, that sends every frame to the controller.
 
-A frame is `to`, `flow` and `mark`, a byte each. The action that it meets writes the mark.
+A frame is `to`, `flow` and `mark`, a byte each. The action that it meets writes the mark, and so does
+the parser for a frame in its value set.
 """
 
 from p4.v1 import p4runtime_pb2 as p4rt
 from switch.controllers import CPU_PORT, row
-from switch.programs import Program, assign, op, typed, when
+from switch.programs import Program, assign, call, extract, op, typed, when
 
 MARK, NOTHING = 0x01000001, 0x01000002
 SPREAD, SHARED, AGEING = (0x02000001 + i for i in range(3))
 SELECTOR, PROFILE, SEEN = 0x11000001, 0x11000002, 0x17000001
+SPECIAL = 0x03000001
 LEARNT = 9  # the `to` that sends a digest
 
 _BODY = f"""size: 64 match_fields {{ id: 1 name: "h.to" bitwidth: 8 match_type: EXACT }}
@@ -26,6 +28,9 @@ action_profiles {{ preamble {{ id: {SELECTOR} name: "selector" alias: "selector"
 action_profiles {{ preamble {{ id: {PROFILE} name: "profile" alias: "profile" }} table_ids: {SHARED} size: 2 }}
 controller_packet_metadata {{ preamble {{ id: 0x04000001 name: "packet_out" alias: "packet_out" }} }}
 controller_packet_metadata {{ preamble {{ id: 0x04000002 name: "packet_in" alias: "packet_in" }} }}
+value_sets {{ preamble {{ id: {SPECIAL} name: "special" alias: "special" }} size: 2
+  match {{ id: 1 name: "to" bitwidth: 8 match_type: RANGE }}
+  match {{ id: 2 name: "flow" bitwidth: 8 match_type: TERNARY }} }}
 digests {{ preamble {{ id: {SEEN} name: "seen_t" alias: "seen_t" }} type_spec {{ struct {{ name: "seen_t" }} }} }}
 type_info {{ structs {{ key: "seen_t" value {{
   members {{ name: "flow" type_spec {{ bitstring {{ bit {{ bitwidth: 8 }} }} }} }}
@@ -37,6 +42,12 @@ def write_program(folder):
     program = Program(h={"to": 8, "flow": 8, "mark": 8})
     mark = program.action("mark", [assign("h.mark", typed("runtime_data", 0))], value=8)
     key, actions = {"h.to": "exact"}, [program.action("nothing", []), mark]
+    program.add("parse_vsets", "special", compressed_bitwidth=16)
+    program.state("start", [extract("h")], ["h.to", "h.flow"])
+    program.states[0]["transitions"].insert(
+        0, {"type": "parse_vset", "value": "special", "mask": None, "next_state": "special"}
+    )
+    program.state("special", [call("set", "h.mark", 1)])
     program.ingress = [
         assign("std.egress_spec", CPU_PORT),
         program.table("spread", key, actions, **program.profile("selector", "crc16", ["h.flow"])),

@@ -190,9 +190,9 @@ class Parser:
                 reach = max(reach, needed)
             else:
                 value, width = self.operands.number(part), self.operands.fields(part)[0][1].width
-            # The JSON pads each part of the key to whole bytes.
-            parts.append((alg.bits(value, 0, width), width + -width % 8))
-        key = alg.concatenation(parts)
+            parts.append((alg.bits(value, 0, width), width))
+        # The JSON's own values have each part of the key padded to whole bytes.
+        key = alg.concatenation([(value, width + -width % 8) for value, width in parts])
         cases: list[tuple[Expr, Block]] = []
         otherwise: Block = [Assign(STATE.text, ZERO)]
         for transition in state["transitions"]:
@@ -207,10 +207,19 @@ class Parser:
                 if cases and cases[-1][1] == go:
                     test = alg.either(cases.pop()[0], test)
                 cases.append((test, go))
-            elif kind != "parse_vset":  # BMv2's P4Runtime cannot fill a value set, so it never matches
+            elif kind == "parse_vset":
+                cases.append((self._in_value_set(transition, parts), go))
+            else:
                 raise transition.unsupported(f"a transition of type '{kind}'")
         block = first_of(cases if parts else [], otherwise)
         return first_of([self._if_short(const(reach))], block) if reach else block
+
+    def _in_value_set(self, transition: Node, parts: list[tuple[Expr, int]]) -> Expr:
+        spec = transition["value"].one_of(self.primitives.schema.value_sets, "value set")
+        if transition["mask"].present:
+            raise transition.unsupported("a mask on a value set")
+        members = f"state.value_sets[{spec.number}]"
+        return code(f"in_value_set({members}, {{}})", alg.concatenation(parts), low=0, high=1)
 
 
 def _advance(size: Expr) -> Assign:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from grpc import StatusCode
 
@@ -13,7 +13,7 @@ from mrclab.errors import InputError
 from mrclab.fabric.program import Match, Prefix, Range, Ternary
 from mrclab.switch.entries import to_key, to_match, to_row
 from mrclab.switch.p4runtime.data import canonical, number
-from mrclab.switch.p4runtime.status import StatusError, invalid
+from mrclab.switch.p4runtime.status import StatusError, invalid, unimplemented
 from mrclab.switch.pipeline import CACHED_PIPELINES, load_pipeline
 from mrclab.switch.schema import ActionSpec, Key, ProfileSpec, Row, TableSpec
 
@@ -50,11 +50,17 @@ def check_existence(update: Update, exists: bool, subject: str) -> None:
 
 
 @dataclass(frozen=True)
-class _MatchField:
+class MatchField:
     id: int
     name: str  # in the JSON
     kind: str
     width: int
+
+    @classmethod
+    def of(cls, info: Message, name: str, width: int) -> Self:
+        if not info.match_type or info.match_type not in _KINDS:
+            raise unimplemented(f"the match kind of '{name}'")
+        return cls(info.id, name, _KINDS[info.match_type], width)
 
     def decode(self, message: Message) -> Match:
         if message.WhichOneof("field_match_type") != self.kind:
@@ -89,6 +95,16 @@ class _MatchField:
             body.value = canonical(match)
 
 
+def decode_match(fields: dict[int, MatchField], messages: Iterable[Message], owner: str) -> dict[str, Match]:
+    match = {}
+    for message in messages:
+        field = by_id(fields, message.field_id, f"key of {owner}")
+        if field.name in match:
+            raise invalid(f"'{field.name}' is matched twice.")
+        match[field.name] = field.decode(message)
+    return match
+
+
 @dataclass(frozen=True)
 class _Action:
     id: int
@@ -106,8 +122,8 @@ class TableInfo:
         if [kind.replace("optional", "ternary") for kind in kinds] != [key.kind for key in spec.keys]:
             raise InputError(f"{spec.name}: the P4Info and the JSON give it different keys.")
         self._fields = {
-            field.id: _MatchField(field.id, key.name, kind, key.width)
-            for field, kind, key in zip(info.match_fields, kinds, spec.keys, strict=True)
+            field.id: MatchField.of(field, key.name, key.width)
+            for field, key in zip(info.match_fields, spec.keys, strict=True)
         }
         self._actions = {}
         for reference in info.action_refs:
@@ -125,13 +141,7 @@ class TableInfo:
             if entry.match or entry.priority:
                 raise invalid("A default entry has no key and no priority.")
             return None
-        match = {}
-        for message in entry.match:
-            field = by_id(self._fields, message.field_id, f"key of {self.spec.name}")
-            if field.name in match:
-                raise invalid(f"'{field.name}' is matched twice.")
-            match[field.name] = field.decode(message)
-        return to_key(self.spec, match, entry.priority)
+        return to_key(self.spec, decode_match(self._fields, entry.match, self.spec.name), entry.priority)
 
     def row(self, entry: Message) -> Row:
         if entry.action.WhichOneof("type") != "action":
@@ -198,6 +208,7 @@ class Config:
         self.meters = {m.preamble.id: schema.meter_names[m.preamble.name] for m in info.meters}
         self.registers = {register.preamble.id: register for register in info.registers}
         self.digests = {digest.preamble.id: digest for digest in info.digests}
+        self.value_sets = {value_set.preamble.id: value_set for value_set in info.value_sets}
         self.profiles = self._profiles()
         # For packet_in and packet_out: the width of each field of the header, by id.
         self.packet_headers: dict[str, dict[int, int]] = {

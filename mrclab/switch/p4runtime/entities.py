@@ -23,6 +23,7 @@ from mrclab.switch.p4runtime.profiles import ActionProfile
 from mrclab.switch.p4runtime.replicas import Replicas
 from mrclab.switch.p4runtime.status import StatusError, invalid, unimplemented
 from mrclab.switch.p4runtime.tables import Tables
+from mrclab.switch.p4runtime.value_sets import ValueSets
 from mrclab.switch.switch import Switch
 
 _ALWAYS_THERE = {
@@ -31,6 +32,7 @@ _ALWAYS_THERE = {
     "meter_entry",
     "direct_meter_entry",
     "register_entry",
+    "value_set_entry",
 }
 
 
@@ -47,7 +49,7 @@ class Entities:
         self._digests: dict[str, Digest] = {}  # by name, those that are enabled
         switch.state.digest_listeners.append(self._offer_digest)
         self._tables = tables = Tables(config, switch, self._profiles, clock, send)
-        arrays, replicas = Arrays(config, switch), Replicas(switch)
+        arrays, replicas, value_sets = Arrays(config, switch), Replicas(switch), ValueSets(config, switch)
         self._kinds: dict[str, tuple[Callable[[Update], None], Callable[[Message, Add], None]]] = {
             "table_entry": (tables.write, tables.read),
             "direct_counter_entry": (tables.write_direct_counter, tables.read_direct_counters),
@@ -55,6 +57,7 @@ class Entities:
             "counter_entry": (arrays.write_counter, arrays.read_counters),
             "meter_entry": (arrays.write_meter, arrays.read_meters),
             "register_entry": (arrays.write_register, arrays.read_registers),
+            "value_set_entry": (value_sets.write, value_sets.read),
             "packet_replication_engine_entry": (replicas.write, replicas.read),
             "action_profile_member": (self._write_member, self._read_members),
             "action_profile_group": (self._write_group, self._read_groups),
