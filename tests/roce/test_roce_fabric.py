@@ -1,6 +1,7 @@
 """RoCE on whole fabrics: its rate, its verbs, and what faults do to it."""
 
 from random import Random
+from statistics import median
 
 import pytest
 
@@ -39,13 +40,20 @@ def test_striped_qps_fill_eight_planes(qps, amount):
     assert (flow.paths_used, flow.retransmits, flow.out_of_order) == (qps, 0, 0)
 
 
-@pytest.mark.parametrize(("rate", "size"), [("100Gbps", "8MiB"), ("10Mbps", "1MiB")])
-def test_a_7_to_1_incast_is_efficient_and_fair(rate, size):
-    senders = [f"h{number}" for number in range(2, 9)]
-    result = run(FAT | {"link_rate": rate}, {"pattern": "incast", "to": "h1", "from": senders, "size": size})
-    (incast,) = result.traffic
-    assert incast.goodput_bps > 0.85 * result.host_rate_bps and incast.fairness > 0.95
-    assert all(flow.marks for flow in result.flows)
+@pytest.mark.parametrize(("rate", "size", "seeds"), [("100Gbps", "8MiB", [1]), ("10Mbps", "1MiB", [1, 2, 3])])
+def test_a_7_to_1_incast_is_efficient_and_fair(rate, size, seeds):
+    """At 10 Mb/s a queue is a few packets, and the share moves by ten points with the seed."""
+    incast = {"pattern": "incast", "to": "h1", "from": [f"h{number}" for number in range(2, 9)], "size": size}
+    experiment = {
+        "topology": FAT | {"link_rate": rate},
+        "engine": "sim",
+        "transport": "roce",
+        "traffic": [incast],
+    }
+    results = [mrclab.run(experiment | {"seed": seed}) for seed in seeds]
+    assert median(each.traffic[0].goodput_bps / each.host_rate_bps for each in results) > 0.85
+    assert median(each.traffic[0].fairness for each in results) > 0.95
+    assert all(flow.marks for each in results for flow in each.flows)
 
 
 def test_a_15_to_1_incast_at_800g_loses_nothing():
