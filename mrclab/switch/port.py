@@ -101,7 +101,7 @@ class Port:
             link.overflows += 1
             link.overflow_bytes += size
             return
-        memos = self.watchers and [watch() for watch in self.watchers]
+        memos = [watch() for watch in self.watchers] if self.watchers else ()
         queues[priority].append((packet, size, len(queues[priority]), memos))
         self._bytes[priority] += size
         self.held_bytes += size

@@ -1,4 +1,4 @@
-"""Where a program uses standard_metadata in a way that its target cannot honour. It reads any BMv2 JSON."""
+"""Where a program asks for something that its target cannot honour. It reads any BMv2 JSON."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,14 +15,15 @@ _WRITE_THEIR_FIRST = (
 
 
 class Usage(NamedTuple):
-    """Fields of standard_metadata, in one control."""
+    """In one control."""
 
-    reads: set[str]
+    reads: set[str]  # fields of standard_metadata
     writes: set[str]
+    primitives: set[str]
 
 
 def usage(program: dict[str, Any], control: str) -> Usage:
-    found = Usage(set(), set())
+    found = Usage(set(), set(), set())
     for pipeline in program.get("pipelines", ()):
         if pipeline["name"] != control:
             continue
@@ -34,6 +35,7 @@ def usage(program: dict[str, Any], control: str) -> Usage:
             p for action in program["actions"] if action["id"] in used for p in action["primitives"]
         ):
             written = 1 if primitive["op"] in _WRITE_THEIR_FIRST else 0
+            found.primitives.add(primitive["op"])
             found.writes.update(_fields(primitive["parameters"][:written]))
             found.reads.update(_fields(primitive["parameters"][written:]))
     return found
@@ -58,6 +60,11 @@ def mistakes(program: dict[str, Any]) -> Iterator[str]:
         yield f"ingress reads {', '.join(early)}, which v1model sets only for egress. There it is always 0."
     if late := [name for name in READ_AFTER_INGRESS if name in egress.writes]:
         yield f"egress writes {', '.join(late)}, when the packet has already been queued. Write it in ingress."
+    for value_set in program.get("parse_vsets", ()):
+        yield (
+            f"the value_set {value_set['name']} is empty, since `entries` cannot fill one. Only a P4Runtime client "
+            "of the embedded switch can. List its values in the `select` instead."
+        )
 
 
 def unseen_by_bmv2(program: dict[str, Any]) -> Iterator[str]:
@@ -67,6 +74,8 @@ def unseen_by_bmv2(program: dict[str, Any]) -> Iterator[str]:
             f"egress reads {', '.join(read)}, but BMv2 cannot see the links' queues, so they stay near 0. "
             "Use --switch embedded or --engine sim, or keep an account of each port in ingress, as mrc.p4 does."
         )
+    if "generate_digest" in usage(program, "egress").primitives:
+        yield "egress calls digest, which BMv2 ignores there. Call it in ingress."
     if "priority" in usage(program, "ingress").writes:
         yield (
             "with BMv2, a frame's DSCP chooses its queue on a link, and `priority` does not. mrc.p4 keeps the two "

@@ -130,3 +130,11 @@ def test_a_mark_tells_of_the_queue_behind_a_packet(tmp_path):
         first_marked.append(marked.index(True))
     # Three arrive for each that leaves, so 16 wait once 8 have left. The packet that finds them is the 24th.
     assert first_marked == pytest.approx([8, 24], abs=2)
+
+
+def test_a_value_set_and_a_late_digest_are_named():
+    digest = {"id": 1, "primitives": [{"op": "generate_digest", "parameters": []}]}
+    egress = {"name": "egress", "conditionals": [], "tables": [{"key": [], "action_ids": [1]}]}
+    compiled = {"actions": [digest], "pipelines": [egress], "parse_vsets": [{"name": "P.ports"}]}
+    (empty,), (ignored,) = usage.mistakes(compiled), usage.unseen_by_bmv2(compiled)
+    assert "value_set P.ports is empty" in empty and "egress calls digest" in ignored
