@@ -29,5 +29,7 @@ def compile_builtin(source: Path, options: Preprocessing = NO_OPTIONS) -> Output
             "a program that is nested this deeply, or a function that calls itself"
         ) from None
     return Output(
-        pipeline, p4info_text(program), "\n".join([*ignored_annotations(tokens), *checked.warnings])
+        pipeline,
+        p4info_text(program),
+        "\n".join([*ignored_annotations(tokens), *checked.warnings, *program.warnings]),
     )

@@ -98,18 +98,10 @@ def test_mistakes_in_statements(complaint, body, message):
         ),
         ({"declared": TABLE.format(""), "body": "t.apply(); t.apply();"}, "applied in two places"),
         ({"declared": TABLE.format(""), "body": "for (bit<8> i in 0 .. 2) { t.apply(); }"}, "or in a loop"),
-        ({"declared": TABLE.format("").replace("exact", "selector")}, "needs a selector"),
         ({"declared": TABLE.format("implementation = 4;")}, "action_profile or action_selector"),
         (
             {"declared": TABLE.format("implementation = action_profile(4); const entries = { 1: set(1); }")},
             "Add them at run time",
-        ),
-        (
-            {
-                "declared": TABLE.format("@max_group_size(2) implementation = action_profile(4);"),
-                "body": "t.apply();",
-            },
-            "has no groups",
         ),
         (
             {
@@ -166,6 +158,19 @@ def test_an_annotation_that_does_nothing_gets_one_warning(tmp_path):
     warnings = compile_builtin(tmp_path / "p.p4").warnings
     assert "ignores @defaultonyl. Did you mean 'defaultonly'?" in warnings
     assert warnings.count("warning:") == 1
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        (TABLE.format("").replace("exact", "selector"), "does nothing without a selector"),
+        (TABLE.format("@max_group_size(2) implementation = action_profile(4);"), "has no groups"),
+        ("@max_member_weight(2) action_selector(HashAlgorithm.crc16, 4, 4) t;", "sum_of_members"),
+    ],
+)
+def test_what_only_a_selector_could_use_gets_a_warning(declared, message, tmp_path):
+    (tmp_path / "p.p4").write_text(program_text("t.apply();" if "table" in declared else "", declared))
+    assert message in compile_builtin(tmp_path / "p.p4").warnings
 
 
 def test_a_number_that_does_not_fit_gets_a_warning(tmp_path):

@@ -55,9 +55,9 @@ def table(node: Node, scope: Scope) -> Table:
     if checked.selector_inputs and not (
         implementation and implementation.value.type.name == "action_selector"
     ):
-        raise checked.selector_inputs[0].place.error(
-            "a selector key needs a selector. Add: implementation = action_selector(...);"
-        )
+        fix = "Add: implementation = action_selector(...);"
+        scope.warn(checked.selector_inputs[0].place, f"a selector key does nothing without a selector. {fix}")
+        checked.selector_inputs = []
     if implementation and entries:
         raise entries.place.error(
             "on BMv2, a table with an implementation has no entries. Add them at run time."

@@ -141,24 +141,13 @@ def _type_info(program: ir.Program) -> Message | None:
 
 
 def _profile(profile: ir.Profile, tables: Mapping[str, Message]) -> Message:
-    annotations, place = profile.annotations, profile.place
-    most_members = annotated_number(annotations, "max_group_size", place)
-    most_weight = annotated_number(annotations, "max_member_weight", place)
-    semantics = "".join(annotations.get("selector_size_semantics", [])).lower()
-    if (most_members or semantics) and not profile.algorithm:
-        raise place.error(
-            "an action_profile has no groups. Remove the annotation, or use an action_selector."
-        )
-    if semantics not in ("", "sum_of_weights", "sum_of_members"):
-        raise place.error("@selector_size_semantics is sum_of_weights or sum_of_members.")
-    if most_weight and semantics != "sum_of_members":
-        raise place.error("@max_member_weight needs @selector_size_semantics(sum_of_members). Add that.")
+    limits = profile.limits
     return {
         "table_ids": [tables[name]["id"] for name in profile.tables],
         "with_selector": True if profile.algorithm else None,
         "size": profile.size,
-        "max_group_size": most_members,
-        **({semantics: {"max_member_weight": most_weight}} if semantics else {}),
+        "max_group_size": limits.max_group_size,
+        **({limits.semantics: {"max_member_weight": limits.max_member_weight}} if limits.semantics else {}),
     }
 
 

@@ -95,9 +95,9 @@ class Expressions(ABC):
         return name
 
     def _stack_member(self, expr: tree.Member) -> Value:
+        filled = ir.Op("size_stack", (ir.Named("header_stack", self.stack_name(expr.base)),))
         if expr.name == "next":
             raise expr.place.unsupported("a stack's next anywhere but in extract()")
-        filled = ir.Op("size_stack", (ir.Named("header_stack", self.stack_name(expr.base)),))
         if expr.name == "nextIndex":
             return filled
         last = arithmetic.pattern(op("-", filled, TRUE), t.bits(32))

@@ -8,6 +8,7 @@ from mrclab.compiler.check import types as t
 from mrclab.compiler.lower import arithmetic, ir
 from mrclab.compiler.lower.arithmetic import FALSE
 from mrclab.compiler.lower.digests import send_digest
+from mrclab.compiler.lower.profiles import new_profile
 from mrclab.compiler.lower.storage import Storage
 from mrclab.compiler.lower.values import Choice, Group, Instance, Value, as_group, flattened, item, scalar
 from mrclab.compiler.parse.tokens import Annotations
@@ -72,21 +73,13 @@ class Externs:
                 f'two instances are called {instance.name}. Rename one with @name("...").'
             )
         if kind in ("action_profile", "action_selector"):
-            instance.profile = self.new_profile(instance, annotations, given)
+            # BMv2 has no use for a selector's outputWidth.
+            algorithm = self.algorithm(given["algorithm"]) if "algorithm" in given else None
+            instance.profile = new_profile(
+                program, instance, annotations, self.constant(given["size"]), algorithm
+            )
         else:
             instance.array = self.new_array(instance, annotations, given)
-
-    def new_profile(
-        self, instance: Instance, annotations: Annotations, given: dict[str, Argument]
-    ) -> ir.Profile:
-        """BMv2 has no use for a selector's outputWidth."""
-        size = self.constant(given["size"])
-        if size >= 2**31:
-            raise instance.place.error(f"an {instance.type.name}'s size is at most 2^31 - 1.")
-        algorithm = self.algorithm(given["algorithm"]) if "algorithm" in given else None
-        profile = ir.Profile(instance.name, instance.place, annotations, size, algorithm)
-        self.out.program.profiles[instance.name] = profile
-        return profile
 
     def new_array(self, instance: Instance, annotations: Annotations, given: dict[str, Argument]) -> ir.Array:
         kind, out = instance.type.name, self.out

@@ -168,11 +168,21 @@ class Array(Object):
 
 
 @dataclass
+class GroupLimits:
+    """What a selector's annotations tell a controller."""
+
+    max_group_size: int | None = None
+    semantics: str = ""  # sum_of_weights or sum_of_members
+    max_member_weight: int | None = None
+
+
+@dataclass
 class Profile(Object):
     """An action profile, or with an algorithm, an action selector."""
 
     size: int
     algorithm: str | None
+    limits: GroupLimits
     inputs: list[Field] = field(default_factory=list)  # what a selector hashes
     tables: list[str] = field(default_factory=list)
     pipeline: str = ""
@@ -253,3 +263,4 @@ class Program:
     egress: Block = field(default_factory=list)
     checksums: list[Primitive] = field(default_factory=list)
     emitted: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

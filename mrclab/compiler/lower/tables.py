@@ -5,6 +5,7 @@ from mrclab.compiler.check import types as t
 from mrclab.compiler.folding import ones
 from mrclab.compiler.lower import ir
 from mrclab.compiler.lower.calls import Calls, qualified
+from mrclab.compiler.lower.profiles import join_profile
 from mrclab.compiler.lower.unwind import Flags, unwind
 from mrclab.compiler.lower.values import Instance
 
@@ -28,7 +29,7 @@ def look_up(calls: Calls, source: tree.Table) -> ir.Table:
         ]
         table = calls.tables[source] = _table(calls, source, keys)
         if table.profile:
-            _join_profile(calls, source, table.profile, fields[len(keys) :])
+            join_profile(table.profile, source, fields[len(keys) :], calls.externs.stage)
             table.profile.tables.append(table.name)
     if table.meter and table.meter.result:
         out.emit("assign", table.meter.result, ir.Num(0))  # a miss runs no meter
@@ -158,19 +159,3 @@ def _instance(calls: Calls, given: tree.Property) -> Instance:
     instance = calls.value(expr)
     assert isinstance(instance, Instance)
     return instance
-
-
-def _join_profile(calls: Calls, source: tree.Table, profile: ir.Profile, inputs: list[ir.Field]) -> None:
-    """Tables that share a profile share its members, and so must agree on what those do."""
-    if not profile.tables:
-        profile.inputs, profile.pipeline = inputs, calls.externs.stage
-        return
-    shared = f"this table shares {profile.name} with {profile.tables[0]}"
-    if profile.inputs != inputs:
-        raise source.place.error(f"{shared}, so both need the same whole fields as their selector keys.")
-    if profile.pipeline != calls.externs.stage:
-        raise source.place.error(f"{shared}, which is in the {profile.pipeline}. Give each its own.")
-    if any(use.call.arguments for use in source.actions.values()):
-        raise source.place.error(
-            f"{shared}, so its list of actions can give no arguments. Give each its own."
-        )

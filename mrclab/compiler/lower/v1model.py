@@ -67,20 +67,25 @@ def lower(checked: tree.CheckedProgram) -> ir.Program:
     program.profiles = {name: profile for name, profile in program.profiles.items() if profile.tables}
     for type_ in checked.declared_types:
         if isinstance(type_, t.Record) and (names := type_.annotations.get("", {}).get("controller_header")):
-            program.controller_headers[names[0]] = _controller_header(
-                names[0], type_, type_.place or main.place
+            place = type_.place or main.place
+            fields = _controller_fields(type_, "", place)
+            program.controller_headers[names[0]] = ir.ControllerHeader(
+                names[0], place, type_.annotations[""], fields
             )
     return program
 
 
-def _controller_header(name: str, type_: t.Record, place: Place) -> ir.ControllerHeader:
+def _controller_fields(type_: t.Record, prefix: str, place: Place) -> list[ir.Datum]:
     fields = []
     for key, part in type_.fields.items():
-        annotations = type_.annotations[key]
-        if (width := t.scalar_width(part)) is None:
-            raise place.unsupported(f"a controller header that holds {part}")
-        fields.append(ir.Datum(qualified("", key, annotations), place, annotations, width))
-    return ir.ControllerHeader(name, place, type_.annotations[""], fields)
+        name = qualified(prefix, key, type_.annotations[key])
+        if isinstance(part, t.Record):
+            fields += _controller_fields(part, name, place)
+        elif (width := t.scalar_width(part)) is not None:
+            fields.append(ir.Datum(name, place, type_.annotations[key], width))
+        else:
+            raise place.error(f"a controller's header cannot hold {part}. Give each field a fixed width.")
+    return fields
 
 
 def _standard_metadata(out: Storage, type_: t.Type) -> Value:
