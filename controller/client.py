@@ -46,7 +46,7 @@ class WriteError(MrclabError):
         self.refusals = refusals
 
     def __str__(self) -> str:
-        lines = [f"  {refusal.entry}: {refusal.code} {refusal.message}" for refusal in self.refusals[:5]]
+        lines = [f"  {_title(each.entry)}: {each.code} {each.message}" for each in self.refusals[:5]]
         return "\n".join([f"{self.switch} refused {len(self.refusals)} of its entries:", *lines])
 
 
@@ -151,7 +151,8 @@ class SwitchClient:
         counts: dict[str, dict[int, Count]] = {}
         for entity in self._read({"counter_entry": each} for each in wanted):
             cell = entity.counter_entry
-            add_counts(counts, labels[cell.counter_id], {cell.index.index: _count(cell.data)})
+            if cell.data.packet_count or cell.data.byte_count:
+                add_counts(counts, labels[cell.counter_id], {cell.index.index: _count(cell.data)})
         return counts
 
     def direct_counters(self) -> dict[str, dict[str, Count]]:
@@ -165,12 +166,6 @@ class SwitchClient:
             if any(count := _count(entry.counter_data)):
                 counts.setdefault(labels[entry.table_id], {})[pipeline.decode_key(entry).key_text] = count
         return counts
-
-    def register_cells(self, name: str) -> dict[int, int]:
-        """Those that are not zero."""
-        wanted = {"register_entry": {"register_id": self.pipeline.registers.named(name).preamble.id}}
-        cells = (entity.register_entry for entity in self._read([wanted]))
-        return {cell.index.index: value for cell in cells if (value := next(numbers_in(cell.data)))}
 
     def packet_out(self, payload: bytes, metadata: Mapping[str, int]) -> None:
         packet = {"payload": payload, "metadata": self.pipeline.packet_out.encode(metadata)}
@@ -319,6 +314,10 @@ def _replication_entity(item: Replication) -> Message:
     else:
         entry = {"multicast_group_entry": {"multicast_group_id": item.id, "replicas": replicas}}
     return p4runtime_pb2.Entity(packet_replication_engine_entry=entry)
+
+
+def _title(item: Writable) -> str:
+    return f"{item.table} {item.key_text}" if isinstance(item, Entry) else f"{item.noun} {item.id}"
 
 
 def _count(data: Message) -> Count:

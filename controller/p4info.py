@@ -60,7 +60,6 @@ class Pipeline:
             ControllerHeader(info, name) for name in ("packet_in", "packet_out")
         )
         self.digests = Digests(info)
-        self.registers = Names("register", [(r.preamble.id, r.preamble.name, r) for r in info.registers])
         profiles = {profile.preamble.id: profile for profile in info.action_profiles}
         self.profiles: dict[int, Message] = {  # by their tables' ids
             table.preamble.id: profiles[table.implementation_id]

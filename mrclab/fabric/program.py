@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -30,6 +30,11 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return {name: shortest(name) for name in dotted}
 
 
+def _completed(name: str, full_names: Iterable[str]) -> str:
+    found = [full for full in full_names if f".{full}".endswith(f".{name}")]
+    return found[0] if len(found) == 1 else name
+
+
 def _constant(operand: Mapping[str, Any]) -> int | None:
     return int(operand["value"], 16) if operand["type"] == "hexstr" else None
 
@@ -54,6 +59,23 @@ class Program:
         """Of its tables and actions, without the controls that hold them."""
         tables = [table for pipeline in self._code["pipelines"] for table in pipeline["tables"]]
         return {part["name"].rpartition(".")[2] for part in (*tables, *self._code["actions"])}
+
+    @cached_property
+    def _keys(self) -> dict[str, list[str]]:
+        """The names of each table's."""
+        tables = (table for pipeline in self._code["pipelines"] for table in pipeline["tables"])
+        return {table["name"]: [key["name"] for key in table["key"] if "name" in key] for table in tables}
+
+    def with_full_keys(self, entry: "Entry") -> "Entry":
+        """A key may go by a unique dotted suffix too. Any other name is left for the switch to refuse."""
+        keys = self._keys.get(_completed(entry.table, self._keys), [])
+        match = {_completed(name, keys): value for name, value in entry.match.items()}
+        return replace(entry, match=match) if len(match) == len(entry.match) else entry
+
+    def with_short_keys(self, entry: "Entry") -> "Entry":
+        """For one as the embedded switch lists it, with full names."""
+        short = short_names(self._keys[entry.table])
+        return replace(entry, match={short.get(name, name): value for name, value in entry.match.items()})
 
     def log_formats(self) -> set[str]:
         return {operands[0]["value"] for operands in self._operands("log_msg")}
@@ -90,6 +112,13 @@ class Program:
             array["binding"]: self.counter_labels[array["name"]] for array in arrays if array["is_direct"]
         }
 
+    def own_counter_cells(self) -> int:
+        """In the counter arrays that mrc.p4 does not have."""
+        arrays = (array for array in self._code.get("counter_arrays", []) if not array["is_direct"])
+        return sum(
+            array["size"] for array in arrays if self.counter_labels[array["name"]] not in PORT_COUNTERS
+        )
+
     @cached_property
     def register_sizes(self) -> dict[str, int]:
         """By full name."""
@@ -120,7 +149,7 @@ WriteKind = Literal["INSERT", "MODIFY", "DELETE"]
 
 @dataclass(frozen=True)
 class Entry:
-    """One table entry. Tables and actions go by their full name, or by a unique dotted suffix of it.
+    """One table entry. Tables, keys and actions go by their full name, or by a unique dotted suffix of it.
 
     In a table with an action selector, entries that are written together with one key make a group.
     """

@@ -95,7 +95,7 @@ def checked_entries(
                 ) from None
         for place, item in user.of(controller, switch) if user else ():
             try:
-                insert(checked := plain(item, controller.fabric, switch))
+                insert(checked := plain(item, program, controller.fabric, switch))
             except InputError as error:
                 raise InputError(
                     f"{place}: an entry for {switch} does not fit {source.name}: {error}\nIt is {item!r:.300}"
@@ -140,7 +140,7 @@ def _try(switch: Switch, item: Writable) -> None:
             raise
 
 
-def plain(item: Any, fabric: Fabric, switch: str) -> Writable:
+def plain(item: Any, program: Program, fabric: Fabric, switch: str) -> Writable:
     """A copy with none of the user's own types in it, which the lab's other processes could not load."""
     if isinstance(item, CloneSession | MulticastGroup):
         return _replication(item, {CPU_PORT, *(wire.port for wire in fabric.wires[switch].values())})
@@ -156,7 +156,9 @@ def plain(item: Any, fabric: Fabric, switch: str) -> Writable:
     if not (isinstance(item.idle_timeout_s, Real) and 0 <= float(item.idle_timeout_s) < 1e9):
         raise InputError(f"idle_timeout_s needs a number of seconds, not {item.idle_timeout_s!r:.60}.")
     priority = _whole("priority", item.priority)
-    return Entry(str(item.table), match, str(item.action), params, priority, float(item.idle_timeout_s))
+    return program.with_full_keys(
+        Entry(str(item.table), match, str(item.action), params, priority, float(item.idle_timeout_s))
+    )
 
 
 def _replication(item: Replication, own_ports: set[int]) -> Replication:

@@ -8,16 +8,15 @@ from itertools import chain, pairwise
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self, SupportsBytes, cast, overload
+from typing import Any, Self, cast, overload
 
 from mrclab.compiler import build_program
 from mrclab.compiler.sources import shipped_source
 from mrclab.engines.choice import choose_engine, choose_switch
 from mrclab.engines.endpoint import EndpointDetails, endpoint_details
 from mrclab.engines.engine import Engine, Setup
-from mrclab.errors import InputError, MrclabError, suggest
+from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric, load_fabric
-from mrclab.fabric.program import CPU_PORT, Count, Entry, Writable, WriteKind, short_names
 from mrclab.fabric.topology import TopologySource
 from mrclab.faults.entry import FaultSpec, key_for_node
 from mrclab.hosts.agent import Agent
@@ -26,30 +25,27 @@ from mrclab.inputs.plugins import anchored, is_plugin
 from mrclab.inputs.schema import below, placed_in
 from mrclab.inputs.units import Duration, seconds, with_unit
 from mrclab.results.events import (
-    DigestSent,
-    EntryIdle,
     FaultEffect,
     HostCounted,
     LatencySampled,
-    LogLine,
-    PacketIn,
     RunEnded,
     Warned,
 )
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.captures import Capture
-from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries, plain
+from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
 from mrclab.runs.heading import heading
 from mrclab.runs.health import HealthCheck
 from mrclab.runs.ignored import ignored_in_p4, ignored_in_real_time
+from mrclab.runs.inside import Inside
 from mrclab.runs.job import Job
 from mrclab.runs.loads import LoadSampler
 from mrclab.runs.log import EventLog, make_folder
-from mrclab.runs.messages import Inbox, Messages
+from mrclab.runs.messages import Messages
 from mrclab.runs.notices import IgnoredSettingWarning
 from mrclab.runs.plant import Plant
 from mrclab.runs.program import ProgramRun
@@ -83,7 +79,7 @@ def _entry(keys: Mapping[str, Any]) -> dict[str, Any]:
     return {k.rstrip("_"): with_unit(v) if k.rstrip("_") in times else v for k, v in keys.items()}
 
 
-class Lab:
+class Lab(Inside):
     """Use it as a context manager: the fabric boots on entry and is gone on exit.
 
     Times count from boot. `out` names a new folder for the event log, the result and, with `pcap`, captures.
@@ -150,7 +146,7 @@ class Lab:
                 None if entries is None else UserEntries(entries),
             )
             self.setup = replace(self.setup, extra_entries=extra)
-        self.warnings += unserved(program, self.fabric, self.setup.extra_entries)
+        self.warnings += unserved(program, self.fabric, self.switch_name, self.setup.extra_entries)
         self.notes: list[str] = []  # what its experiment's traffic will warn of
         self.tasks: list[Task] = []
         self.flows: dict[str, Connection] = {}  # with those of the jobs
@@ -163,7 +159,6 @@ class Lab:
         self._tracer = Tracer(self.faults.values, self.counters)
         self._groups: set[str] = set()
         self._session: Session | None = None
-        self._messages: Messages | None = None
         self._scratch: TemporaryDirectory[str] | None = None
 
     # Lifetime
@@ -432,20 +427,6 @@ class Lab:
         """Send one probe, and wait to see which links it crosses and how it ends."""
         return self._tracer.trace(self.session, source, target, ev)
 
-    def tables(self, switch: str) -> list[Entry]:
-        with self.engine.lock:
-            return self.engine.control.tables(switch) if self.is_on(switch) else []
-
-    def counters(self, switch: str) -> dict[str, dict[int, Count]]:
-        """By counter, then by index, which in mrc.p4 is a port: those that are not zero."""
-        with self.engine.lock:
-            return self.engine.control.counters(switch) if self.is_on(switch) else {}
-
-    def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
-        """By counter, then by the key of the entry, like "port=3": those that are not zero."""
-        with self.engine.lock:
-            return self.engine.control.direct_counters(switch) if self.is_on(switch) else {}
-
     def is_on(self, switch: str) -> bool:
         """False while it reboots."""
         return self._plant.is_on(self.fabric.switch(switch).name)
@@ -457,86 +438,6 @@ class Lab:
                 f"{host} is agentless, so nothing counts its frames. Look at its switches' ports."
             )
         return self.engine.call(self.fabric.host(host).name, Agent.counters)
-
-    # A switch's P4 program
-
-    def add_entries(self, switch: str, *entries: Writable) -> None:
-        """Entries, clone sessions or multicast groups. Each counts as a write after boot, and a reboot undoes it."""
-        self._write("INSERT", switch, entries)
-
-    def change_entries(self, switch: str, *entries: Writable) -> None:
-        self._write("MODIFY", switch, entries)
-
-    def delete_entries(self, switch: str, *entries: Writable) -> None:
-        self._write("DELETE", switch, entries)
-
-    def _write(self, kind: WriteKind, switch: str, entries: Sequence[Writable]) -> None:
-        with self.engine.lock:
-            switch = self._running(switch)
-            self.engine.control.write(switch, kind, [plain(entry, self.fabric, switch) for entry in entries])
-
-    def registers(self, switch: str, name: str | None = None) -> dict[str, dict[int, int]]:
-        """By register, then by index: the cells that are not zero, of one register or of all."""
-        labels = short_names(self.setup.program.register_sizes)
-        with self.engine.lock:
-            return {
-                labels[full]: self.engine.control.register_cells(self._running(switch), full)
-                for full in (labels if name is None else [self._register_called(name)])
-            }
-
-    def register_value(self, switch: str, name: str, index: int) -> int:
-        if not 0 <= index < (size := self.setup.program.register_sizes[self._register_called(name)]):
-            raise InputError(f"{name} has no index {index}: its size is {size:,}.")
-        (cells,) = self.registers(switch, name).values()
-        return cells.get(index, 0)
-
-    def _register_called(self, name: str) -> str:
-        labels = short_names(self.setup.program.register_sizes)
-        found = [name] if name in labels else [full for full in labels if full.endswith(f".{name}")]
-        if len(found) > 1:
-            raise InputError(f"'{name}' could be {' or '.join(found)}.")
-        if not found:
-            raise InputError(f"there is no register '{name}'. {suggest(name, labels.values())}")
-        return found[0]
-
-    def packet_out(self, switch: str, payload: SupportsBytes | bytes, /, **metadata: int) -> None:
-        """Send a frame into the CPU port. `metadata` fills the program's packet_out header, which goes before it."""
-        if not isinstance(payload, SupportsBytes | bytes | bytearray) or not (frame := bytes(payload)):
-            raise InputError(f"a packet is some bytes, or a scapy packet, not {payload!r:.60}.")
-        if wrong := [name for name, value in metadata.items() if not isinstance(value, int)]:
-            raise InputError(f"'{wrong[0]}' needs a whole number, not {metadata[wrong[0]]!r:.60}.")
-        with self.engine.lock:
-            if not self.fabric.has_cpu_port(switch := self._running(switch)):
-                raise InputError(f"{switch} has no CPU port, since a link takes its port {CPU_PORT}.")
-            self.engine.control.packet_out(switch, frame, metadata)
-
-    def _running(self, switch: str) -> str:
-        if not self.is_on(switch):
-            raise InputError(f"{switch} is rebooting. Try again when it is back.")
-        return self.fabric.switch(switch).name
-
-    @property
-    def messages(self) -> Messages:
-        """They can still be read once the lab has closed."""
-        if self._messages is None:
-            raise MrclabError("the lab has not started. Use it as: with Lab(...) as lab:")
-        return self._messages
-
-    @property
-    def p4_log(self) -> Inbox[LogLine]:
-        return self.messages.log
-
-    @property
-    def digests(self) -> Inbox[DigestSent]:
-        return self.messages.digests
-
-    @property
-    def idle_entries(self) -> Inbox[EntryIdle]:
-        return self.messages.idle_entries
-
-    @property
-    def packets_in(self) -> Inbox[PacketIn]:
-        return self.messages.packets
 
     def finish(self, error: str | None = None) -> Result:
         """Stop any traffic that is left, read every counter, and compute the result so far."""

@@ -15,6 +15,8 @@ and exits at the end of its input:
     {"op": "rate", "switch": "p1l1", "port": 1, "rate_bps": 5000000}    {"ok": true}
     {"op": "stop", "switch": "p1l1"}    {"ok": true}; it loses all state, and forwards nothing
     {"op": "start", "switch": "p1l1"}   {"ok": true}; it is back as freshly booted
+    {"op": "counters", "switch": "p1l1"}   {"counters": {NAME: [[INDEX, [PACKETS, BYTES]]]}}; none that is zero
+    {"op": "registers", "switch": "p1l1"}  {"registers": {NAME: [[INDEX, VALUE]]}}; nor here
     anything else                       {"error": "..."}
 
 Each `log_msg` is a line on its standard error, with the monotonic clock: log [12.5, "p1l1", "text"]
@@ -50,7 +52,7 @@ BURST = 256
 THREAD_SLICE_S = 50e-6
 TICKS_PER_S = 1_000_000
 
-_OPERATIONS = ("stats", "held", "rate", "stop", "start")
+_OPERATIONS = ("stats", "held", "rate", "stop", "start", "counters", "registers")
 _STATUS_BYTE = 0 if sys.byteorder == "little" else 3
 
 
@@ -99,6 +101,14 @@ class _Switch:
     outlets: dict[int, Outlet]  # by port
     ports: Ports
     running: Switch | None = None
+
+
+def _cells(switch: _Switch, kind: str) -> dict[str, list[tuple[int, object]]]:
+    if (running := switch.device.switch) is None:
+        raise InputError(f"{switch.name} has no program.")
+    if kind == "counters":
+        return {name: [*running.counted(name).items()] for name in running.counter_names()}
+    return {name: [*running.register_cells(name).items()] for name in running.register_names()}
 
 
 def _log(switch: str, text: str) -> None:
@@ -246,6 +256,8 @@ class Daemon:
             if operation not in _OPERATIONS:
                 raise command.malformed(f"there is no op '{operation}'. {suggest(operation, _OPERATIONS)}")
             switch = command["switch"].one_of(self._switches, "switch")
+            if operation in ("counters", "registers"):
+                return {operation: _cells(switch, operation)}
             if operation == "rate":
                 outlet, number = command["port"].one_of(switch.outlets, "port"), command["port"].integer()
                 outlet.set_rate(command["rate_bps"].integer(1, 2**63), now := monotonic())

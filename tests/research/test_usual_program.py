@@ -9,7 +9,7 @@ from mrclab import InputError, Lab, MrclabError
 from mrclab.cli.prompt import Prompt
 from mrclab.fabric.program import CPU_PORT, CloneSession, Count, Entry, MulticastGroup, Ternary, short_names
 from mrclab.results.reader import read_log
-from mrclab.runs import messages
+from mrclab.runs import messages, unserved
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*DSCP chooses its queue")
 
@@ -222,6 +222,13 @@ def test_a_missing_session_or_group_is_a_warning():
 def test_a_wrong_item_is_refused_before_boot(item, said):
     with pytest.raises(InputError, match=said):
         simulated(entries=lambda *_: [item])
+
+
+def test_many_counter_cells_are_a_warning_on_bmv2(monkeypatch):
+    monkeypatch.setattr(unserved, "MANY_COUNTER_CELLS", 1999)
+    lab = simulated(entries=entries)
+    (text,) = unserved.unserved(lab.setup.program, lab.fabric, "bmv2", lab.setup.extra_entries)
+    assert "all 2,000 cells" in text and not lab.warnings
 
 
 def test_counters_with_one_last_name_are_kept_apart():

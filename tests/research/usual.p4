@@ -33,7 +33,7 @@ control In(inout all_t hdr, inout metadata_t meta, inout standard_metadata_t std
 
     action add(bit<16> amount) { hdr.answer.result = hdr.answer.result + amount; }
     table ageing {
-        key = { hdr.order.number: exact @name("number"); }
+        key = { hdr.order.number: exact; }
         actions = { add; NoAction; }
         counters = hits;
         support_timeout = true;

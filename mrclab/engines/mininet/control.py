@@ -17,9 +17,9 @@ from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, Sw
 from mrclab.engines.mininet.wiring import describe_shaping
 from mrclab.engines.parts import MOST_LOG_LINES
 from mrclab.engines.traits import TRAITS
-from mrclab.errors import InputError, MrclabError
+from mrclab.errors import MrclabError
 from mrclab.fabric.graph import Wire
-from mrclab.fabric.program import CPU_PORT, Count, Entry, Writable, WriteKind
+from mrclab.fabric.program import CPU_PORT, Count, Entry, Writable, WriteKind, add_counts
 from mrclab.results.events import Event, LogLine, Warned
 
 BOOT_THREADS = 4  # so that the switches work while this process encodes
@@ -115,24 +115,20 @@ class Control:
             self._clients[switch].write(kind, entries)
 
     def counters(self, switch: str) -> dict[str, dict[int, Count]]:
-        with self._blaming_dead_switches():
-            return self._clients[switch].counters({*self._ports(switch), CPU_PORT})
+        if (by_name := self._switches.counted(switch)) is None:
+            with self._blaming_dead_switches():
+                return self._clients[switch].counters({*self._ports(switch), CPU_PORT})
+        counts: dict[str, dict[int, Count]] = {}
+        for name, cells in by_name.items():
+            add_counts(counts, self._setup.program.counter_labels[name], cells)
+        return counts
 
     def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
         with self._blaming_dead_switches():
             return self._clients[switch].direct_counters()
 
     def register_cells(self, switch: str, name: str) -> dict[int, int]:
-        try:
-            with self._blaming_dead_switches():
-                return self._clients[switch].register_cells(name)
-        except MrclabError as error:
-            if self._setup.switch == "bmv2" and "UNIMPLEMENTED" in str(error):
-                raise InputError(
-                    "BMv2's P4Runtime server cannot read registers. Use --switch embedded or --engine sim, "
-                    "or have the program show the value with log_msg."
-                ) from None
-            raise
+        return self._switches.register_cells(switch, name)
 
     def packet_out(self, switch: str, payload: bytes, metadata: dict[str, int]) -> None:
         self._clients[switch].packet_out(payload, metadata)

@@ -12,12 +12,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mrclab.engines.mininet import linux, logs
 from mrclab.engines.mininet.channel import ending, log_tail
 from mrclab.engines.mininet.requirements import BMV2
-from mrclab.errors import MrclabError
+from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.program import Count
 
 GRPC_PORT = 9559  # the lab has a loopback of its own, so two labs cannot clash
 THRIFT_PORT = 19090
@@ -118,6 +119,14 @@ class Switches(ABC):
         """What waits for a port inside its switch, and not in its shaper."""
         return {}
 
+    def counted(self, switch: str) -> dict[str, dict[int, Count]] | None:
+        """The counters' cells that are not zero, if there is a quicker way than P4Runtime, which sends them all."""
+        return None
+
+    @abstractmethod
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        """Those that are not zero."""
+
     def wind_down(self) -> None:  # noqa: B027
         """Do whatever makes the end of the lab quicker."""
 
@@ -180,6 +189,19 @@ class Embedded(Switches):
     def held_bytes(self) -> dict[tuple[str, int], int]:
         held = json.loads(self._daemon.ask('{"op": "held"}'))
         return {(switch, int(port)): size for switch, ports in held.items() for port, size in ports.items()}
+
+    def counted(self, switch: str) -> dict[str, dict[int, Count]]:
+        counters = self._arrays(switch, "counters")
+        return {name: {index: Count(*count) for index, count in cells} for name, cells in counters.items()}
+
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        return dict(self._arrays(switch, "registers")[name])
+
+    def _arrays(self, switch: str, kind: str) -> Any:
+        answer = json.loads(self._daemon.ask(json.dumps({"op": kind, "switch": switch})))
+        if "error" in answer:
+            raise MrclabError(answer["error"])
+        return answer[kind]
 
     def stop(self, device: Device) -> None:
         self._daemon.ask(json.dumps({"op": "stop", "switch": device.name}))
@@ -250,6 +272,12 @@ class Bmv2(Switches):
         for process in self.processes:
             self._count_drops(process)
         return Counter({RECEIVE_DROPS: self._receive_drops})
+
+    def register_cells(self, switch: str, name: str) -> dict[int, int]:
+        raise InputError(
+            "BMv2's P4Runtime server cannot read registers. Use --switch embedded or --engine sim, "
+            "or have the program show the value with log_msg."
+        )
 
     def _count_drops(self, process: SwitchProcess) -> None:
         self._receive_drops += sum(map(linux.take_drops, linux.packet_sockets_of(process.popen.pid)))

@@ -64,8 +64,12 @@ class SimControl(Control):
 
     def direct_counters(self, switch: str) -> dict[str, dict[str, Count]]:
         device, counts = self._switches[switch], {}
-        for table, label in self._engine.setup.program.direct_counters.items():
-            cells = {entry.key_text: device.direct_counter(entry) for entry in device.entries(table)}
+        program = self._engine.setup.program
+        for table, label in program.direct_counters.items():
+            cells = {
+                program.with_short_keys(entry).key_text: device.direct_counter(entry)
+                for entry in device.entries(table)
+            }
             counts[label] = {key: count for key, count in cells.items() if any(count)}
         return {label: cells for label, cells in counts.items() if cells}
 

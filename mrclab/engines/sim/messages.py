@@ -1,6 +1,7 @@
 """What a simulated switch and its controller say to each other: log lines, digests, idle entries and packets."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from math import floor, inf
 from typing import TYPE_CHECKING
@@ -101,6 +102,7 @@ class SimMessages:
             switch.set_idle_timeout(entry, 0, ticks)
             del timeouts_s[key_of(switch, entry)]
             table = self._info.tables.name_of(self._info.tables.named(entry.table).preamble.id)
-            self._tell(EntryIdle.of(now, name, Entry(table, entry.match, priority=entry.priority)))
+            short = self._engine.setup.program.with_short_keys(entry)
+            self._tell(EntryIdle.of(now, name, replace(short, table=table)))
         if timeouts_s:
             self._sweep_within(name, switch, min(timeouts_s.values()))
