@@ -135,7 +135,8 @@ class Daemon:
         self._server = Server(address, [switch.device for switch in self._switches.values()])
 
     def _add_switch(self, config: SwitchConfig) -> None:
-        device, ports = Device(config.device_id), {n: Port(name) for n, name in config.interfaces.items()}
+        ports = {number: Port(name) for number, name in config.interfaces.items()}
+        device = Device(config.device_id)  # only now, since its clock starts with it
         outlets: dict[int, Outlet] = {
             number: ShapedInterface(port.socket, config.shaping.get(number, Shaping()))
             for number, port in ports.items()

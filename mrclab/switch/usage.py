@@ -60,6 +60,11 @@ def mistakes(program: dict[str, Any]) -> Iterator[str]:
         yield f"ingress reads {', '.join(early)}, which v1model sets only for egress. There it is always 0."
     if late := [name for name in READ_AFTER_INGRESS if name in egress.writes]:
         yield f"egress writes {', '.join(late)}, when the packet has already been queued. Write it in ingress."
+    if meters := [meter["name"] for meter in program.get("meter_arrays", ())]:
+        yield (
+            f"the meter {meters[0]} calls every packet green, since `entries` cannot give it rates. "
+            "On Mininet, set them with `p4rt SWITCH`."
+        )
     for value_set in program.get("parse_vsets", ()):
         yield (
             f"the value_set {value_set['name']} is empty, since `entries` cannot fill one. Only a P4Runtime client "

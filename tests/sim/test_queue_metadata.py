@@ -132,9 +132,11 @@ def test_a_mark_tells_of_the_queue_behind_a_packet(tmp_path):
     assert first_marked == pytest.approx([8, 24], abs=2)
 
 
-def test_a_value_set_and_a_late_digest_are_named():
+def test_a_meter_a_value_set_and_a_late_digest_are_named():
     digest = {"id": 1, "primitives": [{"op": "generate_digest", "parameters": []}]}
     egress = {"name": "egress", "conditionals": [], "tables": [{"key": [], "action_ids": [1]}]}
     compiled = {"actions": [digest], "pipelines": [egress], "parse_vsets": [{"name": "P.ports"}]}
-    (empty,), (ignored,) = usage.mistakes(compiled), usage.unseen_by_bmv2(compiled)
+    green, empty = usage.mistakes(compiled | {"meter_arrays": [{"name": "In.police"}]})
+    (ignored,) = usage.unseen_by_bmv2(compiled)
+    assert "meter In.police calls every packet green" in green
     assert "value_set P.ports is empty" in empty and "egress calls digest" in ignored
