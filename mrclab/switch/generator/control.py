@@ -131,6 +131,8 @@ class Control:
             target = node["target"]
             is_validity = node["match_type"].value == "valid"
             value = self.layout.header(target).valid if is_validity else self.layout.field(target).value
+            if not is_validity:  # as in BMv2, a key in a header that is not valid is 0
+                value = alg.choose(alg.truth(self.layout.header(target[0]).valid), value, ZERO)
             parts.append((alg.binary("&", value, const(key.mask)), key.width))
         if spec.kind == "exact" and len(parts) > 1:
             wanted = code(f"({slots(len(parts))})", *(value for value, _ in parts))

@@ -25,6 +25,9 @@ control In(inout headers_t hdr, inout meta_t meta, inout standard_metadata_t std
             masked.apply();
         } else if (hdr.h.a == 4) {
             between.apply();
+        } else if (hdr.h.a == 0xee) {
+            hdr.h.setInvalid();
+            same.apply();
         } else {
             fixed.apply();
         }
