@@ -4,6 +4,7 @@ control In(inout headers_t hdr, inout meta_t meta, inout standard_metadata_t std
     action send(bit<9> port) { std.egress_spec = port; }
     action drop() { mark_to_drop(std); }
     table same { key = { hdr.h.b: exact; } actions = { mark; send; drop; } default_action = drop(); }
+    table gone { key = { hdr.h.b: exact; } actions = { send; } }
     table prefix { key = { hdr.h.b: lpm; } actions = { mark; } size = 16; }
     table masked { key = { hdr.h.b: ternary; hdr.h.c[3:0]: exact @name("low"); } actions = { mark; } }
     table between { key = { hdr.h.b: range; } actions = { mark; } }
@@ -27,7 +28,7 @@ control In(inout headers_t hdr, inout meta_t meta, inout standard_metadata_t std
             between.apply();
         } else if (hdr.h.a == 0xee) {
             hdr.h.setInvalid();
-            same.apply();
+            gone.apply();
         } else {
             fixed.apply();
         }
