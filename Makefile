@@ -29,8 +29,9 @@ train: setup torch
 # PyTorch is large, so no other target installs it. Its tests are skipped until this has.
 torch: .venv/.torch
 
+# Three at a time even on two cores, since many tests spend their time waiting.
 test: setup test-system .venv/.dev .venv/.finsy
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Run it on an idle machine.
 bench: setup .venv/.dev

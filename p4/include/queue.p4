@@ -118,7 +118,7 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
             forwarded.count(port);
             drained_at.write(port, start + own);
         }
-        // A packet that finds less than its own length ahead has met no queue, and egress can pass it by.
+        // A packet that finds no more than its own length ahead has met no queue, so egress can pass it by.
         marking = { backlog > own && ecn_min != NEVER && ipv6.ecn != ECN_NOT_CAPABLE, ecn_min, ecn_max, own };
     }
 }

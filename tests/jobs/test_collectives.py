@@ -89,7 +89,7 @@ def test_what_each_host_ends_with_is_what_numpy_makes_of_their_tensors(entry, tr
     monkeypatch.setattr(Tensor, "holds", note)
     assert run(entry | {"size": size, "hosts": "h1 h5 h2 h6 h3"}, transport=transport).jobs[0].verified
     began, ended = (np.array(each) for each in zip(*(ends[rank] for rank in range(5)), strict=True))
-    assert len(np.unique(began, axis=0)) == 5
+    assert len({row.tobytes() for row in began}) == 5
     total, own = began.sum(axis=0, dtype=np.uint8), np.arange(5)
     if entry["pattern"] == "reducescatter":
         assert (ended.reshape(5, 5, -1)[own, own].ravel() == total).all()

@@ -24,7 +24,10 @@ TRIM_BYTES, PROBE_BYTES, SMALL_BYTES = 122, 134, 154
 OTHER = {"no_trim": 1, "trimmable": 46, "resent": 12, "trimmed": 47, "trimmed_last_hop": 4, "control": 48}
 SHARED = {"resent": TRIMMABLE, "trimmed_last_hop": TRIMMED}
 FRAME_BYTES = 200
-MARK_ABOVE, FULL_ABOVE = 100, 300  # bytes of backlog: the second frame is marked, and the third is too many
+MARK_ABOVE, FULL_ABOVE = (
+    100,
+    300,
+)  # bytes of backlog: a shorter second frame is marked, and the third is too many
 
 FABRIC = load_fabric("default")
 MAC = addresses.PORT_MAC.hex(":")
@@ -92,6 +95,16 @@ def into_full_port(path, frames, expected, counted, **topology):
     )
 
 
+def behind_a_longer_frame(path, ecn_before, ecn_after):
+    port, size = S1 if path == UP else H2, FRAME_BYTES + 50
+    return Case(
+        [sprayed(path, size=size), sprayed(path, ecn=ecn_before)],
+        [(port, passed(path, size=size)), (port, passed(path, ecn=ecn_after))],
+        {"forwarded": {port: 2}} | ({"marked": {port: 1}} if ecn_after == CE else {}),
+        busy=True,
+    )
+
+
 VIA_S2 = ("p1l1", "p1s2", "p1l2", "h4")
 LONGEST = ("p1l1", "p1s1", "p1l2", "p1s2", "p1l1", "h2")
 PING = ICMPv6EchoRequest(id=1, seq=1, data=b"mrclab")
@@ -133,20 +146,12 @@ CASES = {
     ),
     "plain IPv6 to nowhere": dropped("dropped_no_ipv6_route", plain("fd00:0:9::9", PING)),
     "ECMP": Case([plain(address("h3"), segment) for segment in SEGMENTS * 2], None),
-    "a backlog marks": Case(
-        [sprayed(UP)] * 2,
-        [(S1, passed(UP)), (S1, passed(UP, ecn=CE))],
-        {"forwarded": {S1: 2}, "marked": {S1: 1}},
-        busy=True,
-    ),
-    "no mark without ECT": Case(
-        [sprayed(UP, ecn=NOT_ECT)] * 2, [(S1, passed(UP, ecn=NOT_ECT))] * 2, {"forwarded": {S1: 2}}, busy=True
-    ),
-    "no mark on the last hop": Case(
-        [sprayed(DOWN)] * 2, [(H2, passed(DOWN))] * 2, {"forwarded": {H2: 2}}, busy=True
-    ),
-    "no mark with ECN off": Case(
-        [sprayed(UP)] * 2, [(S1, passed(UP))] * 2, {"forwarded": {S1: 2}}, busy=True, topology={"ecn": False}
+    "a backlog marks": behind_a_longer_frame(UP, ECT, CE),
+    "no mark without ECT": behind_a_longer_frame(UP, NOT_ECT, NOT_ECT),
+    "no mark on the last hop": behind_a_longer_frame(DOWN, ECT, ECT),
+    "no mark with ECN off": replace(behind_a_longer_frame(UP, ECT, ECT), topology={"ecn": False}),
+    "no mark behind one frame of its own length": Case(
+        [sprayed(UP)] * 2, [(S1, passed(UP))] * 2, {"forwarded": {S1: 2}}, busy=True
     ),
     "each port has its own backlog": Case(
         [sprayed(UP), sprayed(VIA_S2)],
