@@ -30,8 +30,8 @@ class Device(NamedTuple):
     name: str
     device_id: int
     ports: dict[int, str]  # the interface of each
-    shaping: dict[int, dict[str, object]]  # of each, as the embedded switch is told it
-    cpu_port: int | None
+    shaping: dict[int, dict[str, object]] | None = None  # of each, as the embedded switch is told it
+    cpu_port: int | None = None
 
 
 OnLog = Callable[[logs.Logged], None]
@@ -146,7 +146,7 @@ class Switches(ABC):
 class Embedded(Switches):
     """One process for all."""
 
-    def __init__(self, devices: Sequence[Device], on_log: OnLog) -> None:
+    def __init__(self, devices: Sequence[Device], on_log: OnLog | None = None) -> None:
         self._address = f"127.0.0.1:{GRPC_PORT}"
         self._ready = False
         with tempfile.TemporaryFile("w") as config:
@@ -213,7 +213,9 @@ class Embedded(Switches):
 class Bmv2(Switches):
     """One process each."""
 
-    def __init__(self, devices: Sequence[Device], log_formats: Collection[str], on_log: OnLog) -> None:
+    def __init__(
+        self, devices: Sequence[Device], log_formats: Collection[str] = (), on_log: OnLog | None = None
+    ) -> None:
         self._log_formats, self._on_log = log_formats, on_log
         self._usage = subprocess.run([BMV2, "--help"], capture_output=True, text=True).stdout
         self._by_name: dict[str, SwitchProcess] = {}
