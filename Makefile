@@ -29,8 +29,10 @@ train: setup torch
 # PyTorch is large, so no other target installs it. Its tests are skipped until this has.
 torch: .venv/.torch
 
+# Hundreds of tests start mrclab afresh, so its bytecode is made first, even where Python is told to write none.
 # Three at a time even on two cores, since many tests spend their time waiting.
 test: setup test-system .venv/.dev .venv/.finsy
+	@$(BIN)/python -m compileall -q mrclab hosts controller
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Run it on an idle machine.

@@ -78,7 +78,9 @@ def test_on_a_terminal(boot, switch, tmp_path):
             user.sendline(line)
             user.expect(sign)
             user.sendintr()
-            user.expect("<done>")
+            if user.expect(["<done>", pexpect.TIMEOUT], timeout=10):  # it came before the command had begun
+                user.sendintr()
+                user.expect("<done>")
 
         user.sendline("h1 echo $((6 * 7)); read word; echo got-$word")
         user.expect("42")
