@@ -13,7 +13,7 @@ TEST_SYSTEM := chromium:chromium tshark:tshark ib_write_bw:perftest ibv_devinfo:
                /usr/include/stdio.h:libc6-dev /usr/include/infiniband/verbs.h:libibverbs-dev
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo train torch test lint bench soak campaign lab-figures setup system test-system clean
+.PHONY: topo demo train torch test test-all lint bench soak campaign lab-figures setup system test-system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
@@ -30,10 +30,10 @@ train: setup torch
 torch: .venv/.torch
 
 # Hundreds of tests start mrclab afresh, so its bytecode is made first, even where Python is told to write none.
-# Three at a time even on two cores, since many tests spend their time waiting.
-test: setup test-system .venv/.dev .venv/.finsy
+test: CHOSEN = -m "not slow"
+test test-all: setup test-system .venv/.dev .venv/.finsy
 	@$(BIN)/python -m compileall -q mrclab hosts controller
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(CHOSEN)
 
 # Run it on an idle machine.
 bench: setup .venv/.dev

@@ -14,6 +14,7 @@ STEPS = {step.command.partition("#")[0].strip(): step for step in steps_of(ROOT 
 
 
 @pytest.mark.parametrize("command", [command for command in STEPS if not command.startswith("make")])
+@pytest.mark.slow
 def test_a_command(command, tmp_path):
     program, *arguments = command.split()
     done = mrclab(*arguments, cwd=tmp_path)

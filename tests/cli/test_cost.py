@@ -107,6 +107,7 @@ def test_a_dry_run_says_that_it_would_be_refused(tmp_path):
     [TOO_FAR, MANY_QPS | {"traffic": [{"pattern": "permutation", "size": 1, "connections": 250}]}],
     ids=["while running", "while connecting"],
 )
+@pytest.mark.slow
 def test_running_out_anyway_gives_a_message(tmp_path, experiment):
     done = capped(tmp_path, experiment, "run", "--force")
     assert done.returncode == 1 and "out of memory" in done.stderr and "Traceback" not in done.stderr

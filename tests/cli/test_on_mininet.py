@@ -64,6 +64,7 @@ def test_a_missed_expectation_exits_1(tmp_path):
     assert "never started" in done.text
 
 
+@pytest.mark.slow
 def test_a_rate_that_cannot_be_emulated_is_called_invalid(tmp_path):
     fast = ["--set=topology.link_rate=1Gbps", "--set=traffic=[{pattern: permutation, duration: 2s}]"]
     done = mrclab("run", "permutation", "--switch", "embedded", "--out", tmp_path, *WITHOUT_LIMITS, *fast)

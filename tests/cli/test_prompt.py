@@ -297,6 +297,7 @@ def test_links_of_a_large_fabric_lists_only_the_faults():
 @pytest.mark.mininet
 @pytest.mark.skipif(not shutil.which("tcpdump"), reason="tcpdump is not on PATH")
 @pytest.mark.parametrize("rootless", [False, True], ids=["as-it-comes", "in-a-user-namespace"])
+@pytest.mark.slow
 def test_tcpdump_sees_a_hosts_traffic(tmp_path, rootless):
     if rootless and os.geteuid() != 0:
         pytest.skip("that is how it comes for a plain user")
@@ -307,6 +308,7 @@ def test_tcpdump_sees_a_hosts_traffic(tmp_path, rootless):
 
 
 @pytest.mark.mininet
+@pytest.mark.slow
 def test_the_manuals_line_of_scapy_crosses_the_fabric(tmp_path):
     (send,) = re.findall("mininet> (.*scapy.*)", (DOCS / "mininet.md").read_text())
     printed = printed_by(["capture h3-p1l2", send, "sleep 0.3s", "capture stop"], "mininet", tmp_path)
@@ -355,6 +357,7 @@ def test_on_a_terminal(tmp_path, engine):
         pytest.param("mininet", "h1 ping -c 100 h2", "bytes from", marks=pytest.mark.mininet),
     ],
 )
+@pytest.mark.slow
 def test_sigterm_during_a_command_saves_the_run_and_restores_the_terminal(tmp_path, engine, line, sign):
     (tmp_path / "long.txt").write_text("write h1 h2 600s\n")
     arguments = [*TOPO[1:], "tiny", "--engine", engine, "--out", "run"]

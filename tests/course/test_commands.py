@@ -79,6 +79,7 @@ def test_answers_as_people_type_them(solved, tmp_path):
     assert status == 2 and "answers.yaml:" in said and "Did you mean 'packets_lost'?" in said
 
 
+@pytest.mark.slow
 def test_grading_gives_partial_credit_and_a_bad_folder_fails_alone(solved, tmp_path):
     hooks = {"crash": "import os\nos._exit(3)", "hang": "x = 1\nwhile True: pass", "raises": "1 / 0"}
     for name in ["good", "half", "zipped/lab2", *hooks]:

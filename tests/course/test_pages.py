@@ -22,6 +22,7 @@ def test_every_command_runs_and_prints_what_the_page_shows(number, tmp_path):
     assert walk(page, tmp_path, partial(solve, number), real_time) >= 4
 
 
+@pytest.mark.slow
 def test_the_model_answers_show_what_their_commands_print(tmp_path):
     assert walk(ROOT / "docs/answers.md", tmp_path) >= 4
 

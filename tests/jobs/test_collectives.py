@@ -124,6 +124,7 @@ def test_a_large_collective_that_forgets_to_add_is_noticed(monkeypatch):
     assert not run({"pattern": "allreduce", "size": "64KiB"}).jobs[0].verified
 
 
+@pytest.mark.slow
 def test_tensors_of_over_4gib_take_no_memory():
     node = EIGHT | {"node": {"gpus": 4, "link_rate": "3600G"}}
     run({"pattern": "allgather", "size": "1MiB"}, node)

@@ -81,6 +81,7 @@ def test_a_package_that_does_not_load(monkeypatch, tmp_path):
     assert done.status == 1 and re.search(r"BROKEN +Python's packages .*too old", done.text)
 
 
+@pytest.mark.slow
 def test_a_python_that_lacks_all_it_may(tmp_path, switch):
     (tmp_path / "sitecustomize.py").write_text(LACKS)
 

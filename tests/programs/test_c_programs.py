@@ -136,6 +136,7 @@ def test_ib_write_bw_rides_through_a_failed_uplink(switch):
 
 
 @needs_perftest
+@pytest.mark.slow
 def test_port_after_port():
     result = mrclab.run(shortened("port-after-port", (r"--duration \d+", "--duration 4")), switch="embedded")
     assert result.passed and len(result.flows) == 8, result.failure

@@ -40,6 +40,7 @@ def test_every_call_in_virtual_time_with_packets_lost():
 
 @pytest.mark.torch
 @pytest.mark.mininet
+@pytest.mark.slow
 def test_every_call_in_real_time():
     with Lab({"planes": 2}, engine="mininet", switch="embedded") as lab:
         run_checks(lab, "h1 h3")

@@ -231,6 +231,7 @@ def test_the_claims_page_draws_thresholds_and_the_loss_curve(browser, tmp_path):
     assert (bar.limits, bar.missed) == ((0.9,), True)
 
 
+@pytest.mark.slow
 def test_a_thousand_hosts_make_a_small_page(browser, tmp_path):
     traffic = [{"pattern": "permutation", "size": "4KiB"}]
     lab.run({"engine": "sim", "topology": "8x100g-1024", "traffic": traffic}, out=tmp_path)

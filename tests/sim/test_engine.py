@@ -28,7 +28,7 @@ QUICK = [
     if not name.startswith(("claims/", "scale/"))
     and experiment_document(name).data.get("engine") != "mininet"
 ]
-MARKS = {"programs/train": [pytest.mark.torch]}
+MARKS = {"programs/train": [pytest.mark.torch, pytest.mark.slow], "100g/incast": [pytest.mark.slow]}
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=MARKS.get(name, ())) for name in QUICK])

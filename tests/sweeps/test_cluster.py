@@ -95,12 +95,14 @@ def test_entries_and_p4_go_to_the_workers(project, address):
         assert result.metrics["backlog"].max > 1 and set(result.plugin_hashes) == {"more.py", "telemetry.py"}
 
 
+@pytest.mark.slow
 def test_a_killed_client_leaves_nothing_running(address, stuck_sweep, until, ended):
     process, point = stuck_sweep("--dask", address)
     process.kill()
     until(lambda: ended(point), 10)
 
 
+@pytest.mark.slow
 def test_another_version_is_refused_and_a_lost_scheduler_is_reported(project, until, stuck_sweep):
     (project / "old/mrclab-0.0.1.dist-info").mkdir(parents=True)
     (project / "old/mrclab-0.0.1.dist-info/METADATA").write_text("Name: mrclab\nVersion: 0.0.1\n")
