@@ -48,22 +48,23 @@ class Program:
     warnings: str = ""
 
     @cached_property
-    def _code(self) -> Any:
+    def code(self) -> Any:
+        """The BMv2 JSON, parsed."""
         return json.loads(self.json_path.read_bytes())
 
     def _operands(self, *operations: str) -> Iterator[list[Any]]:
-        calls = (call for action in self._code["actions"] for call in action["primitives"])
+        calls = (call for action in self.code["actions"] for call in action["primitives"])
         return (call["parameters"] for call in calls if call["op"] in operations)
 
     def names(self) -> set[str]:
         """Of its tables and actions, without the controls that hold them."""
-        tables = [table for pipeline in self._code["pipelines"] for table in pipeline["tables"]]
-        return {part["name"].rpartition(".")[2] for part in (*tables, *self._code["actions"])}
+        tables = [table for pipeline in self.code["pipelines"] for table in pipeline["tables"]]
+        return {part["name"].rpartition(".")[2] for part in (*tables, *self.code["actions"])}
 
     @cached_property
     def _keys(self) -> dict[str, list[str]]:
         """The names of each table's."""
-        tables = (table for pipeline in self._code["pipelines"] for table in pipeline["tables"])
+        tables = (table for pipeline in self.code["pipelines"] for table in pipeline["tables"])
         return {table["name"]: [key["name"] for key in table["key"] if "name" in key] for table in tables}
 
     def with_full_keys(self, entry: "Entry") -> "Entry":
@@ -97,7 +98,7 @@ class Program:
     @cached_property
     def counter_labels(self) -> dict[str, str]:
         """What each counter is reported as, by its full name. Only copies of one of mrc.p4's share a label."""
-        arrays = self._code.get("counter_arrays", [])
+        arrays = self.code.get("counter_arrays", [])
         labels = short_names(array["name"] for array in arrays)
         for array in arrays:
             if (last := array["name"].rpartition(".")[2]) in PORT_COUNTERS:
@@ -107,14 +108,14 @@ class Program:
     @cached_property
     def direct_counters(self) -> dict[str, str]:
         """The label of each, by its table's full name."""
-        arrays = self._code.get("counter_arrays", [])
+        arrays = self.code.get("counter_arrays", [])
         return {
             array["binding"]: self.counter_labels[array["name"]] for array in arrays if array["is_direct"]
         }
 
     def own_counter_cells(self) -> int:
         """In the counter arrays that mrc.p4 does not have."""
-        arrays = (array for array in self._code.get("counter_arrays", []) if not array["is_direct"])
+        arrays = (array for array in self.code.get("counter_arrays", []) if not array["is_direct"])
         return sum(
             array["size"] for array in arrays if self.counter_labels[array["name"]] not in PORT_COUNTERS
         )
@@ -122,7 +123,7 @@ class Program:
     @cached_property
     def register_sizes(self) -> dict[str, int]:
         """By full name."""
-        return {array["name"]: array["size"] for array in self._code.get("register_arrays", [])}
+        return {array["name"]: array["size"] for array in self.code.get("register_arrays", [])}
 
 
 @dataclass(frozen=True)

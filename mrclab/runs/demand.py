@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from graphlib import TopologicalSorter
+from dataclasses import dataclass
 from math import ceil, inf
 from typing import NamedTuple, Self
 
@@ -68,16 +67,6 @@ class Demand:
     @property
     def packets(self) -> int:
         return len(self.pairs) * self.packets_each
-
-
-def in_sequence(demands: Sequence[Demand]) -> list[Demand]:
-    """An entry that waits for others ends that much later."""
-    by_name = {demand.entry.name: demand for demand in demands}
-    earlier = {name: by_name.keys() & (demand.entry.after or ()) for name, demand in by_name.items()}
-    for name in TopologicalSorter(earlier).static_order():
-        wait_s = max((by_name[each].end_s for each in earlier[name]), default=0.0)
-        by_name[name] = replace(by_name[name], end_s=wait_s + by_name[name].end_s)
-    return list(by_name.values())
 
 
 def _of_job(job: JobSpec) -> list[Carried]:

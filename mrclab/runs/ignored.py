@@ -1,9 +1,9 @@
 """Settings that were given, and will have no effect."""
 
-import json
 from pathlib import Path
 
 from mrclab.fabric.graph import Fabric
+from mrclab.fabric.program import Program
 from mrclab.fabric.topology import Topology
 from mrclab.hosts.transport import transport_class
 from mrclab.spec.transport import TransportSpec
@@ -40,7 +40,9 @@ def ignored_in_real_time(topology: Topology) -> list[str]:
     ]
 
 
-def ignored_in_p4(source: Path, compiled: Path, switch: str) -> list[str]:
-    program = json.loads(compiled.read_bytes())
-    sentences = [*usage.mistakes(program), *(usage.unseen_by_bmv2(program) if switch == "bmv2" else ())]
+def ignored_in_p4(source: Path, program: Program, switch: str) -> list[str]:
+    sentences = [
+        *usage.mistakes(program.code),
+        *(usage.unseen_by_bmv2(program.code) if switch == "bmv2" else ()),
+    ]
     return [f"{source.name}: {sentence}" for sentence in sentences]

@@ -128,7 +128,7 @@ class Lab(Inside):
         self.p4 = user_path(p4).resolve() if p4 else None
         program = build_program(self.p4, compiler)
         if self.p4:
-            self.warnings += ignored_in_p4(self.p4, program.json_path, self.switch_name)
+            self.warnings += ignored_in_p4(self.p4, program, self.switch_name)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         first, *others = self.transports.specs
         self.setup = Setup(

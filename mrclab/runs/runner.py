@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -19,7 +19,7 @@ from mrclab.inputs.units import exact_time
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.cost import Cost, estimate
-from mrclab.runs.demand import Demand, in_sequence
+from mrclab.runs.demand import Demand
 from mrclab.runs.entries import UserEntries
 from mrclab.runs.fault import check_can_follow
 from mrclab.runs.flow import Flow
@@ -85,7 +85,9 @@ class Plan:
     def _demands(self) -> list[Demand]:
         """What a real program will send is not known."""
         known = [entry for entry in self.experiment.traffic if not isinstance(entry, Program)]
-        return in_sequence([Demand.of(entry, self.fabric, self.experiment.seed) for entry in known])
+        alone = [Demand.of(entry, self.fabric, self.experiment.seed) for entry in known]
+        ends = ends_s(known, [each.end_s for each in alone], {str(each.name) for each in self.programs})
+        return [replace(each, end_s=end_s) for each, end_s in zip(alone, ends, strict=True)]
 
     @property
     def programs(self) -> list[Program]:

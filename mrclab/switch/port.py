@@ -67,9 +67,8 @@ class Port:
 
     def __init__(self, switch: Ports, link: Link) -> None:
         self.link = link
-        self.watchers: tuple[
-            Callable[[], Memo], ...
-        ] = ()  # called as a packet is held; its memos, as it leaves
+        # Each is called as a packet is held, and the memo that it gives is called as that packet leaves.
+        self.watchers: tuple[Callable[[], Memo], ...] = ()
         self._switch = switch
         self._wake_at = 0.0
         self.flush()

@@ -74,12 +74,13 @@ def mistakes(program: dict[str, Any]) -> Iterator[str]:
 
 def unseen_by_bmv2(program: dict[str, Any]) -> Iterator[str]:
     """Its own queues are always empty, since a link's rate is kept by a shaper after it."""
-    if read := [name for name in QUEUE_FIELDS[1:] if name in usage(program, "egress").reads]:
+    egress = usage(program, "egress")
+    if read := [name for name in QUEUE_FIELDS[1:] if name in egress.reads]:
         yield (
             f"egress reads {', '.join(read)}, but BMv2 cannot see the links' queues, so they stay near 0. "
             "Use --switch embedded or --engine sim, or keep an account of each port in ingress, as mrc.p4 does."
         )
-    if "generate_digest" in usage(program, "egress").primitives:
+    if "generate_digest" in egress.primitives:
         yield "egress calls digest, which BMv2 ignores there. Call it in ingress."
     if "priority" in usage(program, "ingress").writes:
         yield (

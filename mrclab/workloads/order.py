@@ -31,10 +31,12 @@ def in_order(entries: Sequence[Traffic], earlier: Collection[str] = ()) -> list[
         ) from None
 
 
-def ends_s(entries: Sequence[Traffic], alone_s: Sequence[float]) -> list[float]:
-    """When each would end, given when it would with nothing to wait for."""
-    by_name: dict[str | None, float] = {}
-    for index in in_order(entries):
+def ends_s(
+    entries: Sequence[Traffic], alone_s: Sequence[float], unknown: Collection[str] = ()
+) -> list[float]:
+    """When each would end, given when it would with nothing to wait for. The `unknown` entries add no wait."""
+    by_name: dict[str | None, float] = dict.fromkeys(unknown, 0.0)
+    for index in in_order(entries, unknown):
         entry = entries[index]
         by_name[entry.name] = max((by_name[name] for name in entry.after or ()), default=0.0) + alone_s[index]
     return [by_name[entry.name] for entry in entries]
