@@ -72,6 +72,7 @@ class Nic:
         # Lists by plane, so item 0 is unused.
         self._byte_s = [0.0, *(8 / wire.rate_bps for wire in fabric.wires[name].values())]
         self.free_at = [inf, *(0.0 for _ in fabric.planes)]  # when the port will be idle; never, if down
+        self._sends_until = [-inf] * len(self.free_at)  # though the port is down
         self._frame_s = fabric.frame_bytes * max(self._byte_s)
         # A port takes data while its backlog is under this: enough that it never runs dry, and so
         # little that the choice of path is still fresh when the packet leaves.
@@ -136,6 +137,10 @@ class Nic:
         self.free_at[plane] = now if up else inf
         self._send_at = self.deadline = -inf
 
+    def keep_sending(self, plane: int, until_s: float) -> None:
+        """Until then, a port that is down still hands its frames to the dead link, which counts them as lost."""
+        self._sends_until[plane] = max(self._sends_until[plane], until_s)
+
     def set_rate(self, plane: int, rate_bps: float, now: float = inf) -> None:
         """With `now`, what waits at the port leaves at the new rate too."""
         byte_s = 8 / rate_bps
@@ -150,6 +155,8 @@ class Nic:
         if start == inf:
             if not plane:
                 raise ValueError("there is no plane 0: they count from 1")
+            if now < self._sends_until[plane]:
+                self.outbox.append((plane, priority, frame))
             return now
         if start < now:
             start = now

@@ -197,6 +197,11 @@ class Transport(ABC):
         return topology
 
     @classmethod
+    def nic_latency_s(cls, spec: TransportSpec) -> float:
+        """The time through its NIC, for a topology that gives no `nic_latency`."""
+        return 0.0
+
+    @classmethod
     def is_source_routed(cls, spec: TransportSpec) -> bool:
         """Whether an EV names one of the fabric's paths, or is only a number for the switches to hash."""
         return False

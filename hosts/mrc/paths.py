@@ -54,12 +54,14 @@ class PathSet:
                 if avoid is not None and avoid.plane == plane and len(evs) > 1:
                     evs = [ev for ev in evs if ev is not avoid]
                 ev = self.policy.choose(evs, now)
-                if self._policy_is_plugin and ev not in evs:
-                    raise InputError(
-                        f"{type(self.policy).__name__}.choose must return one of the EVs offered."
-                    )
+                if self._policy_is_plugin:
+                    self._check_choice(ev, evs)
                 return ev
         return None
+
+    def _check_choice(self, ev: Ev, offered: list[Ev]) -> None:
+        if ev not in offered:
+            raise InputError(f"{type(self.policy).__name__}.choose must return one of the EVs offered.")
 
     def skip(self, ev: Ev, now: float) -> None:
         """The path is congested, so rest it for a round trip, if its plane has another."""

@@ -5,19 +5,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from mrclab.errors import InputError
 from mrclab.fabric.graph import MIN_QUEUE_FRAMES, Fabric, Path
+from mrclab.fabric.topology import MAX_DELAY_S
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
 from mrclab.inputs.schema import Spec, Whole
+from mrclab.inputs.units import Time, format_time
 
 SLOW_PATH_RTTS = 3  # a path is slow if its round trip is this many times a typical one's
 
+# What `nic: deployed` sets, from the MRC paper's own statements. None is fitted to a throughput.
+DEPLOYED = {
+    "equal_planes": True,  # section 4
+    "remap_delay": "1s",  # under a second on a testbed (5.2.2), and a few seconds in production (3)
+    # In 5.2.1, four links take 6.54 us and two take 5.09. So a link takes 0.725, and two NICs the other 3.64.
+    "nic_latency": "1.82us",
+}
+
 
 class Settings(Spec):
+    nic: Annotated[Literal["ideal", "deployed"], BeforeValidator(lambda text: str(text).lower())] = "ideal"
+    equal_planes: bool = False  # on: no plane is spared for being busy, slow or lossy
+    remap_delay: Time = 0.0  # for which a plane stays in use after a port at either end has failed
+    nic_latency: Time = 0.0  # through each NIC, unless the topology gives its own
     routing: Annotated[Literal["srv6", "ecmp"], BeforeValidator(lambda text: str(text).lower())] = "srv6"
     trimming: bool = True  # off: data is sent in the class that switches may not trim
     eviction: bool = True
@@ -34,6 +49,24 @@ class Settings(Spec):
     backoff_retries: Whole | None = Field(None, ge=0, le=25)  # 25 means no limit
     first_psn: Whole | None = Field(None, ge=0, le=wire.PSN_MASK)
     udp_port: Whole = Field(wire.UDP_PORT, ge=1, le=65535)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_profile(cls, data: Any) -> Any:
+        if isinstance(data, dict) and str(data.get("nic")).lower() == "deployed":
+            return DEPLOYED | {key: value for key, value in data.items() if value is not None}
+        return data
+
+    @field_validator("nic_latency")
+    @classmethod
+    def _within_a_links_delay(cls, latency_s: float) -> float:
+        if latency_s > MAX_DELAY_S:
+            raise InputError(f"it may be {format_time(MAX_DELAY_S)} at most. Check the unit.")
+        return latency_s
+
+    @property
+    def sprays_as_deployed(self) -> bool:
+        return self.equal_planes or self.remap_delay > 0
 
     @property
     def psn_window(self) -> int:

@@ -10,6 +10,7 @@ from mrclab.hosts import wire
 from mrclab.hosts.congestion import CONTROLLERS, CongestionController
 from mrclab.hosts.context import Context, Timer
 from mrclab.hosts.mrc.captured import MrcReader
+from mrclab.hosts.mrc.deployed import DeployedPathSet
 from mrclab.hosts.mrc.paths import PathSet, state_name
 from mrclab.hosts.mrc.peer import Peer
 from mrclab.hosts.mrc.requester import Requester
@@ -40,7 +41,8 @@ class MrcQueuePair(QueuePair):
         if self.requester is None:
             policy, cc = self.transport.policy_class, self.transport.cc_class
             chooser, controller = policy(self._context(policy.defaults)), cc(self._context(cc.defaults))
-            paths = self.transport.paths_class(self, self.peer, chooser)
+            deployed = self.peer.settings.sprays_as_deployed
+            paths = (DeployedPathSet if deployed else self.transport.paths_class)(self, self.peer, chooser)
             self.requester = self.transport.requester_class(self, self.peer, paths, controller)
             self.apply_denials(now)
             for plane in self.nic.fabric.planes:
@@ -72,6 +74,21 @@ class MrcQueuePair(QueuePair):
                 self.nic.wake(self.requester)
 
         self.nic.call_at(when_s, run)
+
+    def plane_changed(self, plane: int, now: float) -> None:
+        if (requester := self.requester) is None:
+            return
+
+        def remap(now: float) -> None:
+            if not requester.stopped:
+                requester.set_plane(plane, False, now)
+
+        up = self.peer.plane_is_up(plane)
+        if not up and self.peer.settings.remap_delay and isinstance(requester.paths, DeployedPathSet):
+            requester.paths.remap_later(plane, remap, now)
+            self.nic.offer_again(requester)
+        else:
+            requester.set_plane(plane, up, now)
 
     def apply_denials(self, now: float) -> None:
         if self.requester:
@@ -113,7 +130,18 @@ class Mrc(Transport):
 
     @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
-        _configure(spec)
+        settings, _, _ = _configure(spec)
+        if settings.sprays_as_deployed and cls.paths_class is not PathSet:
+            raise PlacedError(
+                ("params",),
+                f"{cls.__name__} has its own paths_class, which equal_planes and remap_delay would replace. "
+                "Set them to false and 0s.",
+            )
+
+    @classmethod
+    def nic_latency_s(cls, spec: TransportSpec) -> float:
+        settings, _, _ = _configure(spec)
+        return settings.nic_latency
 
     @classmethod
     def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
@@ -128,6 +156,8 @@ class Mrc(Transport):
             reasons["probes_to_restore"] = "probing is off"
         if not (settings.trimming and fabric.topology.trimming):
             reasons |= dict.fromkeys(("incast_penalty", "pacing"), "nothing is trimmed")
+        if fabric.topology.nic_latency not in (None, settings.nic_latency):
+            reasons["nic_latency"] = "topology.nic_latency is set"
         return [
             f"mrc ignores transport.params.{key}: {reasons[key]}." for key in spec.params if key in reasons
         ]
@@ -216,6 +246,8 @@ class Mrc(Transport):
         self.nic.send(plane, frame, now, priority=1)
 
     def port_changed(self, plane: int, up: bool, now: float) -> None:
+        if not up:
+            self.nic.keep_sending(plane, now + self.settings.remap_delay)
         for peer in self.peers.values():
             self._plane_changed(peer.host, plane, now)
             if self.settings.port_status:
@@ -223,8 +255,8 @@ class Mrc(Transport):
 
     def _plane_changed(self, host: str, plane: int, now: float) -> None:
         for qp in self.qps.values():
-            if qp.requester and qp.remote.host == host:
-                qp.requester.set_plane(plane, qp.peer.plane_is_up(plane), now)
+            if qp.remote.host == host:
+                qp.plane_changed(plane, now)
 
     @classmethod
     def check_denials(cls, spec: TransportSpec) -> None:

@@ -85,6 +85,11 @@ class Transports:
                 f"{spec.label} shares the queues of {self.labels[0]}: {shared}. Alone it would have {alone}. "
                 "To choose, set topology.queue_limit, ecn_min and ecn_max."
             )
+        own_s = transport_class(spec).nic_latency_s(spec)
+        if self._as_given.topology.nic_latency is None and own_s != (self.fabric.topology.nic_latency or 0):
+            sentences.append(
+                f"{spec.label} shares the NIC latency of {self.labels[0]}. To choose, set topology.nic_latency."
+            )
         marking = [each for each in self.specs if transport_class(each).mark_last_hop]
         if marking and self.fabric.topology.ecn:
             sentences += [
@@ -96,7 +101,10 @@ class Transports:
 
 
 def _tuned(spec: TransportSpec, fabric: Fabric) -> Fabric:
-    topology = transport_class(spec).tune(fabric.topology)
+    topology = fabric.topology
+    if topology.nic_latency is None and (latency_s := transport_class(spec).nic_latency_s(spec)):
+        topology = topology.model_copy(update={"nic_latency": latency_s})
+    topology = transport_class(spec).tune(topology)
     return fabric if topology == fabric.topology else Fabric(topology).without_agents(fabric.agentless)
 
 
