@@ -202,7 +202,7 @@ class Commands:
         words = [word for word in words if word not in ("one-way", "host", "switch")]
         if plane := _take(words, "plane"):
             entry["plane"] = plane
-        elif len(words) == 2 or words in (["all"], ["uplinks"]):
+        elif len(words) == 2 or words in (["all"], ["uplinks"], ["hosts"]):
             entry["link"] = words
         elif len(words) == 1 and (key := key_for_node(entry["do"], words[0], self.lab.fabric)):
             entry[key] = words[0]

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import model_validator
 
 from mrclab.fabric.graph import Fabric, Wire
-from mrclab.faults.entry import FaultSpec
+from mrclab.faults.entry import HOST_LINKS, FaultSpec
 from mrclab.inputs.document import PlacedError
 from mrclab.inputs.schema import has_arrow
 
@@ -31,7 +31,7 @@ class Directed(FaultSpec):
             )
         if self.path is not None and len(set(self.path)) < len(self.path):
             raise PlacedError(("path",), "a path visits each switch once. Remove the repeat.")
-        if self.one_way and self.path is None and len(self.link or ()) != 2:
+        if self.one_way and self.path is None and len(self.link or ()) != 2 and self.link != HOST_LINKS:
             raise PlacedError(("one_way",), "this needs one link, like [p1l1, p1s1], to give the direction.")
 
     @property

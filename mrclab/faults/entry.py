@@ -27,6 +27,7 @@ KINDS = (
     "mrclab.faults.deny:Deny",
 )
 LINK_SETS = ("all", "uplinks")
+HOST_LINKS = ("hosts",)  # as a `link`: every host's. One way, they lead into the hosts
 
 
 @cache
@@ -103,8 +104,11 @@ class FaultSpec(Kinded):
     def check_values(self) -> None:
         if sum(getattr(self, key) is not None for key in self.targets) != 1:
             raise self._needs_one_target()
-        if self.link is not None and len(self.link) != 2 and " ".join(self.link) not in LINK_SETS:
-            raise PlacedError(("link",), "give its two ends, like [p1l1, p1s1], or all, or uplinks.")
+        sets = (*LINK_SETS, *HOST_LINKS)
+        if self.link is not None and len(self.link) != 2 and " ".join(self.link) not in sets:
+            raise PlacedError(
+                ("link",), "give its two ends, like [p1l1, p1s1], or all, or uplinks, or hosts."
+            )
         if self.job is not None and self.step is None:
             raise PlacedError(("job",), "this says whose step is meant. Add the step.")
         refuse_zero(self.duration, "for")
@@ -149,6 +153,8 @@ class FaultSpec(Kinded):
     def target(self) -> str:
         if self.plane is not None:
             return f"plane {self.plane}"
+        if self.link == HOST_LINKS:
+            return "hosts"
         if self.link is not None and len(self.link) == 1:
             return "all links" if self.link == ("all",) else "all uplinks"
         return (">" if self.is_one_way else "-").join(self.nodes)
@@ -179,6 +185,8 @@ class FaultSpec(Kinded):
         if len(self.link) == 2:
             with below("link"):
                 return [fabric.wire(*self.link)]
+        if self.link == HOST_LINKS:
+            return [fabric.reverse(link) for link in fabric.links if link.node in fabric.hosts]
         links = [link for link in fabric.links if self.link == ("all",) or link.node not in fabric.hosts]
         if not links:
             raise PlacedError(("link",), "this fabric has no uplinks. Use all.")

@@ -25,6 +25,7 @@ class Series(NamedTuple):
     x: Sequence[float]
     y: Sequence[float]
     spread: Sequence[tuple[float, float]] = ()  # the least and the most, for each point
+    look: tuple[int, int] | None = None  # which colour and which dashes, if not the next of each
 
 
 class Shade(NamedTuple):
@@ -47,6 +48,7 @@ class Plot:
     style: Literal["lines", "points", "steps", "stack", "bars"] = "lines"
     shades: Sequence[Shade] = ()
     level: tuple[str, float] | None = None  # a named horizontal line
+    marks: Sequence[tuple[str, float]] = ()  # values from elsewhere, each named on its own line
 
     def rows(self) -> Iterator[Row]:
         spread = any(series.spread for series in self.series)

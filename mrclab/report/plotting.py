@@ -172,14 +172,15 @@ def _plot(axes: Axes, plot: Plot) -> Key:
         layers = axes.stackplot(x, *heights, colors=colours, step="post", ec="white", lw=0.3)
         key += reversed([(layer, series.label) for layer, series in zip(layers, plot.series, strict=True)])
     for index, series in enumerate(() if is_stacked else plot.series):
-        colour = COLOURS[index % len(COLOURS)]
+        hue, dashes = series.look or (index, index)
+        colour = COLOURS[hue % len(COLOURS)]
         (line,) = axes.plot(
             series.x,
             series.y,
             color=colour,
-            linestyle=DASHES[index % len(DASHES)],
+            linestyle=DASHES[dashes % len(DASHES)],
             drawstyle="steps-post" if plot.style == "steps" else "default",
-            marker=MARKERS[index % len(MARKERS)] if plot.style == "points" or len(series.x) == 1 else "",
+            marker=MARKERS[hue % len(MARKERS)] if plot.style == "points" or len(series.x) == 1 else "",
             markersize=5 if len(series.x) < 60 else 2,
         )
         if series.spread:
@@ -188,6 +189,11 @@ def _plot(axes: Axes, plot: Plot) -> Key:
     top = max(axes.dataLim.y1, plot.level[1] if plot.level else 0)
     if plot.level:
         key.insert(0, (axes.axhline(plot.level[1], color=INK, linestyle=":", linewidth=1), plot.level[0]))
+    for name, value in plot.marks:
+        axes.axhline(value, color=INK, linestyle=(0, (1, 2)), linewidth=1)
+        place = axes.get_yaxis_transform()
+        axes.text(0.995, value, name, transform=place, ha="right", va="bottom", fontsize=8.5, style="italic")
+        top = max(top, value)
     axes.set_ylim(0, 1.08 * top if top > 0 else 1)
     axes.grid(axis="y")
     _label(axes, "x", plot.x)
