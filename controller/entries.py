@@ -21,6 +21,11 @@ def takes_dscps(program: Program) -> bool:
     return not program.names().isdisjoint({"class_of_dscp", "allow_trimming"})
 
 
+def follows_pauses(program: Program) -> bool:
+    """Whether its account of a queue stays true while PFC has the port paused."""
+    return "never_drop" in program.names()
+
+
 @dataclass(frozen=True)
 class Controller:
     fabric: Fabric
@@ -29,6 +34,7 @@ class Controller:
     slowed: dict[Wire, float] = field(default_factory=dict)  # the rates of ports that a fault has changed
     extra: Mapping[str, Sequence[Writable]] = field(default_factory=dict)  # the user's, by switch
     writes_dscps: bool = True  # off for a program that has them built in
+    lossless: bool = False  # whether PFC keeps the class no_trim from being dropped
 
     def entries(self, switch: str) -> list[Entry]:
         ports = [self.port_entry(wire) for wire in self.fabric.wires[switch].values()]
@@ -36,6 +42,7 @@ class Controller:
             *self._usid_entries(switch),
             *ecmp_entries(self.fabric, switch, self.fabric.next_hops),
             *ports,
+            *self._chance_entries(switch),
             *(self._dscp_entries() if self.writes_dscps else ()),
             *(item for item in self.extra.get(switch, ()) if isinstance(item, Entry)),
         ]
@@ -63,7 +70,15 @@ class Controller:
                 Entry("class_of_dscp", {"dscp": dscp}, "allow_trimming")
                 for dscp in sorted(dscps.may_be_trimmed)
             ),
+            *([Entry("class_of_dscp", {"dscp": dscps.no_trim}, "never_drop")] if self.lossless else ()),
         ]
+
+    def _chance_entries(self, switch: str) -> list[Entry]:
+        if (chance := self.fabric.topology.ecn_chance) is None:
+            return []
+        params = {"in_65536": min(round(chance * 2**16), 2**16 - 1)}
+        wires = self.fabric.wires[switch].values()
+        return [Entry("mark_chance", {"port": wire.port}, "set_chance", params) for wire in wires]
 
     def port_entry(self, wire: Wire) -> Entry:
         """What the queue estimate needs to know of a port."""

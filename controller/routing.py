@@ -17,6 +17,7 @@ class LiveRoutes:
             name: [p for p in fabric.wires[name] if p in fabric.switches and frozenset((name, p)) not in down]
             for name in fabric.switches
         }
+        self._fabric, self._down = fabric, down
         self._distances = cache(self._search)
 
     def _search(self, leaf: str) -> dict[str, int]:
@@ -27,6 +28,19 @@ class LiveRoutes:
                     distance[peer] = distance[node] + 1
                     reached.append(peer)
         return distance
+
+    def unreachable(self, plane: int) -> dict[str, frozenset[str]]:
+        """For each host, the hosts to which it has no route in that plane."""
+        everyone = frozenset(self._fabric.hosts)
+        leaves = {host: self._fabric.leaf_of(host, plane) for host in self._fabric.hosts}
+        attached = {host: leaf for host, leaf in leaves.items() if frozenset((host, leaf)) not in self._down}
+        beyond: dict[str, frozenset[str]] = {}  # by switch
+        for leaf in attached.values():
+            if leaf not in beyond:
+                island = self._distances(leaf)
+                near = {host for host, its_leaf in attached.items() if its_leaf in island}
+                beyond |= dict.fromkeys(island, everyone - near)
+        return {host: beyond[attached[host]] if host in attached else everyone for host in leaves}
 
     def next_hops(self, switch: str, leaf: str) -> list[str]:
         distance = self._distances(leaf)

@@ -193,6 +193,10 @@ class Agent:
         qp.on_completion = lambda *_: None
         return report
 
+    def set_unreachable(self, plane: int, hosts: frozenset[str]) -> None:
+        for transport in self.transports:
+            transport.routes_changed(plane, hosts, self.now)
+
     def deny(self, nodes: tuple[str, ...], denied: bool) -> None:
         for transport in self.transports:  # so that all obey, or none
             transport.check_denials(transport.spec)

@@ -7,6 +7,7 @@ from mrclab.hosts.congestion import CONTROLLERS
 from mrclab.hosts.mrc.settings import Settings as MrcSettings
 from mrclab.hosts.nic import Nic
 from mrclab.hosts.policies import POLICIES
+from mrclab.hosts.transport import Transport, transport_class
 from mrclab.inputs.plugins import is_plugin
 from mrclab.inputs.schema import Spec, below, one_of
 from mrclab.spec.transport import TransportSpec
@@ -66,6 +67,11 @@ def passed_over(
     for key in ("max_paths", "detour"):
         if getattr(topology, key):
             reasons[f"topology.{key}"] = "the switches choose among all the shortest paths"
-    if spec.convergence is not None and len(fabric.leaves) == 1:
+    follows_routes = transport_class(spec).routes_changed is not Transport.routes_changed
+    if (
+        spec.convergence is not None
+        and len(fabric.leaves) == 1
+        and not (follows_routes and topology.planes > 1)
+    ):
         reasons["transport.convergence"] = "all hosts are on one leaf, so there is nothing to reroute"
     return [f"{spec.name} ignores {key}: {reason}." for key, reason in reasons.items()]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
+from mrclab.fabric.pfc import Pfc
 from mrclab.fabric.topology import Topology
 from mrclab.hosts.captured import FrameReader
 from mrclab.hosts.nic import Nic, check_loggable
@@ -202,6 +203,16 @@ class Transport(ABC):
         return 0.0
 
     @classmethod
+    def tune_for(cls, spec: TransportSpec, topology: Topology) -> Topology:
+        """The same, for a transport whose queues depend on its parameters."""
+        return cls.tune(topology)
+
+    @classmethod
+    def pfc(cls, spec: TransportSpec, fabric: Fabric) -> Pfc | None:
+        """The switches' buffers, if it wants PFC. It must then obey the pause frames that it receives."""
+        return None
+
+    @classmethod
     def is_source_routed(cls, spec: TransportSpec) -> bool:
         """Whether an EV names one of the fabric's paths, or is only a number for the switches to hash."""
         return False
@@ -221,6 +232,9 @@ class Transport(ABC):
 
     def port_changed(self, plane: int, up: bool, now: float) -> None:  # noqa: B027
         """One of this host's own ports lost or regained its carrier."""
+
+    def routes_changed(self, plane: int, unreachable: frozenset[str], now: float) -> None:  # noqa: B027
+        """Routing says that these hosts, and no others, cannot be reached in that plane."""
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:
         """An operator forbids, or allows again, every path that visits these nodes one after another."""

@@ -4,6 +4,11 @@
 #include <core.p4>
 #include <v1model.p4>
 
+// A program that brings its own egress still marks, even if that egress knows nothing of marking.
+#if defined(OWN_EGRESS) && !defined(OWN_MARKING)
+#define MARK_ON_ENTRY
+#endif
+
 #include "include/headers.p4"
 #include "include/parser.p4"
 #include "include/usid.p4"
@@ -11,11 +16,6 @@
 #include "include/queue.p4"
 
 const port_t NO_PORT = 511;
-
-// A program that brings its own egress still marks, even if that egress knows nothing of marking.
-#if defined(OWN_EGRESS) && !defined(OWN_MARKING)
-#define MARK_ON_ENTRY
-#endif
 
 control MrcIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t std) {
     // A packet that never gets an egress port is counted at the port where it came in.

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from math import inf
 
 from mrclab.hosts.nic import Nic, Turn
 
@@ -14,6 +15,15 @@ class Port:
         self.plane = plane
         self._turns: deque[Send] = deque()
         self._awake: set[Send] = set()
+        self.unreachable: frozenset[str] = frozenset()  # the hosts whose routes are withdrawn in its plane
+        self.paused_since = self.paused_until = -inf  # its latest pause
+
+    def pause(self, seconds: float, now: float) -> None:
+        """As a PFC frame asks. All its QPs stop, whether or not they caused the congestion."""
+        if self.paused_until < now:
+            self.paused_since = now
+        self.paused_until = now + seconds
+        self.nic.call_at(self.paused_until, lambda _: self.nic.wake(self))
 
     def wake(self, send: Send) -> None:
         if send not in self._awake:
@@ -28,6 +38,8 @@ class Port:
 
     def send_one(self, now: float) -> Turn:
         turns = self._turns
+        if now < self.paused_until:
+            return Turn.IDLE
         if turns and self.nic.free_at[self.plane] > now + self.nic.lead_s:
             return Turn.PORTS_BUSY
         while turns:

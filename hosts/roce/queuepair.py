@@ -39,6 +39,7 @@ class RoceQueuePair(QueuePair):
         self.timer = timer
         self.address = nic.fabric.hosts[remote.host].address.packed
         self.stopped = False
+        self.cnp_interval_s = settings.constants(nic.fabric.port_rate_bps(nic.name), timer.rtt_s).cnp_interval
         self.responders = [Responder(self, index) for index in range(settings.qps)]
         self.requesters: list[Requester] = []  # made on the first write: many ends only receive
         self._next_ports = next_ports
@@ -93,8 +94,9 @@ class RoceQueuePair(QueuePair):
             self.on_completion(Completion("receive", self.receives.popleft(), sum(sizes), values[0]), now)
 
     def follow_carriers(self, now: float) -> None:
-        """As a bond does, move the QPs of a dark port to the others, and back when it is lit."""
+        """As a bond does, move the QPs of a port with no carrier or no route to the others, and back."""
         lit = [port for port in self._ports if self.nic.is_up(port.plane)]
+        lit = [port for port in lit if self.remote.host not in port.unreachable] or lit
         for index, requester in enumerate(self.requesters):
             stays = requester.home in lit or not lit
             requester.move_to(requester.home if stays else lit[(self.local.qpn + index) % len(lit)], now)

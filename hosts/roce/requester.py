@@ -44,7 +44,8 @@ class Requester:
         self.nic = nic = qp.nic
         self.limits = qp.limits
         self.home = self.port = port
-        self.dcqcn = Dcqcn(nic.fabric.host_link(nic.name, port.plane).rate_bps, qp.timer.rtt_s)
+        line_bps, rtt_s = nic.fabric.host_link(nic.name, port.plane).rate_bps, qp.timer.rtt_s
+        self.dcqcn = Dcqcn(line_bps, rtt_s, qp.settings.constants(line_bps, rtt_s))
         self.messages: deque[Message] = deque()  # not yet acknowledged
         self.unsent = 0  # how many of them have packets that have never left
         self.packets = self.losses = 0
@@ -225,10 +226,14 @@ class Requester:
         if not self._timing:
             return
         timer = self.qp.timer
+        port = self.port
+        is_stuck = now < port.paused_until and now - port.paused_since > self.limits.patience_s
+        if not is_stuck:  # a pause says that the fabric is full, and has lost nothing
+            self._timer_from = max(self._timer_from, min(port.paused_until, now))
         if now >= self._due_at():
             self._timer_from = now
             # Waiting for its turn or its rate is no loss. Waiting for a dead port is.
-            if self._asked >= self._unacked or not self.nic.is_up(self.port.plane):
+            if self._asked >= self._unacked or is_stuck or not self.nic.is_up(port.plane):
                 self._time_out(now)
         # An ACK can bring the deadline forward, so look again within the least timeout.
         self.nic.call_at(min(self._due_at(), now + timer.least_s), self._check_timer)
@@ -257,9 +262,11 @@ class Requester:
         self.nic.record(TimedOut(now, self.nic.name, qp.flow))
         if self._retries == self._retry_limit():
             silence = format_time(now - self._progress_at)
+            is_paused = now < self.port.paused_until
+            cause = "PFC keeps that port paused" if is_paused else "a RoCE QP cannot choose another path"
             qp.fail(
                 f"retry limit exceeded: {qp.remote.host} acknowledged nothing on plane {self.port.plane} "
-                f"for {silence}, and a RoCE QP cannot choose another path",
+                f"for {silence}, and {cause}",
                 now,
             )
             return

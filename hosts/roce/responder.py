@@ -5,7 +5,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from mrclab.hosts import wire
-from mrclab.hosts.roce import dcqcn, packets
+from mrclab.hosts.roce import packets
 from mrclab.hosts.verbs import MAX_MESSAGE_BYTES
 from mrclab.hosts.wire import Packet
 
@@ -36,7 +36,7 @@ class Responder:
                 self._acknowledge(self._refusal, packet, plane, now)
             return
         if packet.congested and now >= self._next_cnp_at:
-            self._next_cnp_at = now + dcqcn.CNP_INTERVAL_RTTS * qp.timer.rtt_s
+            self._next_cnp_at = now + qp.cnp_interval_s
             self._answer(packets.CNP, packets.BECN, 0, packets.CNP_PADDING, packet, plane, now)
 
         if packet.psn == self.expected:

@@ -4,15 +4,16 @@ from itertools import cycle
 from typing import Any
 
 from mrclab.fabric.graph import Fabric
+from mrclab.fabric.pfc import Pfc, pause_s
 from mrclab.fabric.topology import Topology
 from mrclab.hosts import wire
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.rivals import in_force, passed_over
+from mrclab.hosts.rivals import in_force, own_settings, passed_over
 from mrclab.hosts.roce import packets
 from mrclab.hosts.roce.captured import RoceReader
 from mrclab.hosts.roce.port import Port
 from mrclab.hosts.roce.queuepair import RoceQueuePair
-from mrclab.hosts.roce.settings import Limits, Settings, deep_buffers, read_settings
+from mrclab.hosts.roce.settings import Limits, Settings, deep_buffers, read_settings, switch_settings
 from mrclab.hosts.roce.timer import AckTimer
 from mrclab.hosts.transport import Endpoint, QueuePair, Transport
 from mrclab.spec.transport import TransportSpec
@@ -46,10 +47,17 @@ class Roce(Transport):
     @classmethod
     def ignored(cls, spec: TransportSpec, fabric: Fabric) -> list[str]:
         sentences = passed_over(Settings, spec, fabric, about_marks="dcqcn")
-        if not read_settings(spec, fabric).dcqcn:
+        settings = read_settings(spec, fabric)
+        if settings.pfc:
+            sentences += [
+                f"roce ignores topology.{key}: with PFC the ports share one buffer. Set params.pfc.buffer."
+                for key in ("queue_limit", "buffer")
+                if getattr(fabric.topology, key) is not None
+            ]
+        if not settings.dcqcn:
             sentences += [
                 f"roce ignores topology.{key}: with dcqcn off, marks slow nothing down."
-                for key in ("ecn_min", "ecn_max")
+                for key in ("ecn_min", "ecn_max", "ecn_chance")
                 if getattr(fabric.topology, key) is not None
             ]
         return sentences
@@ -57,6 +65,15 @@ class Roce(Transport):
     @classmethod
     def tune(cls, topology: Topology) -> Topology:
         return deep_buffers(topology)
+
+    @classmethod
+    def tune_for(cls, spec: TransportSpec, topology: Topology) -> Topology:
+        return cls.tune(switch_settings(topology, own_settings(Settings, spec)))
+
+    @classmethod
+    def pfc(cls, spec: TransportSpec, fabric: Fabric) -> Pfc | None:
+        pfc = read_settings(spec, fabric).pfc
+        return pfc if isinstance(pfc, Pfc) else Pfc() if pfc else None
 
     def first_psn(self) -> int:
         drawn = super().first_psn()
@@ -78,6 +95,9 @@ class Roce(Transport):
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         packet = wire.parse(frame, self.nic.address, self.settings.udp_port, self.nic.fabric.topology.dscp)
         if packet is None:
+            rate_bps = self.nic.fabric.host_link(self.nic.name, plane).rate_bps
+            if self.settings.pfc and (seconds := pause_s(frame, rate_bps)) is not None:
+                self.ports[plane - 1].pause(seconds, now)
             return
         if packet.trimmed:
             raise wire.Malformed("bad_icrc")  # the codec lets these by unchecked, for MRC
@@ -95,5 +115,10 @@ class Roce(Transport):
             qp.requesters[index].on_cnp(now)
 
     def port_changed(self, plane: int, up: bool, now: float) -> None:
+        for qp in self.connections.values():
+            qp.follow_carriers(now)
+
+    def routes_changed(self, plane: int, unreachable: frozenset[str], now: float) -> None:
+        self.ports[plane - 1].unreachable = unreachable
         for qp in self.connections.values():
             qp.follow_carriers(now)

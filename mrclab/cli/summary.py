@@ -7,6 +7,7 @@ from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.words import count, describe_links, describe_local, over
 from mrclab.results.efficiency import describe_efficiency
+from mrclab.results.pauses import describe_pfc
 from mrclab.results.result import (
     FaultResult,
     FlowResult,
@@ -225,6 +226,10 @@ def print_result(result: Result) -> None:
         say(f"...and {count(len(result.faults) - MAX_FLOW_ROWS, 'more fault')}, in result.json.")
     for check in result.health[:MAX_FLOW_ROWS]:
         print_health(check, f"health at {format_time(check.start_s)}: ")
+    if result.pfc:
+        say(describe_pfc(result.pfc))
+        for deadlock in result.pfc.deadlocks[:MAX_FLOW_ROWS]:
+            say(bad(f"{deadlock}."))
     if result.table_writes_after_boot is not None:
         counters = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in result.switch_counters.items())
         say(f"Switches: {counters}; {count(result.table_writes_after_boot, 'table write')} after boot.")

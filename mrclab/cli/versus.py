@@ -2,6 +2,7 @@
 
 import gc
 import re
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,13 +12,14 @@ from mrclab.cli.steps import print_steps
 from mrclab.cli.summary import describe_lab, print_validity
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.plugins import short_name
+from mrclab.inputs.transport import flattened
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.results.result import Result
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import make_folder
 from mrclab.runs.room import require_room
-from mrclab.runs.runner import INTERRUPTED
-from mrclab.runs.versus import plan_sides
+from mrclab.runs.runner import INTERRUPTED, Plan
+from mrclab.runs.versus import Side, plan_sides, tuned
 from mrclab.spec.experiment import experiment_document, unused_name
 from mrclab.spec.transport import CONVERGENCE_RTTS
 
@@ -45,9 +47,11 @@ def _settings(lab: Lab) -> str:
     transport = transport_class(spec)
     params = [
         f"{key}={str(value).lower() if isinstance(value, bool) else short_name(str(value))}"
-        for key, value in transport.describe(spec, fabric).items()
+        for key, value in flattened(transport.describe(spec, fabric))
     ]
     queues = f"queues of {format_size(fabric.queue_limit)}"
+    if pfc := lab.setup.pfc:
+        queues = f"a shared buffer of {format_size(pfc.buffer_bytes(fabric, fabric.leaf_of('h1', 1)))} a leaf"
     if fabric.topology.ecn:
         queues += f", marked from {format_size(fabric.ecn_min)} to {format_size(fabric.ecn_max)}"
     routing = "no rerouting"
@@ -57,6 +61,15 @@ def _settings(lab: Lab) -> str:
         routing = f"routing converges in {format_time(CONVERGENCE_RTTS * fabric.base_rtt_s)}"
     kept = "".join(f"; some entries keep {label}" for label in lab.transports.labels[1:])
     return f"{' '.join(params) or 'default parameters'}; {queues}; {routing}{kept}"
+
+
+def _try(engine: str | None, plan: Plan) -> Result:
+    gc.collect()
+    with progress_bar("tuning") as advance:
+        result = plan.run(plan.lab(engine, None, None, None, False), advance)
+    if result.error == INTERRUPTED:
+        raise KeyboardInterrupt
+    return result
 
 
 def run_versus(
@@ -69,18 +82,19 @@ def run_versus(
     overrides: list[str],
     force: bool = False,
 ) -> int:
-    sides = plan_sides(experiment_document(experiment, overrides), rivals, single_plane)
+    sides = plan_sides(experiment_document(experiment, overrides), rivals, single_plane, engine)
     folder = out or new_folder(f"{sides[0].healthy.name}-versus")
     names: list[str] = []
     for side in sides:
         names.append(unused_name(re.sub(r"\W+", "-", side.name).strip("-")[-60:], names))
-    labs = [
-        [
+
+    def labs_of(side: Side, name: str) -> list[tuple[Plan, Lab]]:
+        return [
             (plan, plan.lab(engine, switch, None, folder / f"{name}-{kind}", False))
             for kind, plan in side.runs()
         ]
-        for side, name in zip(sides, names, strict=True)
-    ]
+
+    labs = list(map(labs_of, sides, names))
     if not force:
         for plan, lab in chain.from_iterable(labs):
             require_room(plan.cost(lab).memory_bytes, lab.engine_name)
@@ -89,9 +103,16 @@ def run_versus(
     rows: list[list[Cell]] = []
     compared: list[tuple[str, Result]] = []  # each side's run with faults, if it has one
     everything: list[tuple[str, Result]] = []
-    for side, runs in zip(sides, labs, strict=True):
+    for side, name, runs in zip(sides, names, labs, strict=True):
         say(f"{side.label}: {describe_lab(runs[0][1])}")
-        say(f"  {_settings(runs[0][1])}")
+        tried = 0
+        if side.may_be_tuned:
+            try:
+                best, tried = tuned(side, partial(_try, engine))
+            except KeyboardInterrupt:
+                return 130
+            runs[:] = labs_of(best, name)
+        say(f"  {_settings(runs[0][1])}" + (f"; the best of {tried} settings of DCQCN" if tried > 1 else ""))
         results = []
         while runs:
             plan, lab = runs.pop(0)

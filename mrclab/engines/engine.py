@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from mrclab.controller.entries import Controller, takes_dscps
+from mrclab.controller.entries import Controller, follows_pauses, takes_dscps
 from mrclab.engines.parts import Control, Hits, Links, Load, Programs, Sighting, Taps
 from mrclab.engines.traits import Traits
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric
+from mrclab.fabric.pfc import Pfc
 from mrclab.fabric.program import Program, Writable
 from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
@@ -40,6 +41,10 @@ class Setup:
     def transports(self) -> list[TransportSpec]:
         return [self.transport, *self.other_transports]
 
+    @property
+    def pfc(self) -> Pfc | None:
+        return transport_class(self.transport).pfc(self.transport, self.fabric)
+
     def agent(self, host: str, real_time: bool) -> Agent:
         return Agent(self.fabric, host, self.transport, self.seed, real_time, self.other_transports)
 
@@ -51,6 +56,7 @@ class Setup:
             mark_last_hop,
             extra=self.extra_entries,
             writes_dscps=takes_dscps(self.program),
+            lossless=self.pfc is not None and follows_pauses(self.program),
         )
 
 

@@ -59,6 +59,10 @@ class Links(ABC):
     def loads(self) -> list[Load]:
         """For each of `fabric.links`, its own direction and then the reverse."""
 
+    def pauses(self) -> list[dict[str, object]] | None:
+        """What PFC has done so far, as the `pauses` event has it. None if there is no PFC."""
+        return None
+
     @abstractmethod
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         """Take the light from a host's port, or give it back. The host notices; the switch does not."""

@@ -12,6 +12,7 @@ class Traits(NamedTuple):
     one_process: bool  # or else each node has its own, and a switch can be BMv2
     needs_linux: bool
     prompt: str
+    has_pfc: bool = False
 
 
 TRAITS = {
@@ -30,5 +31,6 @@ TRAITS = {
         one_process=True,
         needs_linux=False,
         prompt="mrclab> ",
+        has_pfc=True,
     ),
 }

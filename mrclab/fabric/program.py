@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 COMPILERS = ("auto", "builtin", "p4c")
 CPU_PORT = 510  # the last that v1model can name, since 511 means drop
-# The counters of mrc.p4, each indexed by port. Nothing is assumed of any other's index.
+# The counters of mrc.p4 and of the buffer, each indexed by port. Nothing is assumed of any other's index.
 PORT_COUNTERS = (
     *("forwarded", "marked", "trimmed", "dropped_queue_full", "dropped_buffer_full", "dropped_not_ipv6"),
     *("dropped_hop_limit", "dropped_not_my_sid", "dropped_no_usid_route", "dropped_no_ipv6_route"),
+    *("pause_frames", "dropped_headroom_full", "dropped_lossy_priority"),
 )
 
 _CLONING = ("clone_ingress_pkt_to_egress", "clone_egress_pkt_to_egress")

@@ -13,7 +13,7 @@ from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.fabric.htsim import read_topo
 from mrclab.inputs.document import Document, PlacedError, read_document
 from mrclab.inputs.schema import Spec, TwoWayLink, Whole, Word, Words, find_file, one_of
-from mrclab.inputs.units import Rate, Size, Time
+from mrclab.inputs.units import Fraction, Rate, Size, Time
 
 MAX_PORTS = 510  # v1model numbers ports in 9 bits, and 511 means drop
 MAX_LINKS = 100_000
@@ -124,6 +124,7 @@ class Topology(Spec):
     ecn: bool = True
     ecn_min: Size | None = None
     ecn_max: Size | None = None
+    ecn_chance: Fraction | None = None  # of a mark, at ecn_max. Above that it is certain
     dscp: Dscps = DEFAULT_DSCPS
 
     @property

@@ -1,5 +1,6 @@
 """A choice of transport, and its settings."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +10,15 @@ from mrclab.inputs.document import plain_value
 from mrclab.inputs.plugins import ClassName, anchored, is_plugin, short_name
 from mrclab.inputs.schema import Spec
 from mrclab.inputs.units import Time
+
+
+def flattened(params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """With dotted keys, as `--set` takes them."""
+    for key, value in params.items():
+        if isinstance(value, Mapping) and value:
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 class TransportSpec(Spec):
@@ -47,5 +57,5 @@ class TransportSpec(Spec):
     @property
     def label(self) -> str:
         """Like `roce qps=16`."""
-        params = (f"{key}={value}" for key, value in self.params.items())
+        params = (f"{key}={value}" for key, value in flattened(self.params))
         return " ".join([*map(short_name, self.classes().values()), *params])

@@ -46,6 +46,8 @@ class Digest:
         self.faults: dict[str, events.FaultPlanned] = {}
         self.fault_edges: list[events.FaultEdge] = []
         self.fault_effects: dict[str, events.FaultEffect] = {}
+        self.pauses: events.PausesCounted | None = None
+        self.deadlocks: list[events.Deadlocked] = []
         self.latencies_s: list[float] = []
         self.health: list[events.HealthChecked] = []
         self.switch_counters: dict[tuple[str, int], events.SwitchCounted] = {}  # for each boot
@@ -94,6 +96,10 @@ class Digest:
                 self.fault_edges.append(event)
             case events.FaultEffect():
                 self.fault_effects[event.fault] = event
+            case events.PausesCounted():
+                self.pauses = event
+            case events.Deadlocked():
+                self.deadlocks.append(event)
             case events.LatencySampled():
                 self.latencies_s = event.seconds
             case events.HealthChecked():

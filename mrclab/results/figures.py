@@ -21,6 +21,7 @@ from mrclab.results.events import (
     SwitchBooted,
 )
 from mrclab.results.exposure import Exposure
+from mrclab.results.pauses import pfc_result, pfc_warnings
 from mrclab.results.progress import Progress
 from mrclab.results.result import FaultResult, FlowResult, Latency, Metric, Result, TrafficResult
 from mrclab.results.slowdown import add_slowdowns
@@ -245,10 +246,11 @@ def summarize(events: Iterable[Event]) -> Result:
             "foreign": [connection.data for connection in log.foreign.values()],
             "faults": faults,
             "latency": _latency(log.latencies_s),
+            "pfc": pfc_result(log.pauses, log.deadlocks),
             "health": [check.data for check in log.health],
             "switch_counters": switch_counters,
             "host_counters": host_counters,
-            "warnings": list(dict.fromkeys([*log.warnings, *warnings])),
+            "warnings": list(dict.fromkeys([*log.warnings, *pfc_warnings(switch_counters), *warnings])),
         }
     )
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mrclab.errors import InputError
-from mrclab.inputs.units import format_size
+from mrclab.inputs.units import format_size, format_time
 
 FORMAT = 1
 
@@ -192,6 +192,28 @@ class FaultResult(Record):
     no_share_reason: str | None = None  # why `goodput_kept` or `goodput_regained` is null
 
 
+class PausedLink(Record):
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")  # the switch that asked for the pauses
+    pauses: int
+    paused_s: float
+
+
+class Deadlock(Record):
+    switches: list[str]  # each is paused by the next, and the last by the first
+    start_s: float
+
+    def __str__(self) -> str:
+        circle = " -> ".join([*self.switches, self.switches[0]])
+        return f"PFC deadlock from {format_time(self.start_s)}: each link of {circle} waits for the next"
+
+
+class PfcResult(Record):
+    pauses: int
+    paused_links: list[PausedLink]  # the longest paused first
+    deadlocks: list[Deadlock]
+
+
 class Finding(Record):
     kind: str  # link, switch or plane
     nodes: list[str]  # for a plane, its number
@@ -273,6 +295,7 @@ class Result(Record):
     foreign: list[ForeignResult] = Field(default_factory=list)
     faults: list[FaultResult]
     latency: Latency | None = None
+    pfc: PfcResult | None = None  # null without PFC
     health: list[HealthResult] = Field(default_factory=list)
     switch_counters: dict[str, int]  # packets, over all switches
     host_counters: dict[str, int]  # frames thrown away, over all hosts
@@ -294,7 +317,10 @@ class Result(Record):
         programs = (program.error for program in self.programs if program.error)
         flows = (f"{flow.name}: {flow.error or 'wrong data'}" for flow in self.flows if not flow.is_sound)
         foreign = (f"{each.name}: {each.error}" for each in self.foreign if each.error)
-        return self.error or next(programs, None) or next(flows, None) or next(foreign, None)
+        failure = self.error or next(programs, None) or next(flows, None) or next(foreign, None)
+        if failure and self.pfc and self.pfc.deadlocks:
+            return f"{self.pfc.deadlocks[0]}. Then {failure}"
+        return failure
 
     @property
     def passed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mrclab.controller.entries import follows_pauses
 from mrclab.fabric.graph import Fabric
 from mrclab.fabric.program import Program
 from mrclab.fabric.topology import Topology
@@ -14,7 +15,7 @@ def ignored_settings(spec: TransportSpec, fabric: Fabric) -> list[str]:
     """A sentence for each. `fabric` is as the user gave it, before the transport tuned its queues."""
     topology = fabric.topology
     sentences = list(transport_class(spec).ignored(spec, fabric))
-    for key in ("ecn_min", "ecn_max"):
+    for key in ("ecn_min", "ecn_max", "ecn_chance"):
         if not topology.ecn and getattr(topology, key) is not None:
             sentences.append(f"topology.{key} has no effect: ecn is off.")
     if topology.uplink_rate is not None and all(link.node in fabric.hosts for link in fabric.links):
@@ -40,9 +41,14 @@ def ignored_in_real_time(topology: Topology) -> list[str]:
     ]
 
 
-def ignored_in_p4(source: Path, program: Program, switch: str) -> list[str]:
+def ignored_in_p4(source: Path, program: Program, switch: str, has_pfc: bool = False) -> list[str]:
     sentences = [
         *usage.mistakes(program.code),
         *(usage.unseen_by_bmv2(program.code) if switch == "bmv2" else ()),
     ]
+    if has_pfc and not follows_pauses(program):
+        sentences.append(
+            "it cannot tell that PFC has paused a port, so it will mark too little, and may drop. It needs the "
+            "action never_drop of today's include/queue.p4, and with OWN_EGRESS it needs OWN_MARKING too."
+        )
     return [f"{source.name}: {sentence}" for sentence in sentences]

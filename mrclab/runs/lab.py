@@ -28,6 +28,7 @@ from mrclab.results.events import (
     FaultEffect,
     HostCounted,
     LatencySampled,
+    PausesCounted,
     RunEnded,
     Warned,
 )
@@ -116,9 +117,13 @@ class Lab(Inside):
                 self.transports.add(_transport(other))
         self.fabric, self.warnings = self.transports.fabric, self.transports.warnings
         self._engine_class = choose_engine(engine)
-        self._engine_class.check(self.fabric)
         self.engine_name = self._engine_class.name
         self.traits = self._engine_class.traits
+        if self.transports.has_pfc and not self.traits.has_pfc:
+            raise InputError(
+                f"pfc: the {self.engine_name} engine cannot pause a link. Use --engine sim, or set pfc to false."
+            )
+        self._engine_class.check(self.fabric)
         if self.traits.real_time:
             self.warnings += ignored_in_real_time(self.fabric.topology)
         self.switch_name = choose_switch(switch, self.engine_name)
@@ -128,7 +133,7 @@ class Lab(Inside):
         self.p4 = user_path(p4).resolve() if p4 else None
         program = build_program(self.p4, compiler)
         if self.p4:
-            self.warnings += ignored_in_p4(self.p4, program, self.switch_name)
+            self.warnings += ignored_in_p4(self.p4, program, self.switch_name, self.transports.has_pfc)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
         first, *others = self.transports.specs
         self.setup = Setup(
@@ -454,6 +459,8 @@ class Lab(Inside):
             self._loads.sample()
             if latencies_s := engine.taps.latencies_s():
                 session.record(LatencySampled(self.now, latencies_s))
+            if (pauses := engine.links.pauses()) is not None:
+                session.record(PausesCounted(self.now, pauses))
             fidelity = engine.fidelity()
             for fault in self.faults.values():
                 session.record(FaultEffect(self.now, fault.name, **fault.measure()))

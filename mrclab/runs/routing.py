@@ -1,4 +1,6 @@
-"""A stand-in for BGP, for transports that rely on the switches: it rewrites ECMP groups after a delay."""
+"""A stand-in for BGP, for transports that rely on the switches: after a delay, it rewrites ECMP groups,
+and tells each host which others it can no longer reach in a plane.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,6 +8,7 @@ from collections.abc import Callable
 from mrclab.controller.entries import ecmp_entries
 from mrclab.controller.routing import LiveRoutes, changes
 from mrclab.fabric.graph import Wire
+from mrclab.hosts.agent import Agent
 from mrclab.results.events import Converged
 from mrclab.runs.session import Session
 from mrclab.spec.transport import CONVERGENCE_RTTS
@@ -18,14 +21,14 @@ class Routing:
         self._convergence_s = default_s if convergence_s is None else convergence_s
         self._is_on = is_on
         self._cuts: Counter[frozenset[str]] = Counter()
+        self._told: dict[tuple[str, int], frozenset[str]] = {}  # by host and plane
 
     def links_changed(self, wires: list[Wire], down: bool) -> None:
         """A link that is dead either way is withdrawn. Routing always acts on news that is one delay old."""
         switches = self._session.fabric.switches
-        between = [wire for wire in wires if wire.node in switches and wire.peer in switches]
-        for wire in between:
+        for wire in wires:
             self._cuts[frozenset((wire.node, wire.peer))] += 1 if down else -1
-        if planes := {switches[wire.node].plane for wire in between}:
+        if planes := {(switches.get(wire.node) or switches[wire.peer]).plane for wire in wires}:
             known = set(+self._cuts)
             self._session.call_at(
                 self._session.now() + self._convergence_s, lambda: self._converge(planes, known)
@@ -42,4 +45,9 @@ class Routing:
                     if entries:
                         engine.control.write(name, kind, entries)
                         writes += len(entries)
+        for plane in sorted(planes):
+            for host, unreachable in routes.unreachable(plane).items():
+                if host not in fabric.agentless and unreachable != self._told.get((host, plane), frozenset()):
+                    self._told[host, plane] = unreachable
+                    engine.call(host, Agent.set_unreachable, plane, unreachable)
         self._session.record(Converged(self._session.now(), len(down), writes))

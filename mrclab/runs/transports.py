@@ -20,6 +20,7 @@ class Transports:
     def __init__(self, first: TransportSpec, as_given: Fabric) -> None:
         self.fabric = _tuned(first, as_given)
         transport_class(first).check(first, self.fabric)
+        self.has_pfc = transport_class(first).pfc(first, self.fabric) is not None
         self.specs = [first]  # as the hosts get them
         self.labels = [first.label]
         self.warnings = ignored_settings(first, as_given)
@@ -35,6 +36,11 @@ class Transports:
         if spec.choice in self._choices:
             return
         transport_class(spec).check(spec, self.fabric)
+        if self.has_pfc or transport_class(spec).pfc(spec, self.fabric) is not None:
+            raise InputError(
+                f"{spec.label} cannot share a fabric with {self.labels[0]}: all data shares one priority, "
+                "so PFC would pause both. Set pfc to false, or run them apart."
+            )
         resolved = self._on_a_free_port(spec).model_copy(update={"convergence": self.specs[0].convergence})
         self._choices.append(spec.choice)
         self.specs.append(resolved)
@@ -104,13 +110,14 @@ def _tuned(spec: TransportSpec, fabric: Fabric) -> Fabric:
     topology = fabric.topology
     if topology.nic_latency is None and (latency_s := transport_class(spec).nic_latency_s(spec)):
         topology = topology.model_copy(update={"nic_latency": latency_s})
-    topology = transport_class(spec).tune(topology)
+    topology = transport_class(spec).tune_for(spec, topology)
     return fabric if topology == fabric.topology else Fabric(topology).without_agents(fabric.agentless)
 
 
 def _queues(fabric: Fabric) -> str:
     limit, low, high = map(format_size, (fabric.queue_limit, fabric.ecn_min, fabric.ecn_max))
-    return f"{limit}, marked from {low} to {high}" if fabric.topology.ecn else limit
+    chance = f" ({100 * share:g}%)" if (share := fabric.topology.ecn_chance) is not None else ""
+    return f"{limit}, marked from {low} to {high}{chance}" if fabric.topology.ecn else limit
 
 
 def check_denials(specs: Sequence[TransportSpec]) -> None:

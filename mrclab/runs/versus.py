@@ -1,16 +1,25 @@
 """One experiment four ways: with its faults and without, on its own transport and on a rival."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
+from typing import Any
 
+from mrclab.engines.choice import choose_engine
+from mrclab.engines.traits import Traits
 from mrclab.errors import InputError
 from mrclab.hosts.roce.transport import Roce
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document, parse_document
 from mrclab.inputs.units import exact_rate
+from mrclab.results.result import Result
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import apply_overrides, set_value
+
+# The first is RoCE's default. Another is chosen only if it is faster by WORTH_CHANGING.
+DCQCN_TRIED: tuple[Any, ...] = (True, {"gain": "1/256"}, "paper", False)
+WORTH_CHANGING = 0.01
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,11 @@ class Side:
     healthy: Plan
     faulty: Plan | None  # if the experiment has faults
     name: str = ""  # for its folders: the label, with only what the user gave
+    may_be_tuned: bool = False  # a rival RoCE, whose DCQCN the user has left open
+
+    def with_params(self, **params: Any) -> "Side":
+        healthy = _with_params(self.healthy, params)
+        return replace(self, healthy=healthy, faulty=self.faulty and _with_params(self.faulty, params))
 
     def runs(self) -> Iterator[tuple[str, Plan]]:
         yield "fault-free", self.healthy
@@ -28,7 +42,15 @@ class Side:
             yield "with-faults", self.faulty
 
 
-def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> list[Side]:
+def _with_params(plan: Plan, params: dict[str, Any]) -> Plan:
+    transport = plan.experiment.transport
+    transport = transport.model_copy(update={"params": transport.params | params})
+    return Plan(plan.name, plan.experiment.model_copy(update={"transport": transport}), plan.fabric)
+
+
+def plan_sides(
+    document: Document, rivals: list[str], single_plane: bool, engine: str | None = None
+) -> list[Side]:
     """Each rival is a transport as an experiment would give it: `roce`, or `{name: roce, params: {qps: 16}}`."""
     document = document.copy()
     document.data |= {"expect": None, "sweep": None}  # they are about one transport, with faults
@@ -55,8 +77,36 @@ def plan_sides(document: Document, rivals: list[str], single_plane: bool) -> lis
                 f"topology.{key}": exact_rate(rate * topology.planes) for key, rate in rates.items() if rate
             }
             apply_overrides(rival, {"topology.planes": 1, **merged}, document.folder)
-        sides.append(_side(rival, own.topology.planes, ", one plane" if single_plane else ""))
+        side = _side(rival, own.topology.planes, ", one plane" if single_plane else "")
+        sides.append(_as_deployed(side, choose_engine(engine or own.engine).traits))
     return sides
+
+
+def _as_deployed(side: Side, traits: Traits) -> Side:
+    """RoCE gets PFC where it can have it. It is tuned where a run repeats exactly, and starts no real program."""
+    experiment = side.healthy.experiment
+    if not issubclass(transport_class(experiment.transport), Roce):
+        return side
+    given = experiment.transport.params
+    is_alone = not any(entry.transport for entry in experiment.traffic)
+    if "pfc" not in given and traits.has_pfc and is_alone:
+        side = side.with_params(pfc=True)
+    return replace(side, may_be_tuned=not ("dcqcn" in given or traits.real_time or side.healthy.programs))
+
+
+def tuned(side: Side, run: Callable[[Plan], Result]) -> tuple[Side, int]:
+    """With the DCQCN that does best on its last run, and how many were tried. With no mark, none could matter."""
+    best, best_bps = side, -inf
+    for tried, dcqcn in enumerate(DCQCN_TRIED, 1):
+        other = side.with_params(dcqcn=dcqcn)
+        result = run(other.faulty or other.healthy)
+        bits = 8 * sum(flow.bytes for flow in result.flows)
+        goodput_bps = bits / result.seconds if result.passed and result.seconds else 0.0
+        if goodput_bps > best_bps * (1 + WORTH_CHANGING):
+            best, best_bps = other, goodput_bps
+        if tried == 1 and not any(flow.marks for flow in result.flows):
+            break
+    return best, tried
 
 
 def _side(document: Document, planes: int, suffix: str = "") -> Side:

@@ -63,7 +63,10 @@ class Port:
     A finished frame goes straight to the link's own queues, which is cheaper, unless it would then get ahead.
     """
 
-    __slots__ = ("_bytes", "_queues", "_switch", "_wake_at", "held", "held_bytes", "link", "watchers")
+    __slots__ = (
+        *("_bytes", "_queues", "_switch", "_wake_at"),
+        *("held", "held_bytes", "is_paused", "link", "watchers"),
+    )
 
     def __init__(self, switch: Ports, link: Link) -> None:
         self.link = link
@@ -75,13 +78,14 @@ class Port:
 
     def flush(self) -> None:
         self.held = self.held_bytes = 0  # packets, and their size
+        self.is_paused = False  # then priority 0 waits. That needs `holds_all`
         # By priority, up to the highest so far. Each packet has its size, and its queue's depth when it joined.
         self._queues: list[deque[tuple[bytes | Unfinished, int, int, Iterable[Memo]]]] = []
         self._bytes: list[int] = []
 
     def offer(self, packet: bytes | Unfinished, priority: int, now: float) -> None:
         link = self.link
-        if not self.held and link.drained_at <= now:
+        if not self.held and link.drained_at <= now and not self.is_paused:
             self._leave(packet, priority, now, 0, 0)
             return
         if not isinstance(packet, bytes):
@@ -105,9 +109,17 @@ class Port:
         self._bytes[priority] += size
         self.held_bytes += size
         self.held += 1
-        if self.held == 1:
+        if self.is_paused:
+            if priority:
+                self.wake_when_free(now)
+        elif self.held == 1:
             self._wake_at = link.drained_at
             self._switch.call_at(self._wake_at, self._wake)
+
+    def set_paused(self, is_paused: bool, now: float) -> None:
+        self.is_paused = is_paused
+        if self.held and not is_paused:
+            self.wake_when_free(now)
 
     def wake_when_free(self, now: float) -> None:
         """Call it after a change to the link's rate, too."""
@@ -122,6 +134,8 @@ class Port:
             priority = len(self._queues) - 1
             while not (queue := self._queues[priority]):
                 priority -= 1
+            if self.is_paused and not priority:
+                return
             packet, size, depth, memos = queue.popleft()
             self._bytes[priority] -= size
             self.held_bytes -= size

@@ -45,6 +45,7 @@ struct headers_t {
 // What egress needs to know, to mark a packet. Backlogs are times.
 struct marking_t {
     bool   applies;
+    bool   is_lossless;
     time_t from;
     time_t all_from;
     time_t own;  // the packet's own part of its port's backlog

@@ -22,6 +22,10 @@ const time_t NEVER = 0xFFFF_FFFF_FFFF_FFFF;  // the threshold of a port that doe
 
 register<time_t>(PORTS) drained_at;
 
+// A port that PFC can pause does not drain with the clock. So a lossless packet adds itself to this
+// account as it comes, and takes itself off as it leaves.
+register<time_t>(PORTS) lossless_backlog;
+
 control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backlog, out marking_t marking) {
     register<time_t>(PORTS) last_byte_time;
 
@@ -54,6 +58,7 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
 
     bool urgent = false;
     bool trimmable = false;
+    bool lossless = false;
 
     // Control packets, and packets that an earlier switch has trimmed.
     action go_first() {
@@ -65,10 +70,24 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
         trimmable = true;
     }
 
+#ifndef MARK_ON_ENTRY
+    // RoCE's data, where PFC keeps the buffer from overflowing.
+    action never_drop() {
+        lossless = true;
+    }
+#endif
+
     // MRC names its traffic classes and leaves their numbers open, so the controller supplies them.
     table class_of_dscp {
         key = { ipv6.dscp: exact @name("dscp"); }
-        actions = { go_first; allow_trimming; NoAction; }
+        actions = {
+            go_first;
+            allow_trimming;
+#ifndef MARK_ON_ENTRY
+            never_drop;
+#endif
+            NoAction;
+        }
         const default_action = NoAction();
         size = 64;
     }
@@ -94,6 +113,9 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
         if (urgent) {
             // News of trouble must not wait behind the trouble.
             std.priority = PRIORITY_HIGH;
+        } else if (lossless) {
+            lossless_backlog.read(backlog, port);
+            lossless_backlog.write(port, backlog + (time_t) length * byte_time);
         } else if (backlog > limit && length > SMALL_BYTES) {
             // <lab 5: trim>
             if (trimmable && trim_dscp != 0) {
@@ -119,7 +141,8 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
             drained_at.write(port, start + own);
         }
         // A packet that finds no more than its own length ahead has met no queue, so egress can pass it by.
-        marking = { backlog > own && ecn_min != NEVER && ipv6.ecn != ECN_NOT_CAPABLE, ecn_min, ecn_max, own };
+        bool may_mark = backlog > own && ecn_min != NEVER && ipv6.ecn != ECN_NOT_CAPABLE;
+        marking = { may_mark || lossless, lossless, ecn_min, ecn_max, own };
     }
 }
 
@@ -128,17 +151,45 @@ control Queue(inout ipv6_t ipv6, inout standard_metadata_t std, out time_t backl
 control Mark(inout ipv6_t ipv6, in marking_t marking, in bit<3> priority, in port_t port, in bit<48> ticks) {
     counter(PORTS, CounterType.packets_and_bytes) marked;
 
+    bit<16> top_chance;
+
+    // MRC leaves this table empty. DCQCN's paper marks only 1% at the upper threshold, and all above it.
+    action set_chance(bit<16> in_65536) {
+        top_chance = in_65536;
+    }
+
+    table mark_chance {
+        key = { port: exact @name("port"); }
+        actions = { set_chance; NoAction; }
+        const default_action = NoAction();
+        size = PORTS;
+    }
+
     apply {
         if (priority == 0 && marking.applies) {
-            time_t drained;
-            drained_at.read(drained, (bit<32>) port);
-            // From then until the port has drained, it sends what is now behind this packet.
-            time_t gone_at = ((time_t) ticks << TIME_FRACTION_BITS) + marking.own;
-            if (drained > gone_at + marking.from) {
+            time_t behind = 0;
+            if (marking.is_lossless) {
+                lossless_backlog.read(behind, (bit<32>) port);
+                behind = behind |-| marking.own;
+                lossless_backlog.write((bit<32>) port, behind);
+            } else {
+                // From when this packet has gone until the port has drained, it sends what is behind it.
+                drained_at.read(behind, (bit<32>) port);
+                behind = behind |-| (((time_t) ticks << TIME_FRACTION_BITS) + marking.own);
+            }
+            if (behind > marking.from && ipv6.ecn != ECN_NOT_CAPABLE) {
                 // The chance of a mark rises from none at one threshold to certainty at the other.
                 time_t threshold;
                 random(threshold, marking.from, marking.all_from);
-                if (drained > gone_at + threshold) {
+                top_chance = 0;
+                if (mark_chance.apply().hit) {
+                    bit<16> draw;
+                    random(draw, 0, 0xFFFF);
+                    if (draw >= top_chance) {
+                        threshold = marking.all_from;
+                    }
+                }
+                if (behind > threshold) {
                     marked.count((bit<32>) port);
                     ipv6.ecn = ECN_CONGESTED;
                 }

@@ -17,7 +17,7 @@ SMALL_RUN = ["write", "--engine=sim", "--set", "traffic.0.size=4KiB", "--set", "
         ({"cc": "fixed"}, {}, "transport.cc"),
         ({"params": {"evs": 4}}, {}, "transport.params.evs"),
         ({"params": {"reps_buffer": 4}}, {}, "transport.params.reps_buffer"),
-        ({"convergence": "1s"}, ONE_LEAF, "transport.convergence"),
+        ({"convergence": "1s"}, ONE_LEAF | {"planes": 1}, "transport.convergence"),
         ({}, {"trimming": False}, "topology.trimming"),
         ({}, {"max_paths": 1}, "topology.max_paths"),
         ({}, {"ecn": False, "ecn_min": 100}, "topology.ecn_min"),

@@ -2,7 +2,7 @@ import pytest
 from commandline import mrclab as command
 
 from mrclab import Lab, Result
-from mrclab.runs.versus import plan_sides
+from mrclab.runs.versus import plan_sides, tuned
 from mrclab.spec.experiment import experiment_document
 
 SMALL = {"planes": 1, "spines": 2, "link_rate": "100G"}
@@ -48,7 +48,7 @@ def test_versus_prints_each_sides_settings(tmp_path):
     (tmp_path / "e.yaml").write_text(EXPERIMENT)
     done = command("versus", "e.yaml", "--set", "faults=[]", "--out", "out", cwd=tmp_path)
     assert done.status == 0 and done.text.count("; routing converges in 1 ms") == 2
-    assert "qps=2 dcqcn=true; queues of 7" in done.text
+    assert "qps=2 dcqcn=true pfc=true; a shared buffer of 1.35 MiB a leaf" in done.text
     assert all(all(flow.bytes_per_plane) for flow in Result.load(tmp_path / "out/roce-fault-free").flows)
 
 
@@ -87,3 +87,35 @@ def test_mrc_over_ecmp_sprays_and_survives_with_no_table_write():
         result = flow.wait()
         assert result.verified and result.evictions and result.goodput_bps > 50e9
         assert lab.finish().table_writes_after_boot == 0
+
+
+@pytest.mark.parametrize(
+    ("rival", "engine", "pfc", "may_be_tuned"),
+    [
+        ("roce", "sim", True, True),
+        ("roce", "mininet", None, False),
+        ("{name: roce, params: {pfc: false, dcqcn: paper}}", "sim", False, False),
+        ("metaroce", "sim", None, False),
+    ],
+)
+def test_a_rival_roce_gets_pfc_and_tuning_where_they_are_open(rival, engine, pfc, may_be_tuned):
+    own, side = plan_sides(
+        experiment_document("jobs/training", {"transport": "roce"}), [rival], False, engine
+    )
+    assert (side.healthy.experiment.transport.params.get("pfc"), side.may_be_tuned) == (pfc, may_be_tuned)
+    assert "pfc" not in own.healthy.experiment.transport.params and not own.may_be_tuned
+
+
+def test_tuning_keeps_the_fastest_dcqcn():
+    incast = {"pattern": "incast", "to": "h1", "size": "3MiB"}
+    document = experiment_document({"engine": "sim", "topology": SMALL, "traffic": [incast]}, {})
+    seconds = {}
+
+    def run(plan):
+        result = plan.run(plan.lab(None, None, None, None, False))
+        seconds[str(plan.experiment.transport.params["dcqcn"])] = result.seconds
+        return result
+
+    best, tried = tuned(plan_sides(document, ["roce"], False)[1], run)
+    assert tried == len(seconds) == 4 and max(seconds.values()) > 1.1 * min(seconds.values())
+    assert seconds[str(best.healthy.experiment.transport.params["dcqcn"])] <= 1.01 * min(seconds.values())

@@ -26,12 +26,17 @@ class SimControl(Control):
         self._engine.messages.listen(name, switch)
         for update in updates(switch, self._engine.controller.at_boot(name)):
             self._write(name, "INSERT", update)
-        self._engine.attach(name, forwarder(switch, self._engine.ports[name]))
+        if lossless := self._engine.lossless:
+            self._engine.attach(name, lossless.buffers[name].forwarder(switch))
+        else:
+            self._engine.attach(name, forwarder(switch, self._engine.ports[name]))
 
     def stop_switch(self, switch: str) -> None:
         del self._switches[switch]
         self._engine.attach(switch, discard)
         self._engine.ports[switch].flush()
+        if lossless := self._engine.lossless:
+            lossless.buffers[switch].flush(self._engine.now())
         for line in self._lines[switch].values():
             line.flush(self._engine.now())
 
@@ -81,6 +86,8 @@ class SimControl(Control):
         counters["dropped_buffer_full"] = {
             port: Count(line.overflows, line.overflow_bytes) for port, line in lines.items() if line.overflows
         }
+        if lossless := self._engine.lossless:
+            counters |= lossless.buffers[switch].counters()
         return {name: ports for name, ports in counters.items() if ports}
 
     def table_writes_after_boot(self) -> int:

@@ -15,6 +15,8 @@ from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.links import SimLinks
 from mrclab.engines.sim.messages import CpuLink, SimMessages
 from mrclab.engines.sim.nodes import TICKS_PER_S, SimHost
+from mrclab.engines.sim.pfc.buffer import SharedBuffer
+from mrclab.engines.sim.pfc.fabric import LosslessFabric
 from mrclab.engines.sim.programs import SimPrograms
 from mrclab.engines.sim.taps import SimTaps
 from mrclab.engines.traits import TRAITS
@@ -46,6 +48,7 @@ class SimEngine(Engine):
         self.switches: dict[str, Switch] = {}
         self.hosts: dict[str, SimHost] = {}
         self._agenda = Agenda()
+        self.lossless: LosslessFabric | None = None  # with PFC
         self._done: Callable[[], bool] | None = None
         self._gc_thresholds = gc.get_threshold()
         self.links, self.taps, self.control = (
@@ -71,7 +74,9 @@ class SimEngine(Engine):
         gc.set_threshold(500_000)
         with _blaming_plugins():
             self.pipeline = load_pipeline(setup.program.json_path.read_bytes(), str(setup.program.json_path))
-            switch_buffer = float(fabric.buffer)
+            if pfc := setup.pfc:
+                self.lossless = LosslessFabric(self._agenda, fabric.base_rtt_s, self.publish)
+            switch_buffer = inf if pfc else float(fabric.buffer)
             for node, wires in fabric.wires.items():
                 buffer = inf if node in fabric.hosts else switch_buffer  # a host paces itself
                 self.lines[node] = {w.port: Line(w, buffer, self._agenda) for w in wires.values()}
@@ -79,6 +84,11 @@ class SimEngine(Engine):
                 links: dict[int, Link] = {CPU_PORT: CpuLink(self.messages, name), **self.lines[name]}
                 self.ports[name] = Ports(links, self._agenda.add, TICKS_PER_S)
                 self.ports[name].holds_all = self.pipeline.needs_all_queued
+                if pfc and self.lossless:
+                    self.lossless.add(
+                        name,
+                        SharedBuffer(fabric, name, pfc, self.ports[name], self.lines[name], self._agenda),
+                    )
                 self.control.boot(name)
             for name in fabric.hosts:
                 agent = setup.agent(name, real_time=False)

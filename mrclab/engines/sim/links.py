@@ -54,6 +54,9 @@ class SimLinks(Links):
                 loads.append(Load(line.accepted_bytes - queued, queued + held))
         return loads
 
+    def pauses(self) -> list[dict[str, object]] | None:
+        return self._engine.lossless.pauses() if self._engine.lossless else None
+
     def set_carrier(self, host: str, plane: int, up: bool) -> None:
         self._engine.call(host, Agent.set_carrier, plane, up, self._engine.now())
 

@@ -279,6 +279,19 @@ class LatencySampled(Event):
 
 
 @dataclass
+class PausesCounted(Event):
+    kind = "pauses"
+    links: list[dict[str, Any]]  # each direction that PFC has paused, since boot
+
+
+@dataclass
+class Deadlocked(Event):
+    kind = "deadlock"
+    switches: list[str]  # each is paused by the next, and the last by the first
+    stuck_for_s: float
+
+
+@dataclass
 class Converged(Event):
     kind = "converged"
     links_down: int
