@@ -5,12 +5,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from statistics import median
 
 from mrclab.fabric.sizing import Sizing, size_fabric
 from mrclab.sweeps.axes import Label
-from mrclab.sweeps.results import SweepResult, VariantResult
+from mrclab.sweeps.results import PointResult, SweepResult, VariantResult
 
 Evidence = Mapping[str, SweepResult]  # by the experiment's name under claims/
+# A variant's short labels, in the order of the experiment's `sweep:`. A number is a place in that key's list,
+# for a value that differs between the scales.
+Labels = tuple[str | int, ...]
 
 
 class NotMeasuredError(Exception):
@@ -18,10 +22,32 @@ class NotMeasuredError(Exception):
 
 
 def short_label(label: Label) -> str:
-    """A swept mapping, or a list of them, goes by the name that it starts with."""
-    if named := re.match(r"\[?\{name: ([^,}]+)", text := str(label)):
-        return named[1]
+    """A swept mapping, or a list of them, goes by its first value."""
+    if first := re.match(r"\[?\{\w+: ([^,}]+)", text := str(label)):
+        return first[1]
     return "none" if text == "[]" else text.lower() if isinstance(label, bool) else text
+
+
+def labels_of(variant: VariantResult) -> tuple[str, ...]:
+    return tuple(map(short_label, variant.values.values()))
+
+
+def total_goodput_bps(variant: VariantResult) -> float:
+    """Of all its flows together, as the median over the seeds. A variant that failed on any seed has none."""
+    if not all(point.measured for point in variant.points):
+        return 0.0
+    return median(8 * each.metrics["flows.bytes.sum"] / each.metrics["seconds"] for each in variant.points)
+
+
+def find_variant(sweep: SweepResult, labels: Labels) -> VariantResult | None:
+    """Variants that share their short labels are settings of one transport, which is given its best."""
+    axes = [list(dict.fromkeys(axis)) for axis in zip(*map(labels_of, sweep.variants), strict=True)]
+    try:
+        wanted = tuple(axes[at][each] if isinstance(each, int) else each for at, each in enumerate(labels))
+    except IndexError:
+        return None
+    settings = [variant for variant in sweep.variants if labels_of(variant) == wanted]
+    return max(settings, key=total_goodput_bps) if len(settings) > 1 else next(iter(settings), None)
 
 
 class Figure(ABC):
@@ -46,31 +72,37 @@ class Reading(Figure):
     """The median of a metric over the seeds of one variant."""
 
     experiment: str
-    labels: tuple[str, ...]  # the variant's short labels, in the order of the experiment's `sweep:`
+    labels: Labels
     metric: str
 
     def variant(self, evidence: Evidence) -> VariantResult:
-        for variant in evidence[self.experiment].variants:
-            if tuple(map(short_label, variant.values.values())) == self.labels:
-                return variant
-        raise NotMeasuredError(f"{self._place} is not in the sweep")
+        if (variant := find_variant(evidence[self.experiment], self.labels)) is None:
+            raise NotMeasuredError(f"{self._place(self.labels)} is not in the sweep")
+        return variant
 
-    def value(self, evidence: Evidence) -> float:
-        variant = self.variant(evidence)
+    def of_point(self, point: PointResult) -> float | None:
+        return point.metrics.get(self.metric)
+
+    def by_seed(self, evidence: Evidence) -> list[tuple[float, PointResult]]:
+        variant, values = self.variant(evidence), []
         # The median of the seeds that survived would flatter the variant.
         for point in variant.points:
+            place = f"{self._place(labels_of(variant))}, seed {point.seed}"
             if not point.measured:
-                raise NotMeasuredError(f"{self._place}, seed {point.seed}: {point.cause or point.status}")
-            if self.metric not in point.metrics:
-                raise NotMeasuredError(f"{self._place}, seed {point.seed}: it has no {self.metric}")
-        return variant.metrics[self.metric].median
+                raise NotMeasuredError(f"{place}: {point.cause or point.status}")
+            if (value := self.of_point(point)) is None:
+                raise NotMeasuredError(f"{place}: it has no {self.metric}")
+            values.append((value, point))
+        return values
+
+    def value(self, evidence: Evidence) -> float:
+        return median(value for value, _ in self.by_seed(evidence))
 
     def readings(self) -> Iterator["Reading"]:
         yield self
 
-    @property
-    def _place(self) -> str:
-        return ", ".join([f"claims/{self.experiment}", *self.labels])
+    def _place(self, labels: Labels) -> str:
+        return ", ".join([f"claims/{self.experiment}", *map(str, labels)])
 
 
 @dataclass(frozen=True)
@@ -96,7 +128,7 @@ class Sized(Figure):
         return self.pick(size_fabric(switch_bps=51.2e12, nic_bps=800e9, planes=8))
 
 
-def read(experiment: str, *labels: str) -> Callable[[str], Reading]:
+def read(experiment: str, *labels: str | int) -> Callable[[str], Reading]:
     """`read("planes", "4")("seconds")` is the time that claims/planes took on four planes."""
     return lambda metric: Reading(experiment, labels, metric)
 

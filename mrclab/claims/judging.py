@@ -1,14 +1,16 @@
 """What a claim is, and how its verdict follows from its thresholds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from mrclab.claims.figures import Evidence, Figure, NotMeasuredError, Reading
+from mrclab.claims.tuning import TUNED, TUNING
 from mrclab.inputs.units import format_rate, format_time
 
 Unit = Literal["share", "ratio", "count", "s", "bps"]
-Verdict = Literal["holds", "does not hold", "cannot be tested in this model", "not measured"]
+Verdict = Literal["holds", "does not hold", "depends on size", "not measured"]
+Basis = Literal["measured", "arithmetic", "follows from a setting"]
 
 _FORMATS: dict[Unit, Callable[[float], str]] = {
     "share": lambda value: f"{100 * value:.4g}%" if value >= 1 else f"{100 * value:.3g}%",
@@ -66,7 +68,7 @@ class Claim:
     source: Source
     measures: tuple[Measure, ...]
     note: str = ""  # what a reader needs in order to weigh the verdict
-    testable: bool = True
+    basis: Basis = "measured"
 
     @property
     def readings(self) -> list[Reading]:
@@ -74,12 +76,9 @@ class Claim:
 
     @property
     def experiments(self) -> list[str]:
-        return list(dict.fromkeys(reading.experiment for reading in self.readings))
-
-    @property
-    def commands(self) -> list[str]:
-        """What gives its figures again."""
-        return [f"mrclab sweep claims/{name}" for name in self.experiments] or ["mrclab size"]
+        """Each after the one that chooses its settings, if there is one."""
+        names = [reading.experiment for reading in self.readings]
+        return list(dict.fromkeys([*(TUNING for name in names if name in TUNED), *names]))
 
 
 @dataclass(frozen=True)
@@ -99,6 +98,8 @@ class Measured:
 
 @dataclass(frozen=True)
 class Finding:
+    """At one scale."""
+
     claim: Claim
     figures: tuple[Measured, ...]
 
@@ -108,10 +109,21 @@ class Finding:
 
     @property
     def verdict(self) -> Verdict:
-        if not self.claim.testable:
-            return "cannot be tested in this model"
         met = [figure.met for figure in self.deciding]
         return "does not hold" if False in met else "not measured" if None in met else "holds"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    claim: Claim
+    findings: Mapping[str, Finding]  # by scale
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {finding.verdict for finding in self.findings.values()}
+        if "not measured" in verdicts:
+            return "not measured"
+        return verdicts.pop() if len(verdicts) == 1 else "depends on size"
 
 
 def take(measure: Measure, evidence: Evidence) -> Measured:

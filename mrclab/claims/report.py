@@ -1,43 +1,66 @@
 """The findings and the points behind them, as claims.json holds them."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from mrclab.claims import loss
+from mrclab.claims import plots
 from mrclab.claims.figures import Evidence, short_label
-from mrclab.claims.judging import Finding, Measure, Measured, take
+from mrclab.claims.judging import Basis, Claim, Measured, Outcome, Verdict
+from mrclab.claims.tuning import TUNED, TUNING, chosen_for, contests
 from mrclab.sweeps.results import PointResult
 
 KIND = "mrclab claims"
+QUICK, FULL = "quick", "full"
+METHOD = (
+    "Every threshold was fixed before its experiment first ran. A claim holds if all its thresholds are met; a figure "
+    "with none is there for comparison. Figures are medians over the seeds, and ratios are of medians. A verdict is "
+    "about this model at this scale, not about anyone's hardware.",
+    "What the paper measured on hardware is judged on MRC's deployed NIC, and the ideal one is only drawn beside it. "
+    "RoCE has PFC, and of the settings tried, the one with the most goodput over all flows.",
+)
+
+
+def path_of(scale: str, experiment: str) -> str:
+    """Under experiments/claims, and under the folder of results."""
+    return experiment if scale == QUICK else f"{scale}/{experiment}"
 
 
 @dataclass(frozen=True)
-class LossCell:
-    transport: str
-    percent: float
-    goodput: Measured
-    kept: Measured
-    spread_bps: tuple[float, float] | None  # the least and the most over the seeds
+class Scale:
+    """What ran at one scale."""
+
+    name: str
+    evidence: Evidence
+    descriptions: dict[str, str]  # by experiment
+
+    def command(self, experiment: str) -> str:
+        chosen = f" --over '{chosen_for(experiment, self.evidence[TUNING])}'" if experiment in TUNED else ""
+        return f"mrclab sweep claims/{path_of(self.name, experiment)}{chosen}"
 
 
 @dataclass(frozen=True)
 class Report:
     folder: Path
-    findings: list[Finding]
-    evidence: Evidence
-    descriptions: dict[str, str]  # by experiment
+    outcomes: list[Outcome]
+    scales: list[Scale]
     wall_s: float
     cpu_s: float  # of this call: points that were already there cost nothing
 
     @property
     def ran(self) -> int:
-        return sum(sweep.ran for sweep in self.evidence.values())
+        return sum(sweep.ran for scale in self.scales for sweep in scale.evidence.values())
 
     @property
     def points(self) -> list[tuple[str, PointResult]]:
-        return [(name, point) for name, sweep in self.evidence.items() for point in sweep.points]
+        return [
+            (path_of(scale.name, name), point)
+            for scale in self.scales
+            for name, sweep in scale.evidence.items()
+            for point in sweep.points
+        ]
 
     @property
     def failures(self) -> list[tuple[str, PointResult]]:
@@ -46,94 +69,109 @@ class Report:
     @property
     def complete(self) -> bool:
         """A claim that does not hold is a finding. A figure that is missing is not."""
-        return not self.failures and all(f.value is not None for each in self.findings for f in each.figures)
+        figures = [f for each in self.outcomes for finding in each.findings.values() for f in finding.figures]
+        return not self.failures and all(figure.value is not None for figure in figures)
 
-    def loss_table(self) -> list[list[LossCell]]:
-        """A row per loss rate and a cell per transport; empty if that experiment was not needed."""
-        if loss.EXPERIMENT not in self.evidence:
-            return []
-        return [[self._loss_cell(name, percent) for name in loss.TRANSPORTS] for percent in loss.PERCENTAGES]
+    @property
+    def tally(self) -> list[str]:
+        """A sentence for each basis, since only what was measured is evidence."""
+        sentences = []
+        for basis in get_args(Basis):
+            if counts := Counter(each.verdict for each in self.outcomes if each.claim.basis == basis):
+                parts = "; ".join(f"{each}: {counts[each]}" for each in get_args(Verdict) if counts[each])
+                sentences.append(f"{basis.capitalize()} ({counts.total()}): {parts}.")
+        return sentences
 
-    def _loss_cell(self, transport: str, percent: float) -> LossCell:
-        reading = loss.goodput(transport, percent)
-        goodput = take(Measure("Goodput", reading, "bps"), self.evidence)
-        kept = take(Measure("Kept", loss.kept(transport, percent), "share"), self.evidence)
-        spread = None if goodput.value is None else reading.variant(self.evidence).metrics[reading.metric]
-        return LossCell(transport, percent, goodput, kept, (spread.min, spread.max) if spread else None)
+    def commands(self, claim: Claim) -> list[str]:
+        """What gives its figures again."""
+        return [scale.command(name) for scale in self.scales for name in claim.experiments] or ["mrclab size"]
 
     def plain(self) -> dict[str, Any]:
         return {
-            "format": 1,
+            "format": 2,
             "kind": KIND,
             "version": version("mrclab"),
+            "scales": [scale.name for scale in self.scales],
             "points_run": self.ran,
             "wall_s": self.wall_s,
             "cpu_s": self.cpu_s,
-            "claims": [_claim(finding) for finding in self.findings],
-            "loss": [
-                {
-                    "transport": cell.transport,
-                    "loss": cell.percent / 100,
-                    "goodput_bps": cell.goodput.value,
-                    "min_bps": cell.spread_bps and cell.spread_bps[0],
-                    "max_bps": cell.spread_bps and cell.spread_bps[1],
-                    "kept": cell.kept.value,
-                    "cause": cell.kept.cause,
-                }
-                for row in self.loss_table()
-                for cell in row
+            "tally": self.tally,
+            "method": METHOD,
+            "claims": [self._claim(outcome) for outcome in self.outcomes],
+            "plots": [
+                {"figure": number, "scale": scale.name, **asdict(plot)}
+                for scale in self.scales
+                for number, plot in plots.draw(scale.name, scale.evidence, scale.descriptions)
             ],
-            "experiments": [self._experiment(name) for name in self.evidence],
+            "experiments": [
+                self._experiment(scale, name) for scale in self.scales for name in scale.evidence
+            ],
         }
 
-    def _experiment(self, name: str) -> dict[str, Any]:
+    def _experiment(self, scale: Scale, name: str) -> dict[str, Any]:
         """Each point has the metrics that the claims read. Its sweep's folder has all the others."""
-        read = {r.metric for each in self.findings for r in each.claim.readings if r.experiment == name}
+        read = {r.metric for each in self.outcomes for r in each.claim.readings if r.experiment == name}
+        path, sweep = path_of(scale.name, name), scale.evidence[name]
         return {
-            "name": name,
-            "description": self.descriptions[name],
-            "folder": name,
+            "name": path,
+            "scale": scale.name,
+            "description": scale.descriptions[name],
+            "folder": path,
+            "seeds": len(sweep.variants[0].points),
+            "tuning": [
+                {"case": ", ".join(each.labels), "winner": each.winner, "goodputs_bps": each.goodputs_bps}
+                for each in contests(sweep)
+            ],
             "points": [
                 {
                     "values": {key: short_label(label) for key, label in point.values.items()},
                     "seed": point.seed,
                     "status": point.status,
                     "cause": point.cause,
-                    "folder": point.folder and f"{name}/points/{point.folder.name}",
+                    "folder": point.folder and f"{path}/points/{point.folder.name}",
                     "metrics": {
                         key: value
                         for key, value in point.metrics.items()
                         if point.measured and (key in read or key == "seconds")
                     },
                 }
-                for point in self.evidence[name].points
+                for point in sweep.points
+            ],
+        }
+
+    def _claim(self, outcome: Outcome) -> dict[str, Any]:
+        claim = outcome.claim
+        return {
+            "name": claim.name,
+            "text": claim.text,
+            "source": asdict(claim.source),
+            "basis": claim.basis,
+            "verdict": outcome.verdict,
+            "verdicts": {scale: finding.verdict for scale, finding in outcome.findings.items()},
+            "note": claim.note,
+            "experiments": [path_of(scale, name) for scale in outcome.findings for name in claim.experiments],
+            "commands": self.commands(claim),
+            "figures": [
+                _figure(scale, figure) for scale, each in outcome.findings.items() for figure in each.figures
             ],
         }
 
 
-def _claim(finding: Finding) -> dict[str, Any]:
-    claim = finding.claim
+def _figure(scale: str, figure: Measured) -> dict[str, Any]:
+    measure = figure.measure
     return {
-        "name": claim.name,
-        "text": claim.text,
-        "source": asdict(claim.source),
-        "verdict": finding.verdict,
-        "note": claim.note,
-        "experiments": claim.experiments,
-        "commands": claim.commands,
-        "figures": [
-            {
-                "what": figure.measure.what,
-                "unit": figure.measure.unit,
-                "low": figure.measure.low,
-                "high": figure.measure.high,
-                "threshold": figure.measure.threshold,
-                "value": figure.value,
-                "shown": figure.shown,
-                "met": figure.met,
-                "cause": figure.cause,
-                "from": [asdict(reading) for reading in dict.fromkeys(figure.measure.figure.readings())],
-            }
-            for figure in finding.figures
+        "what": measure.what,
+        "scale": scale,
+        "unit": measure.unit,
+        "low": measure.low,
+        "high": measure.high,
+        "threshold": measure.threshold,
+        "value": figure.value,
+        "shown": figure.shown,
+        "met": figure.met,
+        "cause": figure.cause,
+        "from": [
+            {"experiment": reading.experiment, "labels": reading.labels, "metric": reading.metric}
+            for reading in dict.fromkeys(measure.figure.readings())
         ],
     }

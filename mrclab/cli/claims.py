@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mrclab.claims import loss
 from mrclab.claims.catalogue import choose
-from mrclab.claims.judging import Claim, Finding
-from mrclab.claims.page import LOSS_CAPTION, failure, loss_rows, tally
+from mrclab.claims.judging import Claim, Measured, Outcome
+from mrclab.claims.page import failure
 from mrclab.claims.report import Report
 from mrclab.claims.trial import DATA, PAGE, Trial
 from mrclab.cli.output import Cell, bad, good, say, table
@@ -16,12 +15,12 @@ from mrclab.report.words import count
 MAX_FAILURES = 10
 
 
-def run_claims(names: list[str], out: Path, jobs: int | None, list_only: bool) -> int:
+def run_claims(names: list[str], out: Path, jobs: int | None, list_only: bool, full: bool = False) -> int:
     claims = choose(names)
     if list_only:
         print_claims(claims)
         return 0
-    trial = Trial(claims, out, jobs)
+    trial = Trial(claims, out, jobs, full)
     packets = trial.packets_left
     say(
         f"{count(len(claims), 'claim')}, {count(len(trial.sweeps), 'experiment')}: "
@@ -39,46 +38,48 @@ def run_claims(names: list[str], out: Path, jobs: int | None, list_only: bool) -
 
 def print_claims(claims: Sequence[Claim]) -> None:
     for claim in claims:
-        say(f"{claim.name} ({claim.source.kind})", "bold")
+        say(f"{claim.name} ({claim.source.kind})" + f": {claim.basis}" * (claim.basis != "measured"), "bold")
         say(f"  {claim.text}")
         for measure in claim.measures:
             if measure.decides:
                 say(f"  - {measure.what}: {measure.threshold}")
-        if not claim.testable:
-            say(f"  - Cannot be tested in this model. {claim.note}")
-        say(f"  From: {'; '.join(claim.commands)}\n")
+        commands = [f"mrclab sweep claims/{name}" for name in claim.experiments] or ["mrclab size"]
+        say(f"  From: {'; '.join(commands)}\n")
 
 
-def _rows(finding: Finding) -> list[list[Cell]]:
-    claim, verdict = finding.claim, finding.verdict
-    styled = good(verdict) if verdict == "holds" else bad(verdict) if claim.testable else "cannot be tested"
+def _shown(figure: Measured) -> Cell:
+    return bad(figure.shown) if figure.met is False or figure.cause else figure.shown
+
+
+def _rows(outcome: Outcome) -> list[list[Cell]]:
+    claim, verdict = outcome.claim, outcome.verdict
+    styled = good(verdict) if verdict == "holds" else bad(verdict)
+    source = claim.source.kind + f" ({claim.basis})" * (claim.basis != "measured")
+    by_measure = zip(*(finding.deciding for finding in outcome.findings.values()), strict=True)
     return [
         [
-            *(("", "", "") if index else (claim.name, claim.source.kind, styled)),
-            figure.measure.what,
-            figure.measure.threshold,
-            bad(figure.shown) if figure.met is False or figure.cause else figure.shown,
+            *(("", "", "") if index else (claim.name, source, styled)),
+            figures[0].measure.what,
+            figures[0].measure.threshold,
+            *map(_shown, figures),
         ]
-        for index, figure in enumerate(finding.deciding or finding.figures)
+        for index, figures in enumerate(by_measure)
     ]
 
 
 def print_report(report: Report) -> None:
     say()
     table(
-        ["claim", "source", "verdict", "figure", "threshold", ">measured"],
-        [row for finding in report.findings for row in _rows(finding)],
+        ["claim", "source", "verdict", "figure", "threshold", *(f">{scale.name}" for scale in report.scales)],
+        [row for outcome in report.outcomes for row in _rows(outcome)],
     )
-    if rows := loss_rows(report):
-        say(f"\n{LOSS_CAPTION}")
-        table([">loss", *loss.TRANSPORTS.values()], rows)
     if failures := report.failures:
         say(bad(f"\n{len(failures):,} of {count(len(report.points), 'point')} failed:"))
         for each in failures[:MAX_FAILURES]:
             say(failure(*each))
         if len(failures) > MAX_FAILURES:
             say(f"...and {len(failures) - MAX_FAILURES:,} more, on the page.")
-    say(f"\n{tally(report)}")
+    say("\n" + "\n".join(report.tally))
     say(
         f"Ran {count(report.ran, 'point')} in {report.wall_s:.0f} s, with {report.cpu_s:.0f} s of CPU. "
         f"Saved {report.folder / PAGE}, claims.html and {DATA}, beside a folder per experiment."

@@ -204,11 +204,12 @@ def claims(
     ),
     jobs: Annotated[int | None, Option(min=1, help="Runs at once. Default: one per core.")] = None,
     list_only: Annotated[bool, Option("--list", help="List the claims and thresholds; run nothing.")] = False,
+    full: Annotated[bool, Option("--full", help="Run a larger scale too, and compare the verdicts.")] = False,
 ) -> None:
     """Test the published claims in the simulator, and write one page of verdicts."""
     from mrclab.cli.claims import run_claims
 
-    raise Exit(run_claims(names or [], out, jobs, list_only))
+    raise Exit(run_claims(names or [], out, jobs, list_only, full))
 
 
 app.command()(report)

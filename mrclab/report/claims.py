@@ -8,19 +8,51 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from mrclab.report.content import Axis, Bar, Bars, Block, Link, Page, Plot, Section, Series, Table, Unit
+from mrclab.inputs.units import format_rate
+from mrclab.report.content import (
+    Axis,
+    Bar,
+    Bars,
+    Block,
+    Link,
+    Page,
+    Plot,
+    Section,
+    Series,
+    Shade,
+    Table,
+    Unit,
+)
 from mrclab.report.words import count, sentence
 
 QUANTITIES = {"share": "share", "ratio": "ratio", "s": "time", "bps": "rate"}
-METHOD = (
+FORMAT_1_METHOD = (
     "A claim holds if all its thresholds are met. Figures are medians over the seeds. A verdict is about this model "
-    "at this scale, not about anyone's hardware. In the charts, a black stroke is a threshold, and a hatched bar missed it."
+    "at this scale, not about anyone's hardware."
 )
+KEY = (
+    "In the paper's figures, a dotted line is a value that its text states; nothing is read off its curves. "
+    "In a claim's chart, a black stroke is a threshold, and a hatched bar missed it."
+)
+
+
+def _verdict(claim: Mapping[str, Any]) -> str:
+    verdicts = claim.get("verdicts", {})
+    each = "; ".join(f"{scale}: {verdict}" for scale, verdict in verdicts.items())
+    return f"{claim['verdict']} ({each})" if len(verdicts) > 1 else claim["verdict"]
 
 
 def _claim(claim: Mapping[str, Any]) -> Section:
     figures = claim["figures"]
-    blocks: list[Block] = [f"The claim: {claim['text']}", f"Verdict: {claim['verdict']}."]
+    if len(claim.get("verdicts", ())) > 1:
+        order = [each["what"] for each in figures]
+        figures = [
+            each | {"what": f"{each['what']} ({each['scale']})"}
+            for each in sorted(figures, key=lambda each: order.index(each["what"]))
+        ]
+    blocks: list[Block] = [f"The claim: {claim['text']}", f"Verdict: {_verdict(claim)}."]
+    if "basis" in claim:
+        blocks[-1] = f"{blocks[-1]} Basis: {claim['basis']}."
     by_unit: defaultdict[Unit, list[Bar]] = defaultdict(list)
     for each in figures:
         limits = tuple(limit for limit in (each["low"], each["high"]) if limit is not None)
@@ -44,6 +76,7 @@ def _claim(claim: Mapping[str, Any]) -> Section:
 
 
 def _loss(cells: Sequence[Mapping[str, Any]]) -> Plot:
+    """Only format 1 has these."""
     losses = sorted({cell["loss"] for cell in cells})
     series = []
     for transport in dict.fromkeys(cell["transport"] for cell in cells):
@@ -61,21 +94,70 @@ def _loss(cells: Sequence[Mapping[str, Any]]) -> Plot:
     )
 
 
+def _plot(data: Mapping[str, Any]) -> Plot:
+    return Plot(
+        data["name"],
+        data["title"],
+        data["caption"],
+        Axis(*data["x"]),
+        Axis(*data["y"]),
+        [Series(*series) for series in data["series"]],
+        data["style"],
+        [Shade(*shade) for shade in data["shades"]],
+        marks=data["marks"],
+    )
+
+
+def _papers_figures(plots: Sequence[Mapping[str, Any]]) -> list[Block]:
+    """Each figure's scales together."""
+    order = [each["figure"] for each in plots]
+    return [_plot(each) for each in sorted(plots, key=lambda each: order.index(each["figure"]))]
+
+
+def _settings(experiments: Sequence[Mapping[str, Any]]) -> list[Block]:
+    rows = [
+        [each["name"], contest["case"], setting, format_rate(bps), "won" * (setting == contest["winner"])]
+        for each in experiments
+        for contest in each.get("tuning", ())
+        for setting, bps in contest["goodputs_bps"].items()
+    ]
+    caption = "The setting with the most goodput over all flows wins. In a tie, the first does."
+    return [Table(["Experiment", "Case", "Setting", ">Goodput", "Best"], rows, caption)] if rows else []
+
+
+def _verdicts(claims: Sequence[Mapping[str, Any]]) -> list[Block]:
+    """A table for each basis."""
+    rows = defaultdict(list)
+    for claim in sorted(claims, key=lambda claim: claim.get("basis", "measured") != "measured"):
+        row = [claim["name"], claim["text"], claim["source"]["kind"], _verdict(claim)]
+        rows[claim.get("basis", "")].append(row)
+    return [Table(["Name", "Claim", "Source", "Verdict"], rows[basis], basis.capitalize()) for basis in rows]
+
+
 def claims_page(folder: Path) -> Page:
     data = json.loads((folder / "claims.json").read_bytes())
-    claims = data["claims"]
-    verdicts = Counter(claim["verdict"] for claim in claims)
-    points = [point for experiment in data["experiments"] for point in experiment["points"]]
+    claims, experiments = data["claims"], data["experiments"]
+    points = [point for experiment in experiments for point in experiment["points"]]
     failed = sum(point["status"] not in ("passed", "missed") for point in points)
-    rows = [[claim["name"], claim["text"], claim["source"]["kind"], claim["verdict"]] for claim in claims]
+    if data["format"] == 1:
+        verdicts = Counter(claim["verdict"] for claim in claims).most_common()
+        lead = [sentence("; ".join(f"{verdict}: {number}" for verdict, number in verdicts)), FORMAT_1_METHOD]
+    else:
+        lead = [*data["tally"], *data["method"]]
+    runs = [[each["name"], each["description"]] for each in experiments]
     return Page(
         "The published claims, tested",
         f"{count(len(claims), 'claim')}, from {count(len(points), 'run')} in the simulator.",
         [f"{failed:,} of {count(len(points), 'run')} failed. claims.md lists them."] if failed else [],
-        [sentence("; ".join(f"{verdict}: {number}" for verdict, number in verdicts.most_common())), METHOD],
+        [*lead, KEY],
         [
-            Section("Verdicts", [Table(["Name", "Claim", "Source", "Verdict"], rows)]),
-            Section("Transports under loss", [_loss(data["loss"])] if data["loss"] else []),
+            Section("Verdicts", _verdicts(claims)),
+            Section("The paper's figures", _papers_figures(data.get("plots", ()))),
+            Section("Transports under loss", [_loss(data["loss"])] if data.get("loss") else []),
+            Section("RoCE's settings", _settings(experiments)),
+            Section(
+                "What runs, and how it is scaled", [Table(["Experiment", "What runs"], runs)] if runs else []
+            ),
             *map(_claim, claims),
         ],
     )
