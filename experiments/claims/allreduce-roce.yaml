@@ -1,12 +1,19 @@
-description: The same all-reduce over 1 and 16 RoCE QPs, on one plane of 400G.
+description: >-
+  The same ring and losses over 1 and 16 RoCE QPs, on one plane of 400G. Hosts: 8, for 64. Size: 1/8 of 4 to 64 MiB,
+  so that each step moves as much as it would on 64 hosts. The paper goes on to 16 GB. Rates and times are not
+  scaled.
 engine: sim
-timeout: 20ms
-topology: rivals/testbed-single-plane
-transport: roce
+timeout: 1s
+topology: {planes: 1, leaves: 2, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}
+transport: {name: roce, params: {pfc: true}}
 traffic:
   - pattern: allreduce
-    hosts: [h1, h5, h9, h13, h2, h6, h10, h14, h3, h7, h11, h15, h4, h8, h12, h16]
-    size: 8MiB
+    size: 512KiB
+    hosts: [h1, h5, h2, h6, h3, h7, h4, h8]
 sweep:
-  transport.params.qps: [1, 16]
-  seed: [1, 2, 3]
+  transport.params: [{qps: 1, pfc: true}, {qps: 16, pfc: true}]    # `mrclab claims` puts roce-tuning's winners here
+  traffic.0.size: [512KiB, 2MiB, 8MiB]
+  faults:
+    - []
+    - [{name: loss-0_1, link: hosts, one_way: true, do: loss, fraction: 0.1%}]
+    - [{name: loss-1, link: hosts, one_way: true, do: loss, fraction: 1%}]

@@ -1,10 +1,19 @@
-description: A ring all-reduce of 8 MiB on 16 hosts, with every hop crossing a spine. One MRC QP, on 4 x 100G.
+description: >-
+  A ring all-reduce over one MRC QP of 16 paths (the paper has 256), on 4 x 100G (Cluster C), with every hop
+  crossing a spine. Each NIC drops 0, 0.1% or 1% of incoming packets. Hosts: 8, for 64. Size: 1/8 of 4 to 256 MiB,
+  so that each step moves as much as it would on 64 hosts. The paper goes on to 16 GB. Rates and times are not
+  scaled.
 engine: sim
-timeout: 20ms
-topology: rivals/testbed
+timeout: 1s
+topology: {planes: 4, leaves: 2, spines: 4, hosts_per_leaf: 4, link_rate: 100Gbps, link_delay: 714ns}
+transport: {name: mrc, params: {nic: deployed}}
 traffic:
   - pattern: allreduce
-    hosts: [h1, h5, h9, h13, h2, h6, h10, h14, h3, h7, h11, h15, h4, h8, h12, h16]
-    size: 8MiB
+    size: 512KiB
+    hosts: [h1, h5, h2, h6, h3, h7, h4, h8]
 sweep:
-  seed: [1, 2, 3]
+  traffic.0.size: [512KiB, 2MiB, 8MiB, 32MiB]
+  faults:
+    - []
+    - [{name: loss-0_1, link: hosts, one_way: true, do: loss, fraction: 0.1%}]
+    - [{name: loss-1, link: hosts, one_way: true, do: loss, fraction: 1%}]

@@ -1,13 +1,12 @@
-description: On one plane of 400G, a host streams for 500 us, alone or to the neighbour of the target of a 7-to-1 incast.
+description: >-
+  On one plane of 400G (Cluster D), a host streams over one MRC QP to the neighbour of the target of a 7-to-1
+  incast, which starts at 10 s. Time: 1 s of the paper's 80 s is 12.5 us. Rates and the 16 hosts are the paper's.
 engine: sim
-timeout: 20ms
-topology: rivals/testbed-single-plane
+timeout: 100ms
+topology: {planes: 1, leaves: 4, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns}
 traffic:
-  - {name: alone, from: h16, to: h2, duration: 500us}
+  - {name: bystander, from: h16, to: h2, duration: 1000us}
+  - {name: incast, pattern: incast, to: h1, from: [h5, h6, h7, h9, h10, h11, h13], at: 125us, duration: 875us}
 sweep:
-  transport: [mrc, roce]
-  traffic:
-    - [{name: alone, from: h16, to: h2, duration: 500us}]
-    - - {name: bystander, from: h16, to: h2, duration: 500us}
-      - {pattern: incast, to: h1, from: [h5, h6, h7, h9, h10, h11, h13], duration: 500us}
-  seed: [1, 2, 3]
+  transport.params: [{nic: deployed}]
+  seed: [1]

@@ -1,6 +1,8 @@
-description: A permutation and an all-to-all of 4 MiB a host over MRC, on six healthy fabrics of 16 hosts with 800G each.
+description: >-
+  A permutation and an all-to-all of 4 MiB a host over MRC's ideal NIC, on six healthy fabrics of 16 hosts with 800G
+  each.
 engine: sim
-timeout: 20ms
+timeout: 100ms
 topology: rivals/two-tier
 traffic:
   - {name: permutation, pattern: permutation, size: 4MiB}
@@ -15,4 +17,3 @@ sweep:
   traffic:
     - [{name: permutation, pattern: permutation, size: 4MiB}]
     - [{name: alltoall, pattern: alltoall, size: 4MiB}]
-  seed: [1, 2, 3]

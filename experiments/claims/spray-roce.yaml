@@ -1,9 +1,21 @@
-description: The same writes over one RoCE QP each, on one plane of 400G.
+description: >-
+  The same writes over one RoCE QP each.
 engine: sim
-timeout: 20ms
-topology: rivals/testbed-single-plane
-transport: roce
+timeout: 100ms
+topology: {planes: 1, leaves: 4, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}
+transport: {name: roce, params: {pfc: true}}
 traffic:
-  - {pattern: permutation, size: 8MiB}
+  - {from: h1, to: h9, size: 8MiB}
+  - {from: h2, to: h10, size: 8MiB}
+  - {from: h3, to: h11, size: 8MiB}
+  - {from: h4, to: h12, size: 8MiB}
+  - {from: h5, to: h13, size: 8MiB}
+  - {from: h6, to: h14, size: 8MiB}
+  - {from: h7, to: h15, size: 8MiB}
+  - {from: h8, to: h16, size: 8MiB}
 sweep:
-  seed: [1, 2, 3]
+  transport.params:
+    - {qps: 1, pfc: true, dcqcn: true}
+    - {qps: 1, pfc: true, dcqcn: {gain: 1/256}}
+    - {qps: 1, pfc: true, dcqcn: paper}
+    - {qps: 1, pfc: true, dcqcn: true, tx_window: 640KiB}

@@ -1,6 +1,7 @@
-description: Fifteen hosts write 256 KiB or 2 MiB each to one over MRC, on 8 x 100G, with trimming and without.
+description: >-
+  Fifteen hosts write 256 KiB or 2 MiB each to one over MRC's ideal NIC, on 8 x 100G, with trimming and without.
 engine: sim
-timeout: 20ms
+timeout: 100ms
 topology: 8x100g
 traffic:
   - {name: incast, pattern: incast, to: h1, size: 256KiB}

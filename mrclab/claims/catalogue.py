@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from mrclab.claims import meta, mrc, press
+from mrclab.claims import design, meta, press, testbeds, versus_roce
 from mrclab.claims.judging import Claim
 from mrclab.errors import InputError, suggest
 
-CLAIMS = {claim.name: claim for claim in (*mrc.CLAIMS, *meta.CLAIMS, *press.CLAIMS)}
+CLAIMS = {claim.name: claim for part in (design, testbeds, versus_roce, meta, press) for claim in part.CLAIMS}
 
 
 def choose(names: Sequence[str]) -> list[Claim]:

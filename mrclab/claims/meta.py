@@ -2,10 +2,17 @@
 
 from mrclab.claims.figures import Figure, read
 from mrclab.claims.judging import Claim, Measure, Source
-from mrclab.claims.loss import kept
 
-META = Source("Meta", "its announcement of MetaRoCE, August 2026")
-LOSS_NOTE = "One long write stands in for Meta's collectives on 64 nodes."
+META = Source("Meta", "its announcement of MetaRoCE, August 2026, as others quote it")
+LOSS_NOTE = (
+    "Meta ran RCCL's all-reduce and all-to-all on 64 nodes, and does not say which gave this figure, or at what size. "
+    "We take the ring all-reduce."
+)
+
+
+def kept(fault: str) -> Figure:
+    metric = "jobs.allreduce.busbw_bps"
+    return read("loss", fault)(metric) / read("loss", "none")(metric)
 
 
 def linearity(planes: int) -> Figure:
@@ -20,16 +27,16 @@ def total(planes: int, connections: str) -> Figure:
 CLAIMS = (
     Claim(
         "meta-loss",
-        "MetaRoCE keeps 86% of its throughput at 1% loss.",
+        "MetaRoCE keeps about 86% of its throughput at 1% loss.",
         META,
-        (Measure("Goodput kept", kept("metaroce", 1), "share", low=0.86),),
+        (Measure("Rate kept", kept("loss-1"), "share", low=0.86),),
         LOSS_NOTE,
     ),
     Claim(
         "meta-extreme-loss",
         "MetaRoCE still gives useful bandwidth at 10% loss.",
         META,
-        (Measure("Goodput kept", kept("metaroce", 10), "share", low=0.25),),
+        (Measure("Rate kept", kept("loss-10"), "share", low=0.25),),
         f"{LOSS_NOTE} Meta gives no figure; we take useful to mean a quarter.",
     ),
     Claim(
@@ -40,6 +47,7 @@ CLAIMS = (
             Measure(f"Goodput per plane on {planes}, against one plane", linearity(planes), "share", low=0.9)
             for planes in (4, 8)
         ),
+        "Meta names no workload for this. We take a permutation.",
     ),
     Claim(
         "meta-connections",
@@ -60,6 +68,7 @@ CLAIMS = (
                 low=0.9,
             ),
         ),
-        "The 4,000 are over the whole fabric, with 64 KiB each and one seed. A NIC's memory for them is not modelled.",
+        "Meta does not say whether its 4,000 are per NIC. Ours are over the whole fabric, and a NIC's memory for them "
+        "is not modelled.",
     ),
 )

@@ -1,0 +1,15 @@
+description: >-
+  The same over 1 or 8 RoCE QPs each, with PFC alone. Time: 1 s of the paper's 80 s is 12.5 us. Rates and the 16
+  hosts are the paper's.
+engine: sim
+timeout: 100ms
+topology: {planes: 1, leaves: 4, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}
+transport: {name: roce, params: {pfc: true}}
+traffic:
+  - {name: bystander, from: h16, to: h2, duration: 1000us}
+  - {name: incast, pattern: incast, to: h1, from: [h5, h6, h7, h9, h10, h11, h13], at: 125us, duration: 875us}
+sweep:
+  transport.params:
+    - {dcqcn: false, pfc: true, qps: 1}
+    - {dcqcn: false, pfc: true, qps: 8}
+  seed: [1, 2, 3]

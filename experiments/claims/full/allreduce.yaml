@@ -1,0 +1,21 @@
+description: >-
+  A ring all-reduce over one MRC QP of 32 paths (the paper has 256), on 4 x 100G (Cluster C), with every hop
+  crossing a spine. Each NIC drops 0, 0.1% or 1% of incoming packets. Hosts: the paper's 64. Size: 4 to 64 MiB, not
+  scaled. The paper goes on to 16 GB. Rates and times are not scaled.
+engine: sim
+timeout: 1s
+topology: {planes: 4, leaves: 8, spines: 8, hosts_per_leaf: 8, link_rate: 100Gbps, link_delay: 714ns}
+transport: {name: mrc, params: {nic: deployed}}
+traffic:
+  - pattern: allreduce
+    size: 4MiB
+    hosts: [h1, h9, h17, h25, h33, h41, h49, h57, h2, h10, h18, h26, h34, h42, h50, h58, h3, h11, h19, h27,
+            h35, h43, h51, h59, h4, h12, h20, h28, h36, h44, h52, h60, h5, h13, h21, h29, h37, h45, h53, h61,
+            h6, h14, h22, h30, h38, h46, h54, h62, h7, h15, h23, h31, h39, h47, h55, h63, h8, h16, h24, h32,
+            h40, h48, h56, h64]
+sweep:
+  traffic.0.size: [4MiB, 16MiB, 64MiB]
+  faults:
+    - []
+    - [{name: loss-0_1, link: hosts, one_way: true, do: loss, fraction: 0.1%}]
+    - [{name: loss-1, link: hosts, one_way: true, do: loss, fraction: 1%}]

@@ -1,0 +1,16 @@
+description: >-
+  The same all-to-all and losses over 1 and 16 RoCE QPs a pair, on one plane of 400G. Hosts: the paper's 64. Size: 1
+  to 16 MiB a host, not scaled; the paper has 4 MB to 16 GB. Rates and times are not scaled.
+engine: sim
+timeout: 1s
+topology: {planes: 1, leaves: 8, spines: 8, hosts_per_leaf: 8, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}
+transport: {name: roce, params: {pfc: true}}
+traffic:
+  - {pattern: alltoall, size: 1MiB}
+sweep:
+  transport.params: [{qps: 1, pfc: true}, {qps: 16, pfc: true}]    # `mrclab claims` puts roce-tuning's winners here
+  traffic.0.size: [1MiB, 4MiB, 16MiB]
+  faults:
+    - []
+    - [{name: loss-0_1, link: hosts, one_way: true, do: loss, fraction: 0.1%}]
+    - [{name: loss-1, link: hosts, one_way: true, do: loss, fraction: 1%}]
