@@ -3,41 +3,64 @@ import json
 from statistics import median
 
 import pytest
+import yaml
 from commandline import mrclab
 
-from mrclab.claims import loss, trial
+from mrclab.claims import trial
 from mrclab.claims.catalogue import CLAIMS
-from mrclab.claims.figures import short_label
-from mrclab.faults.entry import FaultSpec
+from mrclab.claims.figures import find_variant, labels_of
+from mrclab.claims.report import FULL, QUICK, path_of
+from mrclab.claims.timelines import PAPER_SECONDS
 from mrclab.inputs.schema import shipped_names
+from mrclab.inputs.units import parse_time
+from mrclab.report.page import read_page
 from mrclab.sweeps.grid import plan_grid
+from mrclab.sweeps.results import SweepResult, VariantResult
 
 READINGS = [reading for claim in CLAIMS.values() for reading in claim.readings]
-READINGS += [loss.goodput(name, percent) for name in loss.TRANSPORTS for percent in loss.PERCENTAGES]
-EXPERIMENTS = sorted({reading.experiment for reading in READINGS})
+EXPERIMENTS = sorted({name for claim in CLAIMS.values() for name in claim.experiments})
+FILES = {name: path for name, path in shipped_names("experiments").items() if name.startswith("claims/")}
 
 
 def test_the_claims_use_the_shipped_experiments_and_all_of_them():
-    shipped = {name for name in shipped_names("experiments") if name.startswith("claims/")}
-    assert shipped == {f"claims/{name}" for name in EXPERIMENTS}
+    assert set(FILES) == {f"claims/{path_of(scale, name)}" for name in EXPERIMENTS for scale in (QUICK, FULL)}
 
 
+@pytest.mark.parametrize("scale", [QUICK, pytest.param(FULL, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_each_experiment_plans_and_has_the_variants_that_are_read(name):
-    labels = [tuple(map(short_label, variant.values.values())) for variant in trial.plan(name).variants]
-    assert len(set(labels)) == len(labels)
-    assert {reading.labels for reading in READINGS if reading.experiment == name} <= set(labels)
+def test_each_experiment_plans_and_has_the_variants_that_are_read(name, scale):
+    variants = [VariantResult(variant.values, []) for variant in trial.plan(path_of(scale, name)).variants]
+    one_of_each = list({labels_of(variant): variant for variant in variants}.values())
+    for labels in {reading.labels for reading in READINGS if reading.experiment == name}:
+        assert find_variant(SweepResult(name, None, one_of_each, 0), labels), labels
 
 
-def test_each_loss_rate_is_what_its_name_says():
-    for variant in trial.plan("loss").variants:
-        for fault in variant.experiment["faults"]:
-            percent = float(fault["name"].removeprefix("loss-").replace("_", "."))
-            assert 100 * (1 - (1 - FaultSpec.check(fault).fraction) ** 2) == pytest.approx(percent, rel=1e-3)
+@pytest.mark.parametrize("scale", [QUICK, FULL])
+def test_each_timeline_states_its_true_clock(scale):
+    for name, seconds in PAPER_SECONDS.items():
+        data = yaml.safe_load(FILES[f"claims/{path_of(scale, name)}"].read_bytes())
+        second_us = 1e6 * parse_time(data["traffic"][0]["duration"]) / seconds
+        assert f"1 s of the paper's {seconds} s is {second_us:g} us" in data["description"]
 
 
 def altered(monkeypatch, **changes):
-    monkeypatch.setattr(trial, "plan", lambda name: plan_grid(f"claims/{name}", **changes))
+    monkeypatch.setattr(trial, "plan", lambda name, over=(): plan_grid(f"claims/{name}", over, **changes))
+
+
+def test_a_figure_is_drawn_at_both_scales_from_the_event_log(tmp_path, monkeypatch):
+    shorter = {"traffic.0.duration": "300us", "traffic.1.at": "195us", "traffic.1.duration": "105us"}
+    altered(monkeypatch, overrides=shorter)
+    done = mrclab("claims", "rebalance", "two-tiers", "--full", "--out", tmp_path, "--jobs", 1)
+    assert done.status == 0, done.text
+    assert "Measured (1)" in done.text and "Arithmetic (1): holds: 1." in done.text
+    claim = json.loads((tmp_path / "claims.json").read_bytes())["claims"][1]
+    assert list(claim["verdicts"]) == [QUICK, FULL]
+    assert "mrclab sweep claims/full/rebalance" in claim["commands"]
+    charts = {chart.name: chart for chart in read_page(tmp_path)[0].charts}
+    assert "each is 3 µs here" in charts["fig-14-full"].x.label
+    forced = charts["fig-14-quick"].series[2]
+    assert max(y for x, y in zip(forced.x, forced.y, strict=True) if x < 55) == 0
+    assert max(forced.y) > 0.5
 
 
 def test_a_claim_end_to_end_and_resumed(tmp_path, monkeypatch):
@@ -69,18 +92,14 @@ def test_a_claim_end_to_end_and_resumed(tmp_path, monkeypatch):
 
 
 def test_points_that_time_out_show_as_failed(tmp_path, monkeypatch):
-    altered(monkeypatch, overrides={"timeout": "2us", "seed": 1, "description": "a | <b>"})
+    altered(monkeypatch, overrides={"timeout": "2us", "traffic.0.size": "1MiB", "description": "a | <b>"})
     done = mrclab("claims", "meta-loss", "--out", tmp_path, "--jobs", 1)
     assert done.status == 1
-    assert "18 of 18 points failed" in done.text
+    assert "3 of 3 points failed" in done.text
     page = (tmp_path / "claims.md").read_text(encoding="utf-8")
     assert "**Not measured.**" in page
     assert "did not finish within the timeout" in page
-    assert "| 10% | failed | failed | failed |" in page
     assert r"a \| \<b>" in page
-    assert {row["goodput_bps"] for row in json.loads((tmp_path / "claims.json").read_bytes())["loss"]} == {
-        None
-    }
 
 
 def test_list_runs_and_writes_nothing(tmp_path):
