@@ -61,7 +61,9 @@ class Timeline:
         return 8 * (progress.bytes_at(end_s) - progress.bytes_at(start_s)) / (end_s - start_s)
 
     def goodput_bps(self, start: float, end: float, flows: list[str]) -> float:
-        return self._mean_bps(self._progress(flows), start, end)
+        """It stops one sample short, since the sample that spans `end` also holds what happened next."""
+        early = min(self.record.head.sample_s / self.second_s, (end - start) / 2)
+        return self._mean_bps(self._progress(flows), start, end - early)
 
     def goodput_curve(self, flows: list[str]) -> Curve:
         """In intervals as short as the receivers' samples allow."""

@@ -191,8 +191,18 @@ def _plot(axes: Axes, plot: Plot) -> Key:
         key.insert(0, (axes.axhline(plot.level[1], color=INK, linestyle=":", linewidth=1), plot.level[0]))
     for name, value in plot.marks:
         axes.axhline(value, color=INK, linestyle=(0, (1, 2)), linewidth=1)
-        place = axes.get_yaxis_transform()
-        axes.text(0.995, value, name, transform=place, ha="right", va="bottom", fontsize=8.5, style="italic")
+        is_taken_above = any(0 <= series.y[-1] - value < 0.1 * top for series in plot.series)
+        axes.annotate(
+            name,
+            (1, value),
+            (-2, -4 if is_taken_above else 2),
+            xycoords=axes.get_yaxis_transform(),
+            textcoords="offset points",
+            ha="right",
+            va="top" if is_taken_above else "bottom",
+            size=8.5,
+            style="italic",
+        )
         top = max(top, value)
     axes.set_ylim(0, 1.08 * top if top > 0 else 1)
     axes.grid(axis="y")

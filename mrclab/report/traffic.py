@@ -248,7 +248,7 @@ def _recorded_values(record: Record) -> Iterator[Plot]:
     for number, (program, name) in enumerate(named, 1):
         points = [(turn, value) for turn, value in enumerate(program.values[name], 1) if value is not None]
         if points:
-            series = Series(name, *map(list, zip(*points, strict=True)))
+            series = Series(name, [turn for turn, _ in points], [value for _, value in points])
             title, caption = f"{program.name}: {name}", "As the program recorded it."
             yield Plot(f"value-{number}", title, caption, Axis("record"), Axis("value"), [series], "points")
 
