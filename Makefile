@@ -40,6 +40,7 @@ bench: setup .venv/.dev
 	$(BIN)/python benchmarks/switches.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/agreement.py
+	$(BIN)/python benchmarks/referee.py
 
 soak: setup .venv/.dev
 	$(BIN)/python benchmarks/soak.py
