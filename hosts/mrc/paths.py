@@ -64,7 +64,9 @@ class PathSet:
             raise InputError(f"{type(self.policy).__name__}.choose must return one of the EVs offered.")
 
     def skip(self, ev: Ev, now: float) -> None:
-        """The path is congested, so rest it for a round trip, if its plane has another."""
+        """The path is congested, so rest it for a round trip, unless the policy passes over it itself."""
+        if self.policy.skip_once(ev):
+            return
         good = self.good[ev.plane]
         if ev.state is State.GOOD and not ev.spare and len(good) > 1:
             good.remove(ev)

@@ -291,7 +291,7 @@ def _check_denials(settings: Settings) -> None:
 
 def _configure(spec: TransportSpec) -> tuple[Settings, type[PathPolicy], type[CongestionController]]:
     with below("policy"):
-        policy = load_class(spec.policy or "round-robin", POLICIES, PathPolicy)
+        policy = load_class(spec.policy or "rotation", POLICIES, PathPolicy)
     with below("cc"):
         cc = load_class(spec.cc or "nscc", CONTROLLERS, CongestionController)
     # A sweep may set a built-in's parameter while it tries another. A user's class may take any.

@@ -2,7 +2,13 @@
 
 from mrclab.hosts.policies.base import Feedback, Outcome, PathPolicy
 from mrclab.hosts.policies.builtin import RandomSpray, Reps, RoundRobin
+from mrclab.hosts.policies.rotation import Rotation
 
-__all__ = ["POLICIES", "Feedback", "Outcome", "PathPolicy", "RandomSpray", "Reps", "RoundRobin"]
+__all__ = ["POLICIES", "Feedback", "Outcome", "PathPolicy", "RandomSpray", "Reps", "Rotation", "RoundRobin"]
 
-POLICIES: dict[str, type[PathPolicy]] = {"round-robin": RoundRobin, "random": RandomSpray, "reps": Reps}
+POLICIES: dict[str, type[PathPolicy]] = {
+    "rotation": Rotation,
+    "round-robin": RoundRobin,
+    "random": RandomSpray,
+    "reps": Reps,
+}

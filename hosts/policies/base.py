@@ -43,3 +43,7 @@ class PathPolicy(ABC):
 
     def feedback(self, ev: Ev, feedback: Feedback, now: float) -> None:  # noqa: B027
         """Called once for each packet sent."""
+
+    def skip_once(self, ev: Ev) -> bool:
+        """The path is congested. Return True to pass over it yourself, or else it is not offered for a while."""
+        return False

@@ -42,7 +42,7 @@ def time_until(link, ev, state):
     ids=["ecn", "trim", "last-hop-trim", "always-skip"],
 )
 def test_what_feedback_does_to_an_ev(news, state, later):
-    host = LoneRequester(4)
+    host = LoneRequester(4, policy="round-robin")  # `rotation` keeps its own note of what to skip
     ev = ev_of(host.copies(0)[0])
     assert host.link.states() == ["good"] * 8
     news(host)
@@ -62,7 +62,7 @@ def test_a_marked_path_carries_less_and_its_plane_the_same():
 
 @pytest.mark.parametrize(("m", "state"), [(0, "good"), (1, "skip"), (2, "bad")])
 def test_a_probe_reply_sets_the_state_that_it_reports(m, state):
-    host = LoneRequester(4, probes_to_restore=1)
+    host = LoneRequester(4, probes_to_restore=1, policy="round-robin")
     host.sack(3, m=2)
     ev = ev_of(host.copies(3)[0])
     sent = host.link.sent
@@ -173,7 +173,7 @@ def test_a_port_status_that_was_overtaken_is_ignored():
     assert link.run().qp.peer.port_is_up(2)
 
 
-@pytest.mark.parametrize("policy", ["round-robin", "random", "reps"])
+@pytest.mark.parametrize("policy", ["rotation", "round-robin", "random", "reps"])
 def test_every_policy_loads_the_planes_equally_and_avoids_a_dead_path(policy):
     link = streaming(policy=policy)
     link.forward = cut(2)

@@ -27,7 +27,7 @@ def random_lab(rng):
         "mpr": rng.choice([1, 32]),
         "evs": rng.choice([2, 256]),
     }
-    transport = {"policy": rng.choice(["round-robin", "random", "reps"]), "params": params}
+    transport = {"policy": rng.choice(["rotation", "round-robin", "random", "reps"]), "params": params}
     return Lab(fabric, engine="sim", transport=transport, seed=rng.getrandbits(16))
 
 
