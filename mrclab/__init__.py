@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mrclab.acceleration.loader import CompiledModules
 from mrclab.moved import MovedModules
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _HOMES = {
     "sweep": "sweeps.driver",
 }
 
+sys.meta_path.insert(0, CompiledModules())
 sys.meta_path.append(MovedModules())
 
 

@@ -6,8 +6,13 @@ from importlib.util import find_spec
 import pytest
 from hypothesis import HealthCheck, settings
 
+from mrclab.acceleration.sources import library_folder
+
 # Or gRPC restarts its threads in a child that pexpect has forked, and can abort it before it runs its program.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
+# The tests run the plain sources, unless MRCLAB_ACCELERATE=on asks for their build.
+os.environ.setdefault("MRCLAB_ACCELERATE", "off")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -48,7 +53,11 @@ def compiler(request):
 @pytest.fixture(scope="session", autouse=True)
 def _a_cache_of_its_own(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
+        built = library_folder()
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        if os.environ["MRCLAB_ACCELERATE"] == "on":
+            library_folder().parent.mkdir()
+            library_folder().symlink_to(built)
         patch.delenv("MRCLAB_COMPILER", raising=False)
         yield
 

@@ -233,6 +233,14 @@ def list_shipped() -> None:
 
 
 @app.command()
+def accelerate() -> None:
+    """Compile the hosts and the fabric, so that runs are several times faster. It needs a C compiler."""
+    from mrclab.cli.accelerate import accelerate
+
+    accelerate()
+
+
+@app.command()
 def doctor() -> None:
     """Name whatever this machine lacks, and the fix."""
     from mrclab.cli.doctor import doctor

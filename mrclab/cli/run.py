@@ -1,15 +1,13 @@
 """`mrclab run`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
 from mrclab.cli.foreign import introduce_agentless
-from mrclab.cli.output import console, say
+from mrclab.cli.output import say
 from mrclab.cli.p4 import print_warnings
+from mrclab.cli.progress import progress_bar as progress_bar
 from mrclab.cli.summary import describe_lab, print_result
 from mrclab.inputs.units import format_size, format_time
 from mrclab.report.words import count
@@ -23,22 +21,6 @@ def new_folder(name: str) -> Path:
     runs = Path("runs")
     stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
     return runs / unused_name(stem, {path.name for path in runs.glob("*")}, separator="-")
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    screen = console(stderr=True)
-    with Progress(
-        *columns, console=screen, transient=True, refresh_per_second=4, disable=not screen.is_terminal
-    ) as bar:
-        task = bar.add_task(label, total=1)
-        yield lambda share: bar.update(task, completed=share)
 
 
 def warn(texts: Iterable[str]) -> None:

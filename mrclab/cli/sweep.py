@@ -6,6 +6,7 @@ from pathlib import Path
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import progress_bar, warn
 from mrclab.inputs.units import format_size, format_time
+from mrclab.machine import cores
 from mrclab.report.words import count
 from mrclab.runs.cost import Cost
 from mrclab.runs.room import shortage
@@ -13,7 +14,6 @@ from mrclab.spec.expect import show
 from mrclab.sweeps.axes import SEED, describe
 from mrclab.sweeps.driver import Sweep
 from mrclab.sweeps.grid import Grid
-from mrclab.sweeps.local import cores
 from mrclab.sweeps.results import SweepResult, VariantResult
 
 MAX_ROWS = 24

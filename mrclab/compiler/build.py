@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from mrclab.cache import cache_folder, is_another_users
 from mrclab.compiler.output import Output
 from mrclab.compiler.p4c import P4C, compile_with_p4c
 from mrclab.compiler.sources import Preprocessing, shipped_source, source_hash
@@ -74,17 +75,6 @@ def _own_hash() -> str:
         file for file in Path(__file__).parent.rglob("*") if file.suffix in (".py", ".lark", ".p4")
     )
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()).absolute() / "mrclab"
-
-
-def is_another_users(folder: Path) -> bool:
-    """Under sudo, HOME can still be the user's. Folders that root made there would lock the user out."""
-    if not hasattr(os, "geteuid") or os.geteuid() != 0:
-        return False
-    return next(place for place in (folder, *folder.parents) if place.exists()).stat().st_uid != 0
 
 
 _spare: list[Path] = []

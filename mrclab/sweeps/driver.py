@@ -10,6 +10,7 @@ from pathlib import Path
 from mrclab.engines.traits import TRAITS
 from mrclab.errors import InputError
 from mrclab.inputs.document import user_path
+from mrclab.machine import cores
 from mrclab.report import page
 from mrclab.runs.room import require_room, shortage
 from mrclab.spec.experiment import ExperimentSource, Overrides
@@ -17,7 +18,7 @@ from mrclab.sweeps.axes import Over
 from mrclab.sweeps.cluster import connect, run_on_cluster
 from mrclab.sweeps.folder import SweepFolder
 from mrclab.sweeps.grid import Grid, Point, plan_grid
-from mrclab.sweeps.local import cores, run_locally
+from mrclab.sweeps.local import run_locally
 from mrclab.sweeps.results import PointResult, SweepResult, VariantResult
 
 

@@ -1,19 +1,15 @@
 """Running points in processes on this machine."""
 
-import os
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
+from mrclab.machine import cores as cores
 from mrclab.sweeps.grid import Point
 from mrclab.sweeps.worker import Job, Worker
 
 # Each point as it ends, with the cause if it has no result. Its files are then in `scratch / point.name`.
 Outcomes = Generator[tuple[Point, str | None], None, None]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def job_for(name: str, point: Point) -> Job:

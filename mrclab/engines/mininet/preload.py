@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mrclab.compiler.build import cache_folder, is_another_users
+from mrclab.cache import cache_folder, is_another_users
 from mrclab.hosts.programs.c.build import BuildError, verbs_library, verbs_library_hash
 
 _SEPARATORS = re.compile(r"[\s:$]")  # which LD_PRELOAD has no way to quote
