@@ -9,6 +9,7 @@ from mrclab.cli.output import say
 from mrclab.cli.relay import Relay
 from mrclab.cli.summary import describe_flow, describe_job, describe_program, print_health, print_validity
 from mrclab.errors import InputError, suggest
+from mrclab.fabric.health import check_frames
 from mrclab.faults.entry import key_for_node, kinds_called
 from mrclab.inputs.units import exact_time, format_time, parse_size, parse_time
 from mrclab.runs.fault import Fault
@@ -340,10 +341,11 @@ class Commands:
         source, target = (flow.source, flow.target) if flow else names or ("h1", list(fabric.hosts)[-1])
         views.show_paths(fabric, source, target, flow)
 
-    def do_health(self) -> None:
-        """health
+    def do_health(self, frames: str | None = None) -> None:
+        """health [FRAMES]
         have the hosts probe every switch, and name what is broken from that alone"""
-        print_health(self.lab.health().wait())
+        count = None if frames is None else check_frames(int(frames) if frames.isdecimal() else frames)
+        print_health(self.lab.health(frames=count).wait())
 
     def do_tables(self, switch: str) -> None:
         """tables SWITCH

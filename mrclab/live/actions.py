@@ -86,4 +86,4 @@ def perform(action: Action, lab: Lab, driver: Driver) -> None:
             for task in lab.tasks:
                 task.stop()
         case Plain(do="health") if all(check.done for check in lab.checks):
-            lab.health()
+            lab.health(frames=0)  # in slow motion, full frames would take minutes

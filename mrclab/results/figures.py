@@ -247,7 +247,7 @@ def summarize(events: Iterable[Event]) -> Result:
             "faults": faults,
             "latency": _latency(log.latencies_s),
             "pfc": pfc_result(log.pauses, log.deadlocks),
-            "health": [check.data for check in log.health],
+            "health": [check.data for check in sorted(log.health, key=lambda check: check.start_s)],
             "switch_counters": switch_counters,
             "host_counters": host_counters,
             "warnings": list(dict.fromkeys([*log.warnings, *pfc_warnings(switch_counters), *warnings])),

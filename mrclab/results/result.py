@@ -214,17 +214,56 @@ class PfcResult(Record):
     deadlocks: list[Deadlock]
 
 
-class Finding(Record):
-    kind: str  # link, switch or plane
-    nodes: list[str]  # for a plane, its number
-    state: str  # failed or lossy
-    loss: float  # in each direction, if both lose alike
-    sent: int  # the probes that it explains
+def _percent(share: float) -> str:
+    return f"{100 * share:.{1 if share >= 0.01 else 2}f}%" if share else "0%"
+
+
+def _range(low: float | None, high: float | None) -> str:
+    return "" if low is None or high is None else f" ({_percent(low)} to {_percent(high)})"
+
+
+class DirectionLoss(Record):
+    """Of full frames that crossed a link one way."""
+
+    nodes: list[str]  # from, and to
+    loss: float
+    loss_low: float
+    loss_high: float
+    sent: int
     lost: int
 
     def __str__(self) -> str:
-        state = "has failed" if self.state == "failed" else f"loses about {self.loss:.0%} each way"
-        return f"{self.kind} {'-'.join(self.nodes)} {state}: {self.lost:,} of {self.sent:,} probes through it were lost"
+        return f"{_percent(self.loss)}{_range(self.loss_low, self.loss_high)} from {' to '.join(self.nodes)}"
+
+
+class Finding(Record):
+    kind: str  # link, switch, host or plane
+    nodes: list[str]  # for a plane, its number
+    state: str  # failed, lossy, slow or intermittent
+    loss: float  # in each direction, or in the worse if `directions` clearly differ
+    sent: int  # the probes that it explains
+    lost: int
+    loss_low: float | None = None  # the true loss lies between these 19 times in 20
+    loss_high: float | None = None
+    directions: list[DirectionLoss] = Field(default_factory=list)  # if each could be measured alone
+    full_frames: bool = False  # whether the probes were as long as data frames
+
+    def __str__(self) -> str:
+        name, probes = f"{self.kind} {'-'.join(self.nodes)}", f"{self.lost:,} of {self.sent:,} probes"
+        if self.state == "failed":
+            return f"{name} has failed: {probes} {'from' if self.kind == 'host' else 'through'} it were lost"
+        if self.state == "slow":
+            return f"{name} is far slower than it should be: probes queued for it, and {probes} were lost or late"
+        if self.state == "intermittent":
+            return f"{name} lost {probes}, and then none: its fault has ended, or comes and goes"
+        if self.directions:
+            loss = f"full frames: {', and '.join(map(str, self.directions))}"
+        else:
+            size = "full frames" if self.full_frames else "small frames"
+            share = _percent(self.loss) + _range(self.loss_low, self.loss_high)
+            loss = f"{share} of {size} each way, if both ways lose alike"
+        sure = ". Ranges are 95% confidence intervals" * (self.loss_low is not None)
+        return f"{name} loses {loss}. It lost {probes}{sure}"
 
 
 class HealthResult(Record):
@@ -237,12 +276,18 @@ class HealthResult(Record):
     links: int
     links_probed: int
     findings: list[Finding]
+    frames: int = 0  # the full frames sent across each working link
 
     def sentences(self) -> list[str]:
         found = [f"{finding}." for finding in self.findings]
         unseen = [f"{self.links - self.links_probed:,} links lie where no agent's probes can reach."]
         answered = self.sent - self.lost
         well = f"no fault found: {answered:,} of {self.sent:,} probes came back over {self.links_probed:,} links."
+        if self.frames:
+            least = _percent(1 - 0.05 ** (1 / self.frames))  # it loses none of them once in 20 checks
+            well += f" A link that loses under {least} of full frames may go unseen."
+        else:
+            well += " All were small, so bit errors may go unseen."
         return (found or [well]) + unseen * (self.links_probed < self.links)
 
 

@@ -22,6 +22,7 @@ from mrclab.hosts.roce.settings import WINDOW_BDPS, read_settings
 from mrclab.hosts.roce.transport import Roce
 from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
 from mrclab.runs.demand import Demand
+from mrclab.runs.health import usual_frames
 from mrclab.runs.lab import Lab
 from mrclab.runs.loads import FIGURES_PER_DOUBLING, MAX_SAMPLES_PER_DOUBLING
 from mrclab.spec.experiment import Experiment
@@ -127,6 +128,9 @@ class _Tally:
             paths = [path for own in health.probe_paths(fabric).values() for path in own]
             probes = len(self._experiment.health) * health.ROUNDS
             counts["hop"] += probes * sum(len(path.switches) + 1 for path in paths)
+            frames = self._experiment.health_frames
+            frames = usual_frames(fabric, self._lab.traits.real_time) if frames is None else frames
+            counts["hop"] += len(self._experiment.health) * frames * 2 * links
         if not self._lab.traits.one_process:
             counts["Mininet"], counts["Mininet host"], counts["Mininet link"] = 1, len(fabric.hosts), links
             counts[f"{self._lab.switch_name} switch"] = len(fabric.switches)

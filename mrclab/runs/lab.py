@@ -416,10 +416,13 @@ class Lab(Inside):
 
     # Looking
 
-    def health(self, at: Duration = 0) -> HealthCheck:
-        """Have every host probe the switches, that long from now. `.wait()` on it gives what they found."""
+    def health(self, at: Duration = 0, frames: int | None = None) -> HealthCheck:
+        """Have every host probe the switches, that long from now. `.wait()` on it gives what they found.
+
+        `frames` is how many full frames cross each link: more find a fainter loss, and 0 makes a quick check.
+        """
         with self.engine.lock:
-            self.checks.append(check := HealthCheck(self.session, len(self.checks) + 1))
+            self.checks.append(check := HealthCheck(self.session, len(self.checks) + 1, frames))
             self.session.call_at(self.now + seconds(at), check.start)
         return check
 

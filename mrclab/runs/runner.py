@@ -180,13 +180,17 @@ class Plan:
                 lab.capture(link.node, link.peer)
             tasks = lab.schedule(experiment.traffic, experiment.faults, restart_clock=True)
             for at_s in experiment.health:
-                lab.health(max(at_s - lab.now, 0))
+                lab.health(max(at_s - lab.now, 0), experiment.health_frames)
             # Steps only refresh the progress bar. They grow, so that a stalled run takes few of them.
             while (left_s := timeout_s - lab.now) > 1e-12:
                 if lab.wait(min(left_s, max(expected_s, lab.now) / 50)):
                     return None
                 if on_progress:
                     on_progress(sum(task.progress for task in tasks) / len(tasks))
+            if lab.checks and all(task.done for task in tasks):  # the timeout is the traffic's
+                for check in lab.checks:
+                    check.wait()
+                return None
             # A stream that was to last until now has yet to hear of its last packets.
             is_draining = all(task.done or _has_had_its_time(task, timeout_s) for task in tasks)
             if (

@@ -30,6 +30,8 @@ SHARES = {
     "goodput_kept": 2,
     "goodput_regained": 2,
     "loss": 1,
+    "loss_low": 1,
+    "loss_high": 1,
     "plane_imbalance": inf,
     "resent_share": inf,
 }

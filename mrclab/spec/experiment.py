@@ -17,7 +17,7 @@ from pydantic import (
 
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric, Wire
-from mrclab.fabric.health import require_probers
+from mrclab.fabric.health import MAX_FRAMES, require_probers
 from mrclab.fabric.program import COMPILERS
 from mrclab.fabric.topology import Topology, topology_document
 from mrclab.faults.entry import LINK_SETS, FaultSpec
@@ -66,6 +66,7 @@ class Experiment(Spec):
     traffic: tuple[SerializeAsAny[Traffic], ...]
     faults: tuple[SerializeAsAny[FaultSpec], ...] = ()
     health: tuple[Time, ...] = ()  # when the hosts probe the fabric
+    health_frames: Whole | None = Field(None, ge=0, le=MAX_FRAMES)  # across each link, in each check
     capture: tuple[Hops, ...] = ()  # links, each as its two ends, or all, or uplinks
     expect: dict[str, Limit] = Field(default_factory=dict)
     sweep: dict[str, Any] | None = None  # the values to try for each key, which `mrclab sweep` checks
@@ -188,6 +189,10 @@ class Experiment(Spec):
             fabric = Fabric(self.topology)
         with below("agentless"):
             fabric = fabric.without_agents(self.agentless or ())
+        if self.health_frames is not None and not self.health:
+            raise PlacedError(
+                ("health_frames",), "no check would use it. Say when to probe, like health: [1s]."
+            )
         if self.health:
             with below("health"):
                 require_probers(fabric)

@@ -30,7 +30,7 @@ def test_it_names_exactly_the_injected_fault(seed):
         )
         lab.traffic(pattern="permutation", duration="10us")
         lab.fault(do="loss", link=where, fraction="10%") if kind == 3 else lab.fail(*where)
-        check = lab.health().wait()
+        check = lab.health(frames=0).wait()
     assert named(check) == [("lossy" if kind == 3 else "failed", *where)]
     assert check.findings[0].loss == (pytest.approx(0.1, abs=0.06) if kind == 3 else 1)
 
@@ -41,7 +41,7 @@ def test_a_healthy_fabric_under_load_has_no_fault(transport):
         flows = lab.traffic(pattern="incast", to="h1", size="1MiB") + lab.traffic(
             pattern="permutation", size="2MiB"
         )
-        check = lab.health(at="15us").wait()
+        check = lab.health(at="15us", frames=0).wait()
         assert not all(flow.done for flow in flows) and lab.wait()
         result = lab.finish()
     assert check.sent > 0 == check.lost and not check.findings and check.links_probed == check.links
@@ -57,7 +57,7 @@ def test_several_faults_at_once():
         lab.fail("p2l1", "p2s2")
         lab.fault(do="down", link=["p3s1", "p3l3"], one_way=True)
         lab.fault(do="loss", link=["h8", "p3l4"], fraction="20%")
-        assert sorted(named(lab.health().wait())) == [
+        assert sorted(named(lab.health(frames=32).wait())) == [
             ("failed", "4"),
             ("failed", "p1l2"),
             ("failed", "p2l1", "p2s1"),
@@ -72,12 +72,15 @@ def test_other_shapes(topology):
     with Lab(topology, engine="sim") as lab:
         link = lab.fabric.links[-1]
         lab.fail(link.node, link.peer)
-        assert [set(found.nodes) for found in lab.health().wait().findings] == [{link.node, link.peer}]
+        assert [set(found.nodes) for found in lab.health(frames=32).wait().findings] == [
+            {link.node, link.peer}
+        ]
 
 
 def test_at_the_prompt():
-    done = command("topo", "--engine", "sim", stdin="health\nfail p2s1\nhealth\n")
+    done = command("topo", "--engine", "sim", stdin="health\nfail p2s1\nhealth 0\nhealth many\n")
     assert "No fault found" in done.text and "Switch p2s1 has failed" in done.text
+    assert "under 0.50% of full frames may go unseen" in done.text and "like 600" in done.text
 
 
 @pytest.mark.mininet
@@ -85,5 +88,5 @@ def test_in_real_time(switch):
     with Lab("tiny", switch=switch) as lab:
         before = lab.engine.links.loads()
         lab.fail("p2l1", "p2s1")
-        assert named(lab.health().wait()) == [("failed", "p2l1", "p2s1")]
+        assert named(lab.health(frames=8).wait()) == [("failed", "p2l1", "p2s1")]
         assert lab.engine.links.loads()[0].sent_bytes > before[0].sent_bytes

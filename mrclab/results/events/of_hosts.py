@@ -25,6 +25,7 @@ class Probed(HostEvent):
     kind = "probed"
     check: int
     answered: list[int]  # for each path of the host's plan
+    late: list[int] | None = None  # those that came only after the time allowed
 
 
 # Of a queue pair

@@ -257,6 +257,7 @@ class HealthChecked(Event):
     links: int
     links_probed: int
     findings: list[dict[str, Any]]
+    frames: int = 0
 
 
 # The fabric
