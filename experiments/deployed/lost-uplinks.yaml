@@ -10,4 +10,4 @@ faults:
   - {link: [p1l1, p1s2], do: down}
   - {link: [p1l1, p1s3], do: down}
 expect:  # With --set transport.params.nic=ideal, the three whole planes stay full, and it misses this.
-  flows.*.goodput_bps: {min: 48Gbps, max: 72Gbps}  # from four half planes, to three whole ones
+  faults.0.goodput_during_bps: {min: 96Gbps, max: 144Gbps}  # of both flows: from four uplinks, to three planes of two ports
