@@ -87,7 +87,7 @@ ON_BOTH = {
     "counters p1l1-p1s1": r"(?s)p1l1 3 \(p1s1\) [1-9].*p1s1 1 \(p1l1\) [1-9]",
     "links p1l1-p1s1": r"\np1l1-p1s1 p1l1-eth3<->p1s1-eth1 10 Mb/s up\Z",
     "fail p1l1-p1s1": r"\[down\] p1l1-p1s1: down until",
-    "health": "Link p1l1-p1s1 has failed",
+    "health 0": "Link p1l1-p1s1 has failed",
     "fail p2l1>p2s1": r"\[down2\] p2l1>p2s1: down",
     "fail p2s1 -> p2l1": r"\[down3\] p2s1>p2l1: down",
     "fail plane 3": r"\[down4\] plane 3: down",
