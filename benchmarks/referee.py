@@ -35,10 +35,10 @@ def incast(senders, size_bytes, fabric, rng):
     return [Flow(host, 0, size_bytes) for host in rng.sample(range(1, fabric.hosts), senders)]
 
 
-def all_to_all(size_bytes, fabric, rng):
-    """All at once. In order, every host would send its first packet to the same one."""
+def all_to_all(size_bytes, fabric, rng, in_order=False):
+    """All at once. In order, every host sends its first packet to the same one, which is harder."""
     flows = [Flow(source, target, size_bytes) for source, target in permutations(range(fabric.hosts), 2)]
-    return rng.sample(flows, len(flows))
+    return flows if in_order else rng.sample(flows, len(flows))
 
 
 class Case(NamedTuple):
@@ -60,8 +60,14 @@ CASES = [
     Case("Wide incast, 150 x 250 kB", LeafSpine(16, 16, 16), partial(incast, 150, 250 * KB)),
     Case("All-to-all, 32 hosts, 64 kB", LeafSpine(4, 8, 8), partial(all_to_all, 64 * KB)),
     Case("All-to-all, 16 hosts, 250 kB", LeafSpine(4, 4, 4), partial(all_to_all, 250 * KB)),
+    Case(
+        "All-to-all in order, 32 hosts, 64 kB",
+        LeafSpine(4, 8, 8),
+        partial(all_to_all, 64 * KB, in_order=True),
+    ),
     Case("Oversubscribed 4:1, 32 x 1 MB", LeafSpine(4, 8, 2), partial(permutation, MB)),
     Case("Oversubscribed 2:1, 32 x 2 MB", LeafSpine(4, 8, 4), partial(permutation, 2 * MB)),
+    Case("Oversubscribed 2:1, 32 x 500 kB", LeafSpine(4, 8, 4), partial(permutation, 500 * KB)),
     Case("Slow link, 1 of 8, 16 x 2 MB", LeafSpine(2, 8, 8, slow_spines=1), partial(permutation, 2 * MB)),
     Case("Slow link, 1 of 4, 8 x 4 MB", LeafSpine(2, 4, 4, slow_spines=1), partial(permutation, 4 * MB)),
 ]
