@@ -7,7 +7,7 @@ from typing import Any
 from mrclab.switch import runtime
 from mrclab.switch.document import Node
 from mrclab.switch.generator.layout import Layout
-from mrclab.switch.generator.v1model import generate
+from mrclab.switch.generator.v1model import Generated, generate
 from mrclab.switch.replication import Outcome, Output, Slots
 from mrclab.switch.schema import Schema
 
@@ -37,6 +37,7 @@ class Pipeline:
     needs_all_queued: (
         bool  # whether a port must hold every packet, and not only those with work left in egress
     )
+    generated: Generated = field(repr=False)
 
 
 _cache: dict[bytes, Pipeline] = {}
@@ -77,4 +78,5 @@ def _compile(root: Node) -> Pipeline:
         generated.slots,
         namespace["build"],
         generated.needs_all_queued,
+        generated,
     )

@@ -8,6 +8,7 @@ from random import Random
 
 from mrclab.errors import InputError
 from mrclab.fabric.program import Count, Entry
+from mrclab.switch.compiled import compiled
 from mrclab.switch.entries import to_entries, to_key, to_row
 from mrclab.switch.pipeline import Pipeline
 from mrclab.switch.profiles import Group, Member
@@ -61,7 +62,10 @@ class Switch:
         self.pipeline = pipeline
         self.ticks_per_s = ticks_per_s
         self.state = state or State(pipeline, seed)
-        self.receive = pipeline.build(self.state)
+        # A caller who brings the state may be watching its lookups, which C would not repeat.
+        in_c = None if state else compiled(pipeline).library
+        self.is_in_c = in_c is not None
+        self.receive = in_c.build(self.state) if in_c else pipeline.build(self.state)
         self.multicast_groups = self.state.multicast_groups
         self.clone_sessions = self.state.clone_sessions
         self._schema = pipeline.schema

@@ -4,6 +4,7 @@ The daemon changes tables in one thread while it forwards in another, so whateve
 is replaced whole, never edited.
 """
 
+from array import array
 from bisect import insort
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -57,6 +58,7 @@ class Table:
         self.spec = spec
         self.rows: dict[Key, Row] = {}
         self.default = spec.default or NO_ACTION
+        self.changes = array("Q", [0])  # where C can see it, since C remembers lookups
         self.has_direct = spec.has_counter or spec.meter is not None or spec.has_timeouts
         for key, row in (spec.const_rows or {}).items():
             self._store(key, (*row, Direct()) if self.has_direct else row)
@@ -73,18 +75,21 @@ class Table:
         if len(self.rows) >= self.spec.size:
             raise TableFullError(f"{self.spec.name} is full at {self.spec.size} entries. Raise its size.")
         self._store(key, (*row, Direct()) if self.has_direct else row)
+        self.changes[0] += 1
 
     def modify(self, key: Key, row: Row) -> None:
         old = self.row(key)
         if self.spec.const_rows is not None:
             raise self._constant()
         self._store(key, (*row, old[-1]) if self.has_direct else row)
+        self.changes[0] += 1
 
     def delete(self, key: Key) -> None:
         self.row(key)
         if self.spec.const_rows is not None:
             raise self._constant()
         self._remove(key)
+        self.changes[0] += 1
 
     def set_default(self, row: Row | None) -> None:
         """With no row, goes back to the program's own default."""

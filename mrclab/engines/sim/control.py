@@ -6,7 +6,8 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from mrclab.engines.parts import Control
-from mrclab.engines.sim.nodes import TICKS_PER_S, discard, forwarder
+from mrclab.engines.sim.forwarding import discard, forwarder
+from mrclab.engines.sim.nodes import TICKS_PER_S
 from mrclab.engines.writes import updates, write
 from mrclab.fabric.program import Count, Entry, Replication, Writable, WriteKind, add_counts
 from mrclab.switch import Switch

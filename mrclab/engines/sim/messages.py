@@ -7,7 +7,8 @@ from math import floor, inf
 from typing import TYPE_CHECKING
 
 from mrclab.engines.parts import MOST_LOG_LINES
-from mrclab.engines.sim.nodes import TICKS_PER_S, forwarder
+from mrclab.engines.sim.forwarding import forwarder
+from mrclab.engines.sim.nodes import TICKS_PER_S
 from mrclab.engines.writes import key_of
 from mrclab.fabric.program import CPU_PORT, Entry
 from mrclab.results.events import DigestSent, EntryIdle, Event, LogLine, PacketIn

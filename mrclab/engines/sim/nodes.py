@@ -1,8 +1,8 @@
-"""Switches and hosts between simulated lines. Each is a thin driver of the code that Mininet runs too."""
+"""A host between simulated lines: a thin driver of the code that Mininet runs too."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from math import floor, inf
+from math import inf
 from typing import Any
 
 from mrclab.engines.sim.agenda import Agenda
@@ -13,30 +13,9 @@ from mrclab.hosts.agent import Agent
 from mrclab.hosts.local import LocalMessage
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
-from mrclab.switch import Switch
-from mrclab.switch.port import Ports
 
 # BMv2 counts microseconds, which is three packets at 100 Gb/s.
 TICKS_PER_S = round(1 / TRAITS["sim"].tick_s)
-
-
-def forwarder(switch: Switch, ports: Ports) -> Callable[[bytes, int, float], None]:
-    receive, by_number, holds_all = switch.receive, ports.by_number, ports.holds_all
-
-    def forward(frame: bytes, in_port: int, now: float) -> None:
-        for number, priority, packet in receive(frame, in_port, floor(now * 1e9)):
-            if (port := by_number.get(number)) is None:
-                ports.send([(number, priority, packet)], now)
-            elif type(packet) is bytes and not (holds_all or port.held):
-                port.link.send(packet, priority, now)  # as `offer` would, but this is every hop's cost
-            else:
-                port.offer(packet, priority, now)
-
-    return forward
-
-
-def discard(frame: bytes, port: int, now: float) -> None:
-    """What a switch with no power does."""
 
 
 class SimHost:

@@ -8,7 +8,7 @@ is only moved is never turned into a number.
 import operator
 from collections.abc import Callable, Iterable
 
-from mrclab.switch.generator.ir import ONE, ZERO, Expr, const
+from mrclab.switch.generator.ir import ONE, ZERO, Expr, call, const
 
 MAX_WIDTH = 1 << 15
 MAX_WIRING_NODES = 48
@@ -224,7 +224,7 @@ def clamp(e: Expr, low: int, high: int) -> Expr:
         return const(low if e.high <= low else high)
     if low <= e.low and e.high <= high:
         return e
-    return Expr("code", (e, const(low), const(high)), "min(max({}, {}), {})", low, high)
+    return call("clamp", e, const(low), const(high), low=low, high=high)
 
 
 def signed(e: Expr, width: int) -> Expr:

@@ -4,11 +4,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from mrclab.switch.document import Node
 from mrclab.switch.generator import algebra as alg
-from mrclab.switch.generator.ir import ZERO, Assign, Block, Do, Expr, If, code, const, first_of, slots, var
+from mrclab.switch.generator.ir import ZERO, Assign, Block, Do, Expr, If, call, const, first_of, var
 from mrclab.switch.generator.layout import EXITED, NOW
 from mrclab.switch.generator.operands import Operands
 from mrclab.switch.generator.primitives import Primitives, counted, metered
-from mrclab.switch.schema import INDIRECT, ActionSpec, TableSpec
+from mrclab.switch.schema import ActionSpec, TableSpec
 
 _END = ""
 # A node that two branches share without joining there is lowered once for each.
@@ -108,8 +108,8 @@ class Control:
     def _table(self, name: str) -> Block:
         spec = self.primitives.schema.tables[name]
         row = var(f"row{spec.number}")
-        missed = code("{} is None", row, low=0, high=1)
-        take_default = Assign(row.text, code(f"table{spec.number}.default"))
+        missed = call("missed", row, number=spec.number, low=0, high=1)
+        take_default = Assign(row.text, call("default", number=spec.number))
         if spec.default and spec.default_is_const:
             action = spec.action_list[spec.default[0]]
             on_miss = self._run(spec, action, [const(value) for value in spec.default[1:]])
@@ -135,17 +135,17 @@ class Control:
                 value = alg.choose(alg.truth(self.layout.header(target[0]).valid), value, ZERO)
             parts.append((alg.binary("&", value, const(key.mask)), key.width))
         if spec.kind == "exact" and len(parts) > 1:
-            wanted = code(f"({slots(len(parts))})", *(value for value, _ in parts))
+            wanted = call("tuple", *(value for value, _ in parts))
         else:
             wanted = alg.concatenation(parts)
-        return Assign(row.text, code(f"lookup{spec.number}({{}})", wanted))
+        return Assign(row.text, call("lookup", wanted, number=spec.number))
 
     def _direct_resources(self, spec: TableSpec, row: Expr) -> Block:
-        block: Block = [counted("{}[-1].count", row)] if spec.has_counter else []
+        block: Block = [counted("count_entry", row)] if spec.has_counter else []
         if spec.has_timeouts:
-            block.append(Do(code("{}[-1].hit_at = {}", row, NOW)))
+            block.append(Do(call("note_hit", row, NOW)))
         if spec.meter:
-            run, colour = metered(spec.meter, code("{}[-1].meter", row))
+            run, colour = metered(spec.meter, "meter_entry", row)
             block += [run, self.layout.field(self.meters[spec.meter.name]["result_target"]).store(colour)]
         return block
 
@@ -155,15 +155,15 @@ class Control:
             return []
         selector = self.node["action_profiles"].named(spec.profile.name)["selector"]
         flow_hash = alg.bits(Operands(self.layout).calculation(selector), 0, 32) if selector.present else ZERO
-        is_indirect = code(f"{{}}[0] == {INDIRECT}", row, low=0, high=1)
-        return [If(is_indirect, [Assign(row.text, code("{}[1].choose({})", row, flow_hash))])]
+        is_indirect = call("is_indirect", row, low=0, high=1)
+        return [If(is_indirect, [Assign(row.text, call("member", row, flow_hash, number=spec.number))])]
 
     def _dispatch(self, spec: TableSpec, row: Expr, may_have_no_action: bool) -> Block:
-        chosen = code("{}[0]", row, low=-1, high=len(spec.action_list))
+        chosen = call("item", row, ZERO, number=spec.number, low=-1, high=len(spec.action_list))
         cases = []
         for action in spec.action_list:
             parameters = [
-                code(f"{{}}[{position}]", row, low=low, high=high)
+                call("item", row, const(position), number=spec.number, low=low, high=high)
                 for position, (low, high) in enumerate(spec.parameter_bounds(action), start=1)
             ]
             cases.append(

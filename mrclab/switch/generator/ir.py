@@ -13,7 +13,8 @@ class Expr(NamedTuple):
     load    bits of the received frame: (byte offset, further offset in bits, width)
     ?       (test, value if true, value if false)
     in      (value, constants...)
-    code    the Python template `text`, filled in with `args`; opaque to the optimiser
+    call    the operation of `calls` that `text` names, on the table, array or message `number`; opaque
+    code    the Python template `text`, filled in with `args`. Only the Python back end makes these
     join    bytes, made of pieces and of other bytes
     piece   (value, width in bits), as part of a join
     tail    the received frame from a byte offset on
@@ -25,6 +26,7 @@ class Expr(NamedTuple):
     # The default suits values that are not numbers: it lets nothing be inferred.
     low: int = -1
     high: int = 1
+    number: int = 0
 
     @property
     def is_const(self) -> bool:
@@ -47,6 +49,10 @@ def const(value: int) -> Expr:
 
 def var(name: str, low: int = -1, high: int = 1) -> Expr:
     return Expr("var", (), name, low, high)
+
+
+def call(name: str, *args: Expr, number: int = 0, low: int = -1, high: int = 1) -> Expr:
+    return Expr("call", args, name, low, high, number)
 
 
 def code(template: str, *args: Expr, low: int = -1, high: int = 1) -> Expr:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mrclab.switch import hashes
 from mrclab.switch.document import Node
 from mrclab.switch.generator import algebra as alg
-from mrclab.switch.generator.ir import ONE, ZERO, Expr, code, const
+from mrclab.switch.generator.ir import ONE, ZERO, Expr, call, const
 from mrclab.switch.generator.layout import CURSOR, MAX_FRAME_BYTES, TRUNCATE_AT, Field, Header, Layout, Stack
 
 _ARITHMETIC = ("+", "-", "*", "<<", ">>", "&", "|", "^")
@@ -39,7 +39,7 @@ def _selected(candidates: Sequence[tuple[Expr, Expr]]) -> Expr:
 
 def truncated(data: Expr) -> Expr:
     is_whole = alg.compare("==", TRUNCATE_AT, const(MAX_FRAME_BYTES))
-    return alg.choose(is_whole, data, code("{}[:{}]", data, TRUNCATE_AT))
+    return alg.choose(is_whole, data, call("cut", data, TRUNCATE_AT))
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Operands:
             case "/" | "%":
                 left, right = self.number(body["left"]), self.number(body["right"])
                 function = "quotient" if kind == "/" else "remainder"
-                return code(function + "({}, {})", left, right, low=0, high=max(left.high, 1))
+                return call(function, left, right, low=0, high=max(left.high, 1))
         if kind in _ARITHMETIC:
             return alg.binary(kind, self.number(body["left"]), self.number(body["right"]))
         if kind in _TEST_OPS or kind == "bool":
@@ -204,5 +204,5 @@ class Operands:
                 raise item.unsupported(f"'{kind}' as the input of a hash")
         data = alg.join(*pieces)
         if has_payload:
-            data = code("{} + {}", data, truncated(Expr("tail", (CURSOR,))))
-        return code(f"hash_{algorithm}({{}})", data, low=0, high=alg.ones(hashes.ALGORITHMS[algorithm].width))
+            data = call("append", data, truncated(Expr("tail", (CURSOR,))))
+        return call(f"hash_{algorithm}", data, low=0, high=alg.ones(hashes.ALGORITHMS[algorithm].width))

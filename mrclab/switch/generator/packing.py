@@ -1,4 +1,4 @@
-"""Turns reads of the frame into one `unpack` per header, and each join into one `pack`.
+"""For the Python back end: turns reads of the frame into one `unpack` per header, and each join into one `pack`.
 
 The functions are called `pack_FORMAT` and `unpack_FORMAT`; `render` defines those that it meets.
 """
@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby, pairwise
 
 from mrclab.switch.generator.algebra import binary, bits, concatenation, is_wiring, load, ones, rebuilt
+from mrclab.switch.generator.calls import as_python
 from mrclab.switch.generator.ir import (
     ZERO,
     Block,
@@ -34,31 +35,34 @@ def lower_frame_access(block: Block) -> Block:
 
 
 def _pack_block(block: Block) -> Block:
-    return [rewritten(statement, _pack(statement.value), _pack_block) for statement in block]
+    return [rewritten(statement, as_code(statement.value), _pack_block) for statement in block]
 
 
-def _pack(e: Expr) -> Expr:
+def as_code(e: Expr) -> Expr:
+    """With every call and all bytes as Python's templates."""
+    if e.op == "call":
+        e = as_python(e)
     if e.op == "join":
         return _join(e.args)
     if e.op == "tail":
         return code("frame[{}:]", *e.args)
-    return e._replace(args=tuple(map(_pack, e.args))) if e.args else e
+    return e._replace(args=tuple(map(as_code, e.args))) if e.args else e
 
 
 def _join(parts: tuple[Expr, ...]) -> Expr:
     if len(parts) > 1 and parts[-1].op == "tail" and parts[-1].args[0].is_const:
         head = parts[:-1]
         if all(part.op == "piece" and part.args[1].is_const for part in head):
-            return _new_head(_fields(head), parts[-1].args[0].low)
+            return _new_head(merged(head), parts[-1].args[0].low)
     chunks: list[Expr] = []
     for are_pieces, group in groupby(parts, lambda part: part.op == "piece"):
         run = tuple(group)
         if not are_pieces:
-            chunks += map(_pack, run)
+            chunks += map(as_code, run)
         elif all(part.args[1].is_const for part in run):
-            chunks.append(_packed(_fields(run)))
+            chunks.append(_packed(merged(run)))
         else:
-            operands = [_pack(operand) for part in run for operand in part.args]
+            operands = [as_code(operand) for part in run for operand in part.args]
             chunks.append(code(f"pack_varying({slots(len(operands))})", *operands))
     if len(chunks) < 2:
         return chunks[0] if chunks else code('b""')
@@ -67,7 +71,7 @@ def _join(parts: tuple[Expr, ...]) -> Expr:
 
 def _new_head(fields: list[Field], replaced: int) -> Expr:
     """The frame with `fields` in place of its first `replaced` bytes."""
-    if fields and (span := _span(*fields[-1])) and span[1] == 8 * replaced:
+    if fields and (span := span_of(*fields[-1])) and span[1] == 8 * replaced:
         start = span[0] + -span[0] % 8
         replaced = start // 8
         fields = [*fields[:-1], (load(ZERO, span[0], start - span[0]), start - span[0])]
@@ -78,22 +82,22 @@ def _new_head(fields: list[Field], replaced: int) -> Expr:
     return code("frame.replace(frame[:{}], {}, 1)", const(replaced), _packed(fields))
 
 
-def _span(value: Expr, width: int) -> tuple[int, int] | None:
+def span_of(value: Expr, width: int) -> tuple[int, int] | None:
     """The bits of the frame that a field repeats, if it does and their place is fixed."""
     if value.op == "load" and value.args[0] == ZERO and value.args[2].low == width:
         return value.args[1].low, value.args[1].low + width
     return None
 
 
-def _fields(pieces: tuple[Expr, ...]) -> list[Field]:
+def merged(pieces: tuple[Expr, ...]) -> list[Field]:
     """The pieces, cut and merged so that each run of the frame's own bits is one field."""
     fields: list[Field] = []
     for value, width in (part.args for part in pieces):
-        value = bits(_pack(value), 0, width.low)
+        value = bits(value, 0, width.low)
         seams = {seam for seam in _seams(value) if seam < width.low} if is_wiring(value) else set()
         for high, low in pairwise(sorted({0, width.low, *seams}, reverse=True)):
             field = bits(value, low, high - low), high - low
-            before, span = fields and _span(*fields[-1]), _span(*field)
+            before, span = fields and span_of(*fields[-1]), span_of(*field)
             if before and span and before[1] == span[0]:
                 fields[-1] = load(ZERO, before[0], span[1] - before[0]), span[1] - before[0]
             else:
@@ -110,13 +114,13 @@ def _seams(wiring: Expr) -> Iterator[int]:
         yield from (seam for arg in wiring.args for seam in _seams(arg))
 
 
-def _whole_bytes(fields: list[Field]) -> Iterator[Field]:
+def whole_bytes(fields: list[Field]) -> Iterator[Field]:
     """Regroups the fields so that each is a whole number of bytes. The last is padded with zeros."""
     pending: list[Field] = []
     filled = 0
     for value, width in fields:
         cuts = {0, width}
-        if _span(value, width):
+        if span_of(value, width):
             cuts |= {cut for cut in (width - -filled % 8, (filled + width) % 8) if 0 < cut < width}
         for high, low in pairwise(sorted(cuts, reverse=True)):
             pending.append((bits(value, low, high - low), high - low))
@@ -131,8 +135,9 @@ def _whole_bytes(fields: list[Field]) -> Iterator[Field]:
 def _packed(fields: list[Field]) -> Expr:
     layout = ""
     values = []
-    for value, width in _whole_bytes(fields):
-        size, span = width // 8, _span(value, width)
+    for bare, width in whole_bytes(fields):
+        value = as_code(bare)
+        size, span = width // 8, span_of(value, width)
         if value == ZERO:
             layout += f"{size}x"
         elif span and span[0] % 8 == 0 and size > 1:
@@ -166,7 +171,7 @@ def _words_to_fetch(window: Window, rest: Block) -> Words:
     spans = [
         (span[0] // 8, (span[1] + 7) // 8)
         for e in loads
-        if (span := _span(e, e.args[2].low)) and start <= span[0] < span[1] <= end
+        if (span := span_of(e, e.args[2].low)) and start <= span[0] < span[1] <= end
         if e.args[2].low <= _MAX_UNPACKED_BITS
     ]
     # A short field across two bytes is cheaper to take from one word than to piece together.

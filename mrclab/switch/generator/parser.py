@@ -16,7 +16,7 @@ from mrclab.switch.generator.ir import (
     If,
     While,
     Window,
-    code,
+    call,
     const,
     first_of,
     var,
@@ -174,7 +174,7 @@ class Parser:
         for field in header.fields.values():
             if field.varying_width:
                 start = alg.binary("+", alg.binary("*", CURSOR, const(8)), const(offset))
-                value = code("peek(frame, {}, {})", start, width, low=0, high=field.value.high)
+                value = call("peek", start, width, low=0, high=field.value.high)
                 reads += [Assign(field.value.text, value), Assign(field.size.text, alg.bits(width, 0, 16))]
                 base = alg.binary("+", CURSOR, extra)
             else:
@@ -218,8 +218,7 @@ class Parser:
         spec = transition["value"].one_of(self.primitives.schema.value_sets, "value set")
         if transition["mask"].present:
             raise transition.unsupported("a mask on a value set")
-        members = f"state.value_sets[{spec.number}]"
-        return code(f"in_value_set({members}, {{}})", alg.concatenation(parts), low=0, high=1)
+        return call("in_value_set", alg.concatenation(parts), number=spec.number, low=0, high=1)
 
 
 def _advance(size: Expr) -> Assign:

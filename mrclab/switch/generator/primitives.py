@@ -14,10 +14,9 @@ from mrclab.switch.generator.ir import (
     Expr,
     If,
     While,
-    code,
+    call,
     const,
     first_of,
-    slots,
     var,
 )
 from mrclab.switch.generator.layout import Header, Layout
@@ -34,9 +33,9 @@ _ROUNDS = var("action_rounds", 0, MAX_ROUNDS)
 _DIGEST = var("digest_list", 0, alg.ones(16))
 
 
-def counted(cell: str, *args: Expr) -> Do:
+def counted(operation: str, cell: Expr, number: int = 0) -> Do:
     """Adds the packet to a counter, which is one number: packets above, bytes below."""
-    return Do(code(cell + " += {}", *args, alg.binary("+", packet.LENGTH, const(ONE_PACKET))))
+    return Do(call(operation, cell, alg.binary("+", packet.LENGTH, const(ONE_PACKET)), number=number))
 
 
 class Primitives:
@@ -85,21 +84,21 @@ class Primitives:
 
     def action(self, calls: list[Node], parameters: Sequence[Expr] = ()) -> Block:
         self.operands = Operands(self.layout, parameters)
-        if not any(call["op"].value in _JUMPS for call in calls):
-            return [statement for call in calls for statement in self._call(call)]
+        if not any(primitive["op"].value in _JUMPS for primitive in calls):
+            return [statement for primitive in calls for statement in self._call(primitive)]
         # A jump forward skips to `resume_at`. A jump back skips the rest, and asks for another round.
         end = const(len(calls))
         body: Block = []
         loops = False
-        for position, call in enumerate(calls):
-            if call["op"].value in _JUMPS:
-                taken, target = self._jump(call)
+        for position, primitive in enumerate(calls):
+            if primitive["op"].value in _JUMPS:
+                taken, target = self._jump(primitive)
                 jump: Block = [Assign(_RESUME_AT.text, target)]
                 if target.low <= position:
                     loops, jump = True, [Assign(_RESUME_AT.text, end), Assign(_NEXT_ROUND.text, target)]
                 step: Block = [If(taken, jump)]
             else:
-                step = self._call(call)
+                step = self._call(primitive)
             body.append(If(alg.compare("<=", _RESUME_AT, const(position)), step))
         if not loops:
             return [Assign(_RESUME_AT.text, ZERO), *body]
@@ -114,21 +113,21 @@ class Primitives:
         loop = While(alg.compare("<", _NEXT_ROUND, end), body)
         return [Assign(_ROUNDS.text, ZERO), Assign(_NEXT_ROUND.text, ZERO), loop]
 
-    def _jump(self, call: Node) -> tuple[Expr, Expr]:
+    def _jump(self, primitive: Node) -> tuple[Expr, Expr]:
         """When it is taken, and to which primitive."""
-        is_conditional = call["op"].value == "_jump_if_zero"
-        target = self.operands.number(call["parameters"][int(is_conditional)])
+        is_conditional = primitive["op"].value == "_jump_if_zero"
+        target = self.operands.number(primitive["parameters"][int(is_conditional)])
         if not target.is_const or not 0 <= target.low <= _RESUME_AT.high:
-            raise call.unsupported("a jump to a computed place")
-        return alg.negation(self.operands.test(call["parameters"][0])) if is_conditional else ONE, target
+            raise primitive.unsupported("a jump to a computed place")
+        return alg.negation(self.operands.test(primitive["parameters"][0])) if is_conditional else ONE, target
 
-    def _call(self, call: Node) -> Block:
-        name, arguments = call["op"].text(), list(call["parameters"])
+    def _call(self, primitive: Node) -> Block:
+        name, arguments = primitive["op"].text(), list(primitive["parameters"])
         if name not in self._by_name:
-            raise call.unsupported(f"the primitive '{name}'")
+            raise primitive.unsupported(f"the primitive '{name}'")
         count, lower = self._by_name[name]
         if len(arguments) != count:
-            raise call.malformed(f"'{name}' takes {count} parameters, not {len(arguments)}")
+            raise primitive.malformed(f"'{name}' takes {count} parameters, not {len(arguments)}")
         return lower(*arguments)
 
     def store(self, target: Node, value: Expr) -> Block:
@@ -249,27 +248,27 @@ class Primitives:
 
     def _count(self, array: Node, index: Node) -> Block:
         spec, position, in_range = self._cell(self.schema.counters, array, index)
-        return [If(in_range, [counted(f"counter{spec.number}[{{}}]", position)])]
+        return [If(in_range, [counted("count", position, spec.number)])]
 
     def _register_read(self, target: Node, array: Node, index: Node) -> Block:
         spec, position, in_range = self._cell(self.schema.registers, array, index)
-        value = code(f"register{spec.number}.get({{}}, 0)", position, low=0, high=alg.ones(spec.width))
+        value = call("read", position, number=spec.number, low=0, high=alg.ones(spec.width))
         return [If(in_range, self.store(target, value))]
 
     def _register_write(self, array: Node, index: Node, source: Node) -> Block:
         spec, position, in_range = self._cell(self.schema.registers, array, index)
         value = alg.bits(self.operands.number(source), 0, spec.width)
-        return [If(in_range, [Do(code(f"register{spec.number}[{{}}] = {{}}", position, value))])]
+        return [If(in_range, [Do(call("write", position, value, number=spec.number))])]
 
     def _execute_meter(self, array: Node, index: Node, target: Node) -> Block:
         spec, position, in_range = self._cell(self.schema.meters, array, index)
-        run, colour = metered(spec, code(f"meter{spec.number}[{{}}]", position))
+        run, colour = metered(spec, "meter", position)
         return [If(in_range, [run, *self.store(target, colour)])]
 
     def _random(self, target: Node, first: Node, last: Node) -> Block:
         low, high = (alg.bits(self.operands.number(bound), 0, 64) for bound in (first, last))
         drawn = var(_SCRATCH, 0, max(high.high, 1))
-        draw = Assign(_SCRATCH, code("randint({}, {})", low, high, low=0, high=drawn.high), has_effect=True)
+        draw = Assign(_SCRATCH, call("random", low, high, low=0, high=drawn.high), has_effect=True)
         return [If(alg.compare("<=", low, high), [draw, *self.store(target, drawn)])]
 
     def _hash(self, target: Node, base: Node, calculation: Node, size: Node) -> Block:
@@ -278,7 +277,7 @@ class Primitives:
         if modulus.is_const and modulus.low.bit_count() <= 1:
             value = alg.bits(value, 0, modulus.low.bit_length() - 1)
         else:
-            value = code("remainder({}, {})", value, modulus, low=0, high=value.high)
+            value = call("remainder", value, modulus, low=0, high=value.high)
         return self.store(target, alg.bits(alg.binary("+", value, self.operands.number(base)), 0, 64))
 
     def _request(self, request: Expr, field_list: Node) -> Assign:
@@ -291,13 +290,13 @@ class Primitives:
         number = alg.bits(self.operands.number(session), 0, 15)
         return [Assign(packet.CLONE_SESSION.text, number), self._request(packet.CLONE_LIST, field_list)]
 
-    def _message(self, text: str) -> str:
+    def _message(self, text: str) -> int:
         self.messages.append(text)
-        return f"MESSAGES[{len(self.messages) - 1}]"
+        return len(self.messages) - 1
 
     def _failure(self, place: Node, problem: str) -> Do:
         message = self._message(f"{place.place}: {problem}.")
-        return Do(code(f"fail({message})"))
+        return Do(call("fail", number=message))
 
     def _assert(self, condition: Node) -> Block:
         failure = self._failure(condition, "an assertion of the P4 program failed")
@@ -306,7 +305,7 @@ class Primitives:
     def _log(self, template: Node, vector: Node) -> Block:
         values = [self.operands.number(value) for value in vector["value"]]
         message = self._message(template["value"].text())
-        return [Do(code(f"state.on_log(formatted({message}, [{slots(len(values))}]))", *values))]
+        return [Do(call("log", *values, number=message))]
 
     def _digest(self, receiver: Node, learn_list: Node) -> Block:
         if not self._may_digest:
@@ -326,13 +325,13 @@ class Primitives:
         cases: list[tuple[Expr, Block]] = []
         for number, node in self.digests.items():
             values = [Operands(self.layout).number(element) for element in node["elements"]]
-            send = f"state.send_digest({self._message(node['name'].text())}, [{slots(len(values))}])"
-            cases.append((alg.compare("==", _DIGEST, const(number)), [Do(code(send, *values))]))
+            send = call("digest", *values, number=self._message(node["name"].text()))
+            cases.append((alg.compare("==", _DIGEST, const(number)), [Do(send)]))
         return [Assign(_DIGEST.text, ZERO), *ingress, *first_of(cases)]
 
 
-def metered(spec: ArraySpec, meter: Expr) -> tuple[Assign, Expr]:
+def metered(spec: ArraySpec, operation: str, meter: Expr) -> tuple[Assign, Expr]:
     """The statement that passes the packet through a meter, and the colour that it then has."""
     amount = packet.LENGTH if spec.counts_bytes else ONE
-    call = code("{}.colour({}, {})", meter, packet.NOW, amount, low=0, high=2)
-    return Assign(_SCRATCH, call, has_effect=True), var(_SCRATCH, 0, 2)
+    colour = call(operation, meter, packet.NOW, amount, number=spec.number, low=0, high=2)
+    return Assign(_SCRATCH, colour, has_effect=True), var(_SCRATCH, 0, 2)

@@ -22,9 +22,9 @@ from mrclab.switch.generator.ir import (
     Expr,
     If,
     Return,
+    call,
     code,
     const,
-    slots,
     statements,
     var,
 )
@@ -51,8 +51,7 @@ _HANDED_OVER = (
     packet.RESUBMIT_LIST,
     packet.RECIRCULATE_LIST,
 )
-_DROPPED = Return(code("()"))
-_SENT, _HELD = "(({}, {}, {}),)", "(({}, {}, ({}, leave)),)"
+_DROPPED = Return(call("dropped"))
 _QUEUE_VALUES = {
     "queueing_metadata.enq_timestamp": packet.NOW,
     "queueing_metadata.enq_qdepth": packet.ENQUEUE_DEPTH,
@@ -68,30 +67,37 @@ class Generated:
     messages: list[str]
     slots: Slots
     needs_all_queued: bool
+    # For another back end: `receive`, and the Python that it may use.
+    body: Block
+    prelude: list[list[str]]
 
 
 def generate(root: Node, layout: Layout, schema: Schema) -> Generated:
     program = _V1Model(root, layout, schema)
     body = program.optimised(program.receive())
-    functions = [render.function("receive", "frame, port, now", body)]
-    if replicates := any(e.text.startswith("replicator.") for s in statements(body) for e in s.value.walk()):
+    returned = [statement.value for statement in statements(body) if isinstance(statement, Return)]
+    prelude = [_bindings(schema)]
+    if replicates := any(e.text in ("after_ingress", "after_egress") for e in returned):
         stages = program.stages()
         for name, block in stages.items():
             leaving = [e.text for e in packet.LEAVING if name == "egress"]
-            functions.append(render.function(name, ", ".join(["frame, now, packet", *leaving]), block))
-        functions.append([f"replicator = state.replicator({', '.join(stages)})"])
-    lines = _bindings(schema)
-    for function in [*functions, ["return receive"]]:
-        lines += ["", *function]
-    build = "\n".join(["def build(state):", *(render.INDENT + line if line else "" for line in lines)])
-    source = "\n".join([*render.struct_definitions(build), "", "", build, ""])
-    returned = (s.value for s in statements(body) if isinstance(s, Return))
-    top_priority = max((e.args[1].high for e in returned if e.text in (_SENT, _HELD)), default=0)
+            prelude.append(render.function(name, ", ".join(["frame, now, packet", *leaving]), block))
+        prelude.append([f"replicator = state.replicator({', '.join(stages)})"])
+    receive = render.function("receive", "frame, port, now", lower_frame_access(body))
+    source = module([*prelude, receive, ["return receive"]])
+    top_priority = max((e.args[1].high for e in returned if e.text in ("sent", "held")), default=0)
     # A link has only two queues, which tell no depth, and into which nothing can be put ahead.
     needs_all_queued = (
         replicates or program.reads_depth() or top_priority > 1 or program.holds_urgent_packets()
     )
-    return Generated(source, program.primitives.messages, program.slots(), needs_all_queued)
+    return Generated(source, program.primitives.messages, program.slots(), needs_all_queued, body, prelude)
+
+
+def module(paragraphs: list[list[str]]) -> str:
+    """The source that defines build(state) with these lines."""
+    texts = ("\n".join(render.INDENT + line for line in lines) for lines in paragraphs)
+    build = "def build(state):\n" + "\n\n".join(texts)
+    return "\n".join([*render.struct_definitions(build), "", "", build, ""])
 
 
 def _bindings(schema: Schema) -> list[str]:
@@ -138,7 +144,7 @@ class _V1Model:
 
     def optimised(self, block: Block) -> Block:
         shape = [parser.STATE, packet.CURSOR, packet.TRUNCATE_AT, *self.layout.header_state]
-        return lower_frame_access(prune(propagate(block, [e.text for e in shape])))
+        return prune(propagate(block, [e.text for e in shape]))
 
     def receive(self) -> Block:
         port, output = var("port", 0, alg.ones(9)), var("output")
@@ -152,7 +158,7 @@ class _V1Model:
         send: Block = [
             *self._update_checksums(),
             Assign(output.text, self._deparsed()),
-            Return(code(_SENT, packet.OUT_PORT, packet.QUEUE_PRIORITY, truncated(output))),
+            Return(call("sent", packet.OUT_PORT, packet.QUEUE_PRIORITY, truncated(output))),
         ]
         leave: Block = [
             *self._egress(),
@@ -162,10 +168,10 @@ class _V1Model:
         ]
         is_whole = alg.compare("<=", packet.EDITED_LENGTH, packet.TRUNCATE_AT)
         size = alg.choose(is_whole, packet.EDITED_LENGTH, packet.TRUNCATE_AT)
-        hold = Return(code(_HELD, packet.OUT_PORT, packet.QUEUE_PRIORITY, size))
+        hold = Return(call("held", packet.OUT_PORT, packet.QUEUE_PRIORITY, size))
         return [
             *(Assign(e.text, const(packet.REQUESTS.get(e, 0))) for e in self.variables),
-            Assign(packet.LENGTH.text, code("len(frame)", low=0, high=packet.MAX_FRAME_BYTES)),
+            Assign(packet.LENGTH.text, call("length", low=0, high=packet.MAX_FRAME_BYTES)),
             Assign(packet.EDITED_LENGTH.text, packet.LENGTH),
             Assign(packet.ARRIVAL_PORT.text, port),
             *self._write("standard_metadata.ingress_port", port),
@@ -193,7 +199,7 @@ class _V1Model:
             "egress": [*self._choose_port(), *self._egress(), Return(self._as_list())],
             "deparse": [*self._update_checksums(), Return(self._deparsed())],
         }
-        return {name: [unpack, *self.optimised(block)] for name, block in stages.items()}
+        return {name: [unpack, *lower_frame_access(self.optimised(block))] for name, block in stages.items()}
 
     def slots(self) -> Slots:
         position = {e.text: i for i, e in enumerate(self.variables)}
@@ -219,10 +225,10 @@ class _V1Model:
         )
 
     def _as_list(self) -> Expr:
-        return code(f"[{slots(len(self.variables))}]", *self.variables)
+        return call("list", *self.variables)
 
     def _hand_over(self, method: str) -> Return:
-        return Return(code(f"replicator.{method}(frame, {{}}, {{}})", packet.NOW, self._as_list()))
+        return Return(call(method, packet.NOW, self._as_list()))
 
     def _read(self, name: str) -> Expr:
         field = self.layout.target_field(name)
