@@ -1,7 +1,5 @@
 description: >-
-  The same ring and losses over 1 and 16 RoCE QPs, on one plane of 400G. Hosts: 8, for 64. Size: 1/8 of 4 to 64 MiB,
-  so that each step moves as much as it would on 64 hosts. The paper goes on to 16 GB. Rates and times are not
-  scaled.
+  The ring all-reduce and its losses over 1 and 16 RoCE QPs, on one plane of 400G: 8 hosts, and 1/8 of 4 to 64 MiB.
 engine: sim
 timeout: 1s
 topology: {planes: 1, leaves: 2, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}

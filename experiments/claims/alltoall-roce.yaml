@@ -1,6 +1,5 @@
 description: >-
-  The same all-to-all and losses over 1 and 16 RoCE QPs a pair, on one plane of 400G. Hosts: 8, for 64. Size: 1 to
-  16 MiB a host, not scaled; the paper has 4 MB to 16 GB. Rates and times are not scaled.
+  The all-to-all and its losses over 1 and 16 RoCE QPs a pair, on one plane of 400G: 8 hosts, and 1 to 16 MiB.
 engine: sim
 timeout: 1s
 topology: {planes: 1, leaves: 2, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}

@@ -1,6 +1,7 @@
 description: >-
-  The same over 8 RoCE QPs each, as the paper's text says; its caption says 10. Time: 1 s of the paper's 80 s is
-  12.5 us. Rates and the 16 hosts are the paper's.
+  On one plane of 400G (Cluster D), a host streams to the neighbour of the target of a 7-to-1 incast, which starts
+  at 10 s. Each has 8 RoCE QPs, with PFC and DCQCN; the paper's text says 8, and its caption 10. Time: 1 s of the
+  paper's 80 s is 12.5 us. Rates and the 16 hosts are the paper's.
 engine: sim
 timeout: 100ms
 topology: {planes: 1, leaves: 4, spines: 4, hosts_per_leaf: 4, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}

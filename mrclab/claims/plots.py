@@ -20,7 +20,7 @@ BOTH_WAYS = Axis("throughput, both ways (Gb/s)", "ratio", (0, 1800))
 TESTBED = Axis("throughput (Gb/s)", "ratio", (0, 430))
 PAPER_HOSTS = 64
 SIZES_MIB = [4**power for power in range(8)]
-LOSSES = {"none": "no loss", "loss-0_1": "0.1%", "loss-1": "1%"}
+LOSSES = {"none": "0%", "loss-0_1": "0.1%", "loss-1": "1%"}
 
 
 def _series(label: str, curve: Curve, unit: float = 1.0, look: tuple[int, int] | None = None) -> Series:
@@ -169,8 +169,13 @@ FIGURES: list[tuple[str, str, tuple[str, ...], Callable[[Evidence, str], Plot]]]
     ("13", "Its paths' activity", ("lossy-path",), _path_states),
     ("14", "Two flows on two paths", ("rebalance",), _path_use),
     ("15", "Send and receive", ("sendrecv",), _sendrecv),
-    ("16", "Ring all-reduce", ("allreduce", "allreduce-roce"), partial(_collective, marks=RING_MARKS)),
-    ("17", "All-to-all", ("alltoall", "alltoall-roce"), _collective),
+    (
+        "16",
+        "Ring all-reduce, at three rates of loss",
+        ("allreduce", "allreduce-roce"),
+        partial(_collective, marks=RING_MARKS),
+    ),
+    ("17", "All-to-all, at three rates of loss", ("alltoall", "alltoall-roce"), _collective),
     (
         "18a",
         "An incast's bystander, under RoCE with DCQCN on 1 QP",
@@ -188,7 +193,7 @@ FIGURES: list[tuple[str, str, tuple[str, ...], Callable[[Evidence, str], Plot]]]
         "21",
         "An incast's bystander, under RoCE with PFC alone",
         ("bystander-pfc",),
-        partial(_incast, label="false", marks=[("paper: from 30", 30), ("paper: to 100", 100)]),
+        partial(_incast, label="false", marks=[("", 30), ("paper: 30 to 100", 100)]),
     ),
 ]
 

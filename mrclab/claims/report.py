@@ -20,6 +20,8 @@ METHOD = (
     "about this model at this scale, not about anyone's hardware.",
     "What the paper measured on hardware is judged on MRC's deployed NIC, and the ideal one is only drawn beside it. "
     "RoCE has PFC, and of the settings tried, the one with the most goodput over all flows.",
+    "No rate or round trip is scaled; each caption says how time, size and hosts are. The quick scale gives up the 64 "
+    "hosts of Figs. 16 and 17, which `--full` has. Neither reaches their messages of gigabytes.",
 )
 
 

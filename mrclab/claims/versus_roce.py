@@ -219,9 +219,13 @@ CLAIMS = (
                 0.65,
                 0.85,
             ),
-            Measure("The same on 8 QPs", bystander_kept("bystander-roce-8", "8"), "share"),
+            Measure(
+                "The same, against the line", bystander_bps("bystander-roce", "1").per(TESTBED_BPS), "share"
+            ),
+            Measure("On 8 QPs, against running alone", bystander_kept("bystander-roce-8", "8"), "share"),
         ),
-        f"{DCQCN_NOTE} A bystander that shares an uplink with incast flows loses rate even with no pause.",
+        f"{DCQCN_NOTE} A bystander that shares an uplink with incast flows loses rate even with no pause. "
+        "A small window, if it wins, holds the bystander back when it is alone too.",
     ),
     Claim(
         "pfc-bystander",

@@ -90,6 +90,7 @@ def render(chart: Chart, kind: str, titled: bool = True) -> bytes:
                 loc="upper left",
                 bbox_to_anchor=(1, 1.03),
                 fontsize=8.5,
+                handlelength=3.4 if isinstance(chart, Plot) and chart.series[0].look else None,
             )
         if titled:
             figure.suptitle(_wrap(chart.title, 110, 1), y=1 - 0.08 / height, fontweight="bold")
@@ -202,6 +203,7 @@ def _plot(axes: Axes, plot: Plot) -> Key:
             va="top" if is_taken_above else "bottom",
             size=8.5,
             style="italic",
+            bbox={"facecolor": "#ffffffcc", "edgecolor": "none", "pad": 0.5},
         )
         top = max(top, value)
     axes.set_ylim(0, 1.08 * top if top > 0 else 1)

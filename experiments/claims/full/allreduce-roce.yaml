@@ -1,6 +1,5 @@
 description: >-
-  The same ring and losses over 1 and 16 RoCE QPs, on one plane of 400G. Hosts: the paper's 64. Size: 4 to 64 MiB,
-  not scaled. The paper goes on to 16 GB. Rates and times are not scaled.
+  The ring all-reduce and its losses over 1 and 16 RoCE QPs, on one plane of 400G: 64 hosts, and 4 to 64 MiB.
 engine: sim
 timeout: 1s
 topology: {planes: 1, leaves: 8, spines: 8, hosts_per_leaf: 8, link_rate: 400Gbps, link_delay: 714ns, nic_latency: 1.82us}

@@ -1,5 +1,6 @@
 description: >-
-  The same over 1 or 8 RoCE QPs each, with PFC alone. Time: 1 s of the paper's 80 s is 50 us. Rates and the 16 hosts
+  On one plane of 400G (Cluster D), a host streams to the neighbour of the target of a 7-to-1 incast, which starts
+  at 10 s. Each has 1 or 8 RoCE QPs, with PFC alone. Time: 1 s of the paper's 80 s is 50 us. Rates and the 16 hosts
   are the paper's.
 engine: sim
 timeout: 100ms
