@@ -1,4 +1,4 @@
-"""What is to happen, and when."""
+"""What is to happen, and when. agenda.pyx must do the same."""
 
 from collections.abc import Callable
 from heapq import heappop, heappush

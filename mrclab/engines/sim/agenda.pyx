@@ -17,15 +17,26 @@ cdef inline bint _is_before(Entry *a, Entry *b) noexcept:
     return a.when_s < b.when_s or (a.when_s == b.when_s and a.order < b.order)
 
 
+cdef class Regular:
+    """What is on the agenda again and again. It must be in the agenda's `regulars`, which keeps it alive."""
+
+    cdef happen(self, double now):
+        raise NotImplementedError
+
+
 @cython.final
 cdef class Agenda:
     def __cinit__(self):
-        self._happenings = []
+        self._happenings, self.regulars = [], []
 
     def __dealloc__(self):
         PyMem_Free(self._heap)
 
     cpdef add(self, double when_s, happening):
+        cdef Py_ssize_t slot = self.enter(when_s, NULL)
+        self._happenings[slot] = happening
+
+    cdef Py_ssize_t enter(self, double when_s, PyObject *regular) except -1:
         if self._size == len(self._happenings):
             self._grow()
         cdef Entry *heap = self._heap
@@ -33,10 +44,10 @@ cdef class Agenda:
         while at and when_s < heap[(at - 1) // BRANCHES].when_s:
             heap[at] = heap[(at - 1) // BRANCHES]
             at = (at - 1) // BRANCHES
-        heap[at] = Entry(when_s, self._entered, slot)
+        heap[at] = Entry(when_s, self._entered, regular, slot)
         self._entered += 1
         self._size += 1
-        self._happenings[slot] = happening
+        return slot
 
     cdef _grow(self):
         cdef Py_ssize_t slot, room = 2 * self._size + 64
@@ -48,11 +59,11 @@ cdef class Agenda:
             larger[slot].slot = slot
         self._happenings += [None] * (room - self._size)
 
-    cdef _pop(self):
+    cdef Entry _pop(self) noexcept:
         self._size -= 1
         cdef Entry *heap = self._heap
-        cdef Entry last = heap[self._size]
-        cdef Py_ssize_t slot = heap[0].slot, at = 0, first = 1, child, other
+        cdef Entry top = heap[0], last = heap[self._size]
+        cdef Py_ssize_t at = 0, first = 1, child, other
         while first < self._size:
             child = first
             for other in range(first + 1, min(first + BRANCHES, self._size)):
@@ -63,16 +74,21 @@ cdef class Agenda:
             heap[at] = heap[child]
             at, first = child, BRANCHES * child + 1
         heap[at] = last
-        heap[self._size].slot = slot
-        happening = self._happenings[slot]
-        self._happenings[slot] = None
-        return happening
+        heap[self._size].slot = top.slot
+        for at in range(0, 192, 64):  # a large fabric is far larger than the CPU's cache
+            prefetch(<char *>heap[0].regular + at)
+        return top
 
     def run(self, double until_s):
         cdef unsigned long long entered
+        cdef Entry due
         while self._size and self._heap[0].when_s <= until_s and not self.paused:
             self.now, entered = self._heap[0].when_s, self._entered
-            now = <object>self.now
             while self._size and self._heap[0].when_s == self.now and self._heap[0].order < entered:
-                self._pop()(now)
+                due = self._pop()
+                if due.regular:
+                    (<Regular>due.regular).happen(self.now)
+                else:
+                    happening, self._happenings[due.slot] = self._happenings[due.slot], None
+                    happening(self.now)
             PyErr_CheckSignals()

@@ -12,7 +12,7 @@ Receiver = Callable[[bytes, int, float], None]
 
 def forwarder(switch: Switch, ports: Ports) -> Receiver:
     if switch.is_in_c:
-        in_c: Receiver = import_module("mrclab.engines.sim.native").forwarder(switch.receive, ports)
+        in_c: Receiver = import_module("mrclab.engines.sim.native").Forwarder(switch.receive, ports)
         return in_c
     receive, by_number, holds_all = switch.receive, ports.by_number, ports.holds_all
 

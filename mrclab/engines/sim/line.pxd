@@ -1,17 +1,35 @@
 cimport cython
+from cpython.ref cimport PyObject
 
-from mrclab.engines.sim.agenda cimport Agenda
+from mrclab.engines.sim.agenda cimport Agenda, Regular
 
 
-cdef class Line:
+cdef class Node:
+    cdef take(self, PyObject *frame, int in_port, double now)
+
+
+cdef struct Waiting:
+    PyObject *frame
+    Py_ssize_t size
+    double joined_at
+
+
+cdef struct Queue:
+    Waiting *ring
+    unsigned int first, length, room  # its room is a power of two
+
+
+@cython.final
+cdef class Line(Regular):
+    cdef PyObject *_frame
+    cdef object _deliver
+    cdef bint _is_to_a_node
+    cdef public int peer_port
+    cdef Queue _low, _high
     cdef public Agenda agenda
-    cdef public object arrive, deliver, frame, high, low, peer_port, wire
     cdef public tuple filters
-    cdef public double buffer, byte_s, delay_s, drained_at, free_at, high_drained_at
+    cdef public double byte_s, delay_s, free_at, drained_at, high_drained_at, buffer
     cdef public long long accepted_bytes, overflow_bytes, overflows
+    cdef public object wire
 
-    @cython.locals(byte_s=double, size=Py_ssize_t, takes_s=double, drained_at=double, leaves_at=double)
-    cpdef send(self, frame, int priority, double now)
-
-    @cython.locals(free_at=double, joined_at=double)
-    cpdef _arrive(self, now)
+    cpdef send(self, bytes frame, int priority, double now)

@@ -1,4 +1,4 @@
-"""One direction of a link: two strict-priority queues, a transmitter and a delay."""
+"""One direction of a link: two strict-priority queues, a transmitter and a delay. line.pyx must do the same."""
 
 from collections import deque
 from collections.abc import Callable
