@@ -16,7 +16,6 @@ from mrclab.acceleration.sources import library_path
 from mrclab.errors import MrclabError
 from mrclab.switch import runtime
 from mrclab.switch.generator.c.kinds import is_dense
-from mrclab.switch.generator.c.render import render
 from mrclab.switch.pipeline import CACHED_PIPELINES, Pipeline, Receive
 from mrclab.switch.schema import Schema
 
@@ -55,19 +54,17 @@ class Compiled(NamedTuple):
 def compiled(pipeline: Pipeline) -> Compiled:
     if not is_accelerated():
         return Compiled(None)
-    try:
-        rendered = render(pipeline.generated, pipeline.schema)
-        address = _load(HEADER.read_text(encoding="utf-8") + rendered.c)
-    except RecursionError:
+    if (rendered := pipeline.translation.in_c) is None:
         return Compiled(None, "The P4 program runs as Python: it is nested too deeply for C.")
+    try:
+        address = _load(HEADER.read_text(encoding="utf-8") + rendered.c)
     except (MrclabError, OSError) as error:
         return Compiled(None, f"The P4 program runs as Python: {error}")
-    namespace: dict[str, Any] = runtime.namespace(pipeline.generated.messages)
-    exec(compile(rendered.python, "<generated snippets>", "exec"), namespace)
+    snippets = runtime.load(rendered.python, pipeline.translation.messages)
     note = f"The P4 program leaves these to Python: {'; '.join(rendered.in_python)}." * bool(
         rendered.in_python
     )
-    return Compiled(Library(pipeline.schema, address, namespace["build"]), note)
+    return Compiled(Library(pipeline.schema, address, snippets), note)
 
 
 def _load(source: str) -> int:

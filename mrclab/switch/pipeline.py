@@ -1,15 +1,16 @@
 """A BMv2 JSON program, checked and compiled once for all the switches that run it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mrclab.switch import runtime
 from mrclab.switch.document import Node
 from mrclab.switch.generator.layout import Layout
-from mrclab.switch.generator.v1model import Generated, generate
 from mrclab.switch.replication import Outcome, Output, Slots
 from mrclab.switch.schema import Schema
+from mrclab.switch.translation import Translation, translate
 
 Process = Callable[[bytes, int, int], Sequence[Output]]
 Receive = Callable[[bytes, int, int], Sequence[Outcome]]
@@ -30,14 +31,27 @@ _MISSING_FEATURES = {
 
 @dataclass(frozen=True, eq=False)
 class Pipeline:
-    source: str = field(repr=False)  # the generated Python
     schema: Schema
-    slots: Slots = field(repr=False)
-    build: Callable[[Any], Receive]  # takes the state of one switch
-    needs_all_queued: (
-        bool  # whether a port must hold every packet, and not only those with work left in egress
-    )
-    generated: Generated = field(repr=False)
+    translation: Translation
+
+    @property
+    def source(self) -> str:
+        """The generated Python."""
+        return self.translation.python
+
+    @property
+    def slots(self) -> Slots:
+        return self.translation.slots
+
+    @property
+    def needs_all_queued(self) -> bool:
+        """Whether a port must hold every packet, and not only those with work left in egress."""
+        return self.translation.needs_all_queued
+
+    @cached_property
+    def build(self) -> Callable[[Any], Receive]:
+        """Takes the state of one switch."""
+        return runtime.load(self.source, self.translation.messages)
 
 
 _cache: dict[bytes, Pipeline] = {}
@@ -47,14 +61,14 @@ def load_pipeline(json_text: str | bytes, name: str = "pipeline") -> Pipeline:
     """Raises InputError, under `name`, if the JSON is malformed or needs what this switch lacks."""
     content = json_text.encode(errors="surrogatepass") if isinstance(json_text, str) else json_text
     if (pipeline := _cache.get(content)) is None:
-        pipeline = _compile(Node.parse(content, name))
+        pipeline = _compile(Node.parse(content, name), name.encode(errors="replace") + content)
         if len(_cache) >= CACHED_PIPELINES:
             del _cache[next(iter(_cache))]
         _cache[content] = pipeline
     return pipeline
 
 
-def _compile(root: Node) -> Pipeline:
+def _compile(root: Node, key: bytes) -> Pipeline:
     if root["__meta__"].present and (major := root["__meta__"]["version"][0].integer()) != 2:
         raise root.unsupported(f"version {major} of the JSON format")
     for section, content in root.members().items():
@@ -63,20 +77,12 @@ def _compile(root: Node) -> Pipeline:
     try:
         layout = Layout(root)
         schema = Schema(root, layout)
-        generated = generate(root, layout, schema)
-        module = compile(generated.source, "<generated pipeline>", "exec")
+        pipeline = Pipeline(schema, translate(root, layout, schema, key))
+        if pipeline.translation.in_c is None:
+            _ = pipeline.build
     except (RecursionError, MemoryError, SyntaxError) as error:
         # These are how Python, and its parser, report their limits on nesting.
         if isinstance(error, SyntaxError) and "too many" not in error.msg:
             raise
         raise root.unsupported("a program that is nested this deeply") from None
-    namespace: dict[str, Any] = runtime.namespace(generated.messages)
-    exec(module, namespace)
-    return Pipeline(
-        generated.source,
-        schema,
-        generated.slots,
-        namespace["build"],
-        generated.needs_all_queued,
-        generated,
-    )
+    return pipeline

@@ -1,7 +1,8 @@
 """What the generated code calls, and the meters that it runs."""
 
+from collections.abc import Callable
 from struct import Struct
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from mrclab.errors import MrclabError
 from mrclab.switch.hashes import ALGORITHMS
@@ -108,3 +109,11 @@ def namespace(messages: list[str]) -> dict[str, object]:
         "formatted": _formatted,
         **{f"hash_{name}": algorithm.function for name, algorithm in ALGORITHMS.items()},
     }
+
+
+def load(source: str, messages: list[str]) -> Callable[[Any], Any]:
+    """The function `build` of a generated module."""
+    names: dict[str, Any] = namespace(messages)
+    exec(compile(source, "<generated pipeline>", "exec"), names)
+    build: Callable[[Any], Any] = names["build"]
+    return build

@@ -35,11 +35,15 @@ def is_dense(array: ArraySpec) -> bool:
     return array.size <= MOST_CELLS and array.width <= 128
 
 
+def has_attachments(table: TableSpec) -> bool:
+    return bool(table.has_counter or table.meter or table.has_timeouts or table.profile)
+
+
 def is_plain(table: TableSpec) -> bool:
     """Whether C can remember its lookups: its keys and rows are only numbers, of up to 128 bits."""
     arguments = [table.parameter_bounds(action) for action in table.action_list]
     return (
-        not (table.has_counter or table.meter or table.has_timeouts or table.profile)
+        not has_attachments(table)
         and sum(key.width for key in table.keys) <= 128
         and all(len(bounds) <= MOST_ARGUMENTS for bounds in arguments)
         and all(kind_of_range(*each) is not Kind.OBJECT for bounds in arguments for each in bounds)

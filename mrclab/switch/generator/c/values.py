@@ -8,7 +8,7 @@ from itertools import groupby
 
 from mrclab.switch.generator import algebra as alg
 from mrclab.switch.generator import packing
-from mrclab.switch.generator.c.kinds import Kind, is_dense, is_plain, kind_of, variable_kinds
+from mrclab.switch.generator.c.kinds import Kind, has_attachments, is_dense, is_plain, kind_of, variable_kinds
 from mrclab.switch.generator.c.snippets import Snippets
 from mrclab.switch.generator.calls import CALLS, as_python
 from mrclab.switch.generator.ir import ZERO, Block, Expr, call, code, const
@@ -128,8 +128,8 @@ class Values:
         if e.op == "call":
             if construct := CALLS[e.text].construct:
                 self.snippets.constructs.add(construct)
-            elif e.text == "lookup":
-                self.snippets.constructs.add(f"the table {self.tables[e.number].name}")
+            elif e.text == "lookup" and not has_attachments(self.tables[e.number]):
+                self.snippets.constructs.add(f"the wide keys or actions of {self.tables[e.number].name}")
             e = as_python(e)
         arguments = ", ".join(["run->frame", *map(self.object, e.args)])
         number = self.snippets.number(e, is_statement)
