@@ -9,11 +9,13 @@ export PATH := $(PATH):/usr/sbin:/sbin
 # program or file:Debian package
 SYSTEM := mnexec:mininet ip:iproute2 tc:iproute2 ifconfig:net-tools ethtool:ethtool \
           unshare:util-linux ping:iputils-ping iperf3:iperf3 tcpdump:tcpdump
-TEST_SYSTEM := chromium:chromium tshark:tshark ib_write_bw:perftest ibv_devinfo:ibverbs-utils cc:gcc \
-               /usr/include/stdio.h:libc6-dev /usr/include/infiniband/verbs.h:libibverbs-dev
+PYTHON_H = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h
+TEST_SYSTEM = chromium:chromium tshark:tshark ib_write_bw:perftest ibv_devinfo:ibverbs-utils cc:gcc \
+               /usr/include/stdio.h:libc6-dev $(PYTHON_H):python3-dev \
+               /usr/include/infiniband/verbs.h:libibverbs-dev
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo train torch test test-all lint bench soak campaign lab-figures setup system test-system clean
+.PHONY: topo demo train torch test test-all test-compiled fuzz lint bench soak campaign lab-figures setup system test-system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
@@ -35,8 +37,25 @@ test test-all: setup test-system .venv/.dev .venv/.finsy
 	@$(BIN)/python -m compileall -q mrclab hosts controller
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(CHOSEN)
 
+# The compiled modules must give the same events as their sources, and pass their tests.
+COMPILED_TESTS := compiled switch packets compiler stf hosts roce metaroce sim jobs research released
+test-compiled: setup test-system .venv/.dev .venv/.finsy
+	$(BIN)/mrclab accelerate
+	MRCLAB_ACCELERATE=on $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal \
+	  -m "not mininet and not bmv2" $(addprefix tests/,$(COMPILED_TESTS))
+
+# Damaged frames, through a build of its own with AddressSanitizer. It needs GCC.
+fuzz: export XDG_CACHE_HOME = $(CURDIR)/build/sanitized
+fuzz: export CC = gcc -fsanitize=address
+fuzz: setup test-system .venv/.dev
+	$(BIN)/mrclab accelerate
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	  ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc MRCLAB_ACCELERATE=on MRCLAB_FUZZ_ROUNDS=20 \
+	  $(BIN)/pytest -m "not bmv2" --capture sys tests/compiled/test_c_pipeline.py tests/sim/test_damaged_frames.py
+
 # Run it on an idle machine.
-bench: setup .venv/.dev
+bench: setup test-system .venv/.dev
+	$(BIN)/mrclab accelerate
 	$(BIN)/python benchmarks/switches.py
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/agreement.py

@@ -25,6 +25,8 @@ def pytest_runtest_setup(item):
         for program in ("simple_switch_grpc", "p4c-bm2-ss"):
             if not shutil.which(program):
                 pytest.skip(f"{program} is not on PATH")
+    if item.get_closest_marker("compiled") and os.environ["MRCLAB_ACCELERATE"] != "on":
+        pytest.skip("it needs the compiled modules: run `make test-compiled`")
     if item.get_closest_marker("torch") and not find_spec("torch"):
         pytest.skip("PyTorch is not installed: run `make torch`")
     if item.get_closest_marker("mininet"):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from mrclab.acceleration import build
 from mrclab.engines.mininet.requirements import (
     BMV2,
     Check,
@@ -32,6 +33,7 @@ _KERNEL_FEATURES = {
     "redirection": ("act_mirred", f"{_FILTER} action mirred egress redirect dev b"),
 }
 _ROOMY_BUFFER_BYTES = 1 << 20
+_GAIN = "a simulator about five times as fast"
 _P4C = "p4c-bm2-ss"
 # Each with its Debian package, and what it is for.
 _TOOLS = {
@@ -101,6 +103,14 @@ def _check_c_compiler() -> Check:
     return Check("cc, libibverbs-dev", what_is_missing() is None, "", INSTALL)
 
 
+def _check_acceleration() -> Check:
+    if problem := build.what_is_missing():
+        return Check("acceleration", False, "", f"{problem[0].upper()}{problem[1:]}")
+    return Check(
+        "acceleration", True, f"`mrclab accelerate` would give {_GAIN}" if build.unbuilt() else "built", ""
+    )
+
+
 def _check_perftest() -> Check:
     path = shutil.which("ib_write_bw")  # its --version fails, even where it works
     return Check(
@@ -113,6 +123,7 @@ def _optional_checks() -> Iterator[Check]:
         programs = {"--switch bmv2": pool.submit(check_bmv2), "--compiler p4c": pool.submit(_check_p4c)}
         programs["p4rt"] = pool.submit(check_p4runtime_shell)
         programs["the verbs device mrc0"] = pool.submit(_check_c_compiler)
+        programs[_GAIN] = pool.submit(_check_acceleration)
         programs["ib_write_bw"] = pool.submit(_check_perftest)
         for program, (package, purpose) in _TOOLS.items():
             programs[purpose] = pool.submit(check_program, program, package)

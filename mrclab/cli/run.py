@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
+from mrclab.cli.autobuild import restart_if_it_pays
 from mrclab.cli.foreign import introduce_agentless
 from mrclab.cli.output import say
 from mrclab.cli.p4 import print_warnings
@@ -53,6 +54,9 @@ def run_experiment(
 ) -> int:
     plan = Plan.from_document(experiment_document(experiment, overrides))
     lab = plan.lab(engine, switch, p4, out or new_folder(plan.name), pcap)
+    cost = plan.cost(lab)
+    if not dry_run and (force or not shortage(cost.memory_bytes, lab.engine_name)):
+        restart_if_it_pays([cost], experiment)
     print_warnings(lab.setup.program)
     say(f"{plan.name}: {describe_lab(lab)}")
     if plan.experiment.description:
@@ -60,7 +64,7 @@ def run_experiment(
     introduce_agentless(lab)
     if note := plan.experiment.sweep_note:
         say(note)
-    memory_bytes = plan.cost(lab).memory_bytes
+    memory_bytes = cost.memory_bytes
     if dry_run:
         say(f"The experiment is sound. {estimate(plan, lab)}")
         warn([*lab.warnings, *lab.notes])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mrclab.acceleration.loader import is_accelerated
 from mrclab.cli.output import bad, good, say, table
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
@@ -32,7 +33,9 @@ def describe_lab(lab: Lab) -> str:
         f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.switches), 'switch')}, "
         f"{describe_links(fabric, 'x')}; "
         f"engine {lab.engine_name}, switch {lab.switch_name}, "
-        f"compiler {lab.setup.program.compiler}, transport {transports}"
+        f"compiler {lab.setup.program.compiler}, transport {transports}; "
+        f"{'accelerated' if is_accelerated() else 'not accelerated'}"
+        + (f"\n{lab.left_to_python}" if lab.left_to_python else "")
     )
 
 

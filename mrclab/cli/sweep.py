@@ -3,6 +3,7 @@
 from itertools import count as numbers
 from pathlib import Path
 
+from mrclab.cli.autobuild import build_if_it_pays
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import progress_bar, warn
 from mrclab.inputs.units import format_size, format_time
@@ -48,6 +49,8 @@ def run_sweep(
         if missing and not dask:
             _print_cost(sweep)
         return 0
+    if not dask:
+        build_if_it_pays((point.variant.cost for point in missing), sweep.jobs or 1)
     ended = numbers(done + 1)
     try:
         with progress_bar(grid.name) as advance:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from mrclab.cli.autobuild import restart_if_it_pays
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import new_folder, progress_bar, warn
 from mrclab.cli.steps import print_steps
@@ -98,6 +99,7 @@ def run_versus(
     if not force:
         for plan, lab in chain.from_iterable(labs):
             require_room(plan.cost(lab).memory_bytes, lab.engine_name)
+    restart_if_it_pays((plan.cost(lab) for plan, lab in chain.from_iterable(labs)), experiment)
     make_folder(folder)
 
     rows: list[list[Cell]] = []

@@ -321,6 +321,7 @@ class Result(Record):
     )  # if its entries used several: each, with its settings
     seed: int
     compiler: str
+    accelerated: bool = False
     p4_hash: str
     plugin_hashes: dict[str, str]
     base_rtt_s: float

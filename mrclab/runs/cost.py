@@ -63,6 +63,7 @@ PRICES = {
     "rerouted entry": Price(6e-6, 0),
     "logged event": Price(160e-6, 600),
     "link sample": Price(6e-6, 100),
+    "compiled module": Price(5.0, 0),
     "Mininet": Price(0.9, 45e6),
     "Mininet host": Price(0.06, 11e6),
     "Mininet link": Price(0.012, 0),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
+from mrclab.acceleration.loader import is_accelerated
 from mrclab.engines.engine import Engine, Setup
 from mrclab.hosts.nic import base_rtt_s
 from mrclab.hosts.transport import SAMPLE_RTTS, transport_class
@@ -32,6 +33,7 @@ def heading(
         base_rtt_s=fabric.base_rtt_s,
         sample_s=SAMPLE_RTTS * base_rtt_s(fabric, engine.traits.real_time),
         host_rate_bps=fabric.host_rate_bps(fabric.fastest_host),
+        accelerated=is_accelerated(),
     )
     if source_routed[0] != started.evs_name_paths:
         started.source_routed = source_routed[0]

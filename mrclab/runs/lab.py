@@ -10,11 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, cast, overload
 
-from mrclab.compiler import build_program
-from mrclab.compiler.sources import shipped_source
 from mrclab.engines.choice import choose_engine, choose_switch
 from mrclab.engines.endpoint import EndpointDetails, endpoint_details
-from mrclab.engines.engine import Engine, Setup
+from mrclab.engines.engine import Engine
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import Fabric, load_fabric
 from mrclab.fabric.topology import TopologySource
@@ -35,13 +33,12 @@ from mrclab.results.events import (
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
 from mrclab.runs.captures import Capture
-from mrclab.runs.entries import EntriesFunction, UserEntries, checked_entries
+from mrclab.runs.entries import EntriesFunction
 from mrclab.runs.fault import Fault
 from mrclab.runs.flow import Connection, Flow
 from mrclab.runs.foreign import ForeignQueuePair, agentless_names, foreign_endpoint
 from mrclab.runs.heading import heading
 from mrclab.runs.health import HealthCheck
-from mrclab.runs.ignored import ignored_in_p4, ignored_in_real_time
 from mrclab.runs.inside import Inside
 from mrclab.runs.job import Job
 from mrclab.runs.loads import LoadSampler
@@ -49,6 +46,7 @@ from mrclab.runs.log import EventLog, make_folder
 from mrclab.runs.messages import Messages
 from mrclab.runs.notices import IgnoredSettingWarning
 from mrclab.runs.plant import Plant
+from mrclab.runs.preparation import DataPlane, check_engine, left_to_python, make_setup
 from mrclab.runs.program import ProgramRun
 from mrclab.runs.rdma import MemoryRegion, QueuePairHandle
 from mrclab.runs.routing import Routing
@@ -57,7 +55,6 @@ from mrclab.runs.session import Session
 from mrclab.runs.switchboard import Switchboard
 from mrclab.runs.trace import Trace, Tracer
 from mrclab.runs.transports import Transports
-from mrclab.runs.unserved import unserved
 from mrclab.runs.workload import Task, Workload, prepare
 from mrclab.spec.experiment import unused_name, with_files
 from mrclab.spec.transport import TransportSpec
@@ -119,39 +116,20 @@ class Lab(Inside):
         self._engine_class = choose_engine(engine)
         self.engine_name = self._engine_class.name
         self.traits = self._engine_class.traits
-        if self.transports.has_pfc and not self.traits.has_pfc:
-            raise InputError(
-                f"pfc: the {self.engine_name} engine cannot pause a link. Use --engine sim, or set pfc to false."
-            )
-        self._engine_class.check(self.fabric)
-        if self.traits.real_time:
-            self.warnings += ignored_in_real_time(self.fabric.topology)
+        self.warnings += check_engine(self._engine_class, self.transports)
         self.switch_name = choose_switch(switch, self.engine_name)
         if pcap and out is None:
             raise InputError("captures need a folder to go in. Give one with --out.")
         self.folder = None if out is None else user_path(out)
         self.p4 = user_path(p4).resolve() if p4 else None
-        program = build_program(self.p4, compiler)
-        if self.p4:
-            self.warnings += ignored_in_p4(self.p4, program, self.switch_name, self.transports.has_pfc)
         captures = self.folder.resolve() / "capture" if self.folder and pcap else None
-        first, *others = self.transports.specs
-        self.setup = Setup(
-            self.fabric, program, first, seed, self.switch_name, captures, other_transports=others
-        )
         entries = anchored(entries, Path.cwd()) if isinstance(entries, str) else entries
+        plane = DataPlane(self.switch_name, self.p4, compiler, entries)
+        self.setup, unhonoured = make_setup(self._engine_class, self.transports, plane, seed, captures)
+        self.warnings += unhonoured
+        self.left_to_python = left_to_python(self.setup.program, self.switch_name)
         names = [*(name for spec in self.transports.specs for name in spec.classes().values()), entries]
         self.plugins = [name for name in names if isinstance(name, str) and is_plugin(name)]
-        if self.p4 or entries is not None:
-            extra = checked_entries(
-                self.setup.controller(self.traits.tick_s),
-                program,
-                self.p4 or shipped_source(),
-                self.switch_name,
-                None if entries is None else UserEntries(entries),
-            )
-            self.setup = replace(self.setup, extra_entries=extra)
-        self.warnings += unserved(program, self.fabric, self.switch_name, self.setup.extra_entries)
         self.notes: list[str] = []  # what its experiment's traffic will warn of
         self.tasks: list[Task] = []
         self.flows: dict[str, Connection] = {}  # with those of the jobs
@@ -177,7 +155,8 @@ class Lab(Inside):
             setup.capture_folder.mkdir()
         session = Session(self._engine_class, setup, log, self.transports.labels)
         self._messages = Messages(session, self.folder)
-        log.write(heading(self.name, setup, self._engine_class, self.plugins, self.transports.labels))
+        started = heading(self.name, setup, self._engine_class, self.plugins, self.transports.labels)
+        log.write(replace(started, left_to_python=self.left_to_python))
         for text in self.warnings:
             log.write(Warned(0.0, text))
         log.flush()  # so that the folder opens, however early the run ends

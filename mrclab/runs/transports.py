@@ -1,5 +1,6 @@
 """The transports of one run, and what they must agree on: the switches' queues, routing, and UDP ports."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
 
@@ -46,7 +47,16 @@ class Transports:
         self.specs.append(resolved)
         self.labels.append(spec.label)
         warnings = [*transport_class(spec).ignored(spec, self._as_given), *self._compromises(spec)]
-        self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
+        self.warnings = [
+            text for text in dict.fromkeys([*self.warnings, *warnings]) if self._holds_for_all(text)
+        ]
+
+    def _holds_for_all(self, warning: str) -> bool:
+        """A key of the topology has its effect if any one transport heeds it."""
+        if not (ignoring := re.search(r" ignores topology\.\w+:", warning)):
+            return True
+        by_transport = (transport_class(spec).ignored(spec, self._as_given) for spec in self.specs)
+        return all(any(ignoring[0] in text for text in texts) for texts in by_transport)
 
     def number_of(self, spec: TransportSpec | None) -> int:
         """Its place in `specs`."""

@@ -30,6 +30,8 @@ class RunStarted(Event):
     )  # left out where the transport's name says it
     # If it has several: each one's label, and whether that one is source-routed.
     transports: dict[str, bool] | None = field(default=None, metadata=OPTIONAL)
+    accelerated: bool = False  # whether the compiled modules ran
+    left_to_python: str | None = field(default=None, metadata=OPTIONAL)  # of the P4 program, even so
 
     @property
     def evs_name_paths(self) -> bool:
