@@ -1,6 +1,7 @@
 """What the benchmarks share: the cost of a run or of a process, and printing it."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,10 +35,12 @@ class Cost:
         return sum(flow.packets for flow in self.result.flows)
 
 
-def measure(experiment, **options):
-    command = [sys.executable, "-c", _CHILD, json.dumps({"experiment": experiment, **options})]
+def measure(experiment, environment=None, **options):
+    command = [sys.executable, "-Pc", _CHILD, json.dumps({"experiment": experiment, **options})]
     result, wall_s, peak_bytes = json.loads(
-        subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+        subprocess.run(
+            command, check=True, env=os.environ | (environment or {}), stdout=subprocess.PIPE
+        ).stdout
     )
     cost = Cost(Result.model_validate(result), wall_s, peak_bytes)
     if not all(flow.verified for flow in cost.result.flows):
