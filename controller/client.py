@@ -12,6 +12,17 @@ from mrclab.controller.p4info import Pipeline
 from mrclab.controller.profiles import HeldActions, Profiles
 from mrclab.controller.session import Session
 from mrclab.controller.stream import numbers_in
+from mrclab.encoded import (
+    CONFIG,
+    ENTITIES,
+    ENTITY,
+    TABLE_ENTRY,
+    UPDATES,
+    SharedEntry,
+    as_field,
+    read_entity,
+    take_field,
+)
 from mrclab.errors import MrclabError
 from mrclab.fabric.program import (
     PORT_COUNTERS,
@@ -29,6 +40,9 @@ BATCH_ENTRIES = 500
 TIMEOUT_S = 60
 # Each digest at once. BMv2 holds back any that is the same, until it is acknowledged or this time is up.
 DIGEST_CONFIG = {"max_timeout_ns": 0, "max_list_size": 1, "ack_timeout_ns": 10**9}
+_UPDATE_TYPES = {
+    kind: p4runtime_pb2.Update(type=kind).SerializeToString() for kind in ("INSERT", "MODIFY", "DELETE")
+}
 
 
 class Refusal(NamedTuple):
@@ -52,7 +66,7 @@ class WriteError(MrclabError):
 
 class _Update(NamedTuple):
     kind: WriteKind
-    entity: Message
+    entity: Message  # or its bytes
     item: Writable  # to blame for a refusal
 
 
@@ -88,10 +102,11 @@ class SwitchClient:
             device_id=self.device_id,
             election_id={"low": self._election_id},
             action="VERIFY_AND_COMMIT",
-            config=self.pipeline.config,
         )
         with self._calling("load the P4 program"):
-            self._session.set_config(request, timeout=TIMEOUT_S)
+            self._session.set_config(
+                request.SerializeToString() + as_field(CONFIG, self.pipeline.config_bytes), timeout=TIMEOUT_S
+            )
         self._profiles = Profiles()
         self._ask_for_digests()
         sent = self._send("INSERT", entries)
@@ -129,11 +144,14 @@ class SwitchClient:
                 for kind in ("action_profile_member", "action_profile_group")
             )
         )
-        return [
-            pipeline.decode(entry, action)
-            for entry in self._table_entries()
-            for action in held.of(entry, profile_ids.get(entry.table_id, 0))
-        ]
+        entries = []
+        for entry in self._table_entries():
+            if isinstance(entry, SharedEntry) and entry.action.HasField("action"):
+                entries.append(pipeline.from_shared(entry))
+            else:
+                actions = held.of(entry, profile_ids.get(entry.table_id, 0))
+                entries += [pipeline.decode(entry, action) for action in actions]
+        return entries
 
     def _table_entries(self) -> list[Message]:
         return [entity.table_entry for entity in self._read([{"table_entry": {}}])]
@@ -230,6 +248,11 @@ class SwitchClient:
             if isinstance(item, Replication):
                 updates.append(_Update(kind, _replication_entity(item), item))
                 continue
+            if kind != "DELETE" and pipeline.tables.named(item.table).preamble.id not in pipeline.profiles:
+                encoded = pipeline.to_bytes(item)
+                sent.append(pipeline.from_shared(SharedEntry(encoded)))
+                updates.append(_Update(kind, as_field(TABLE_ENTRY, encoded), item))
+                continue
             update = _Update(kind, p4runtime_pb2.Entity(), item)
             entry = update.entity.table_entry
             (pipeline.encode_key if kind == "DELETE" else pipeline.encode)(item, entry)
@@ -267,9 +290,8 @@ class SwitchClient:
 
     def _apply(self, updates: Sequence[_Update]) -> None:
         for start in range(0, len(updates), BATCH_ENTRIES):
-            batch, request = updates[start : start + BATCH_ENTRIES], self._write_request()
-            for update in batch:
-                request.updates.add(type=update.kind, entity=update.entity)
+            batch = updates[start : start + BATCH_ENTRIES]
+            request = self._write_request().SerializeToString() + b"".join(map(_as_field, batch))
             with self._calling("write its tables"):
                 try:
                     self._session.write(request, timeout=TIMEOUT_S)
@@ -284,7 +306,7 @@ class SwitchClient:
             return []
         with self._calling("answer a read"):
             replies = self._session.read(request, timeout=TIMEOUT_S)
-            return [entity for reply in replies for entity in reply.entities]
+            return [read_entity(entity) for reply in replies for entity in take_field(reply, ENTITIES)[0]]
 
     @contextmanager
     def _calling(self, purpose: str) -> Iterator[None]:
@@ -294,6 +316,11 @@ class SwitchClient:
             raise MrclabError(
                 f"{self.name} could not {purpose}: {error.code().name} {error.details()}"
             ) from None
+
+
+def _as_field(update: _Update) -> bytes:
+    entity = update.entity if isinstance(update.entity, bytes) else update.entity.SerializeToString()
+    return as_field(UPDATES, _UPDATE_TYPES[update.kind] + as_field(ENTITY, entity))
 
 
 def _refusals(error: grpc.RpcError, batch: Sequence[Writable]) -> list[Refusal]:

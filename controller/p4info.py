@@ -1,14 +1,18 @@
 """Table entries to and from P4Runtime's messages, by the names in a program's P4Info."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from math import ceil
+from typing import TypeVar
 
 from google.protobuf import text_format
 
 from mrclab.bindings import Message, p4info_pb2, p4runtime_pb2
 from mrclab.controller.stream import ControllerHeader, Digests, octets
+from mrclab.encoded import CACHED_PARTS, SharedEntry
 from mrclab.errors import InputError, MrclabError, suggest
 from mrclab.fabric.program import Entry, Match, Prefix, Program, Range, Ternary
+
+T = TypeVar("T")
 
 _KINDS = p4info_pb2.MatchField
 
@@ -55,6 +59,11 @@ class Pipeline:
         except text_format.ParseError as error:
             raise InputError(f"{program.p4info_path} is not P4Info: {error}") from None
 
+        self.config_bytes: bytes = self.config.SerializeToString()
+        # Entries share their keys and actions, so each of those is translated once.
+        self._encoded: dict[Hashable, bytes] = {}
+        self._decoded: dict[Hashable, Entry] = {}
+
         self.program = program
         self.packet_in, self.packet_out = (
             ControllerHeader(info, name) for name in ("packet_in", "packet_out")
@@ -84,7 +93,29 @@ class Pipeline:
     def encode(self, entry: Entry, message: Message) -> None:
         """Fill in a TableEntry."""
         self.encode_key(entry, message)
-        self.encode_action(entry, message.table_id, message.action.action)
+        self._encode_rest(entry, message)
+
+    def to_bytes(self, entry: Entry) -> bytes:
+        """A TableEntry."""
+
+        def part(encode: Callable[[Entry, Message], None]) -> bytes:
+            encode(entry, message := p4runtime_pb2.TableEntry())
+            return bytes(message.SerializeToString())
+
+        key = entry.table, repr([*entry.match.items()]), entry.priority
+        rest = entry.table, entry.action, repr([*entry.params.items()]), entry.idle_timeout_s
+        return _recall(self._encoded, key, lambda: part(self.encode_key)) + _recall(
+            self._encoded, rest, lambda: part(self._encode_rest)
+        )
+
+    def from_shared(self, entry: SharedEntry) -> Entry:
+        """As `decode`, for one that has an action of its own."""
+        key = _recall(self._decoded, entry.key_bytes, lambda: self.decode_key(entry))
+        call = _recall(self._decoded, (key.table, entry.action_bytes), lambda: self.decode(entry))
+        return Entry(key.table, dict(key.match), call.action, dict(call.params), key.priority)
+
+    def _encode_rest(self, entry: Entry, message: Message) -> None:
+        self.encode_action(entry, self.tables.named(entry.table).preamble.id, message.action.action)
         if entry.idle_timeout_s:
             if not self.tables.named(entry.table).idle_timeout_behavior:
                 raise InputError(f"{entry.table} has no idle timeouts. Give it `support_timeout = true`.")
@@ -128,6 +159,14 @@ class Pipeline:
         names = self._params[call.action_id]
         params = {names.name_of(param.param_id): int.from_bytes(param.value) for param in call.params}
         return Entry(key.table, key.match, action, params, key.priority)
+
+
+def _recall(known: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+    if (value := known.get(key)) is None:
+        if len(known) >= CACHED_PARTS:
+            known.clear()
+        value = known[key] = make()
+    return value
 
 
 def _suffixes(name: str) -> list[str]:

@@ -29,31 +29,25 @@ import resource
 import select
 import sys
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from heapq import heappop, heappush
-from itertools import count
 from pathlib import Path
 from time import monotonic
 
 from mrclab.errors import InputError, MrclabError, suggest
+from mrclab.switch.compiled import compiled
 from mrclab.switch.document import Node
+from mrclab.switch.forwarder import Forwarder, Station
 from mrclab.switch.p4runtime import Device, Server
-from mrclab.switch.port import Ports
 from mrclab.switch.schema import DROP_PORT
-from mrclab.switch.shaped import CATCH_UP_S, Outlet, ShapedInterface, Shaping
-from mrclab.switch.sockets import SLOT_HEADER, TP_STATUS_VLAN_VALID, Port, Ring, close_all
+from mrclab.switch.shaped import Outlet, ShapedInterface, Shaping
+from mrclab.switch.sockets import Port, Ring, close_all
 from mrclab.switch.switch import Switch
 
-# How many frames are forwarded before commands get a turn.
-BURST = 256
 # How long the gRPC thread may keep frames waiting. Python's default is 5 ms, for each frame sent.
 THREAD_SLICE_S = 50e-6
-TICKS_PER_S = 1_000_000
 
 _OPERATIONS = ("stats", "held", "rate", "stop", "start", "counters", "registers")
-_STATUS_BYTE = 0 if sys.byteorder == "little" else 3
 
 
 @dataclass(frozen=True)
@@ -94,17 +88,8 @@ def _shaping(node: Node) -> Shaping:
     return Shaping(node["rate_bps"].integer(1, 2**63), node["buffer"].integer(1, 2**63), (low, high))
 
 
-@dataclass(slots=True)
-class _Switch:
-    name: str
-    device: Device
-    outlets: dict[int, Outlet]  # by port
-    ports: Ports
-    running: Switch | None = None
-
-
-def _cells(switch: _Switch, kind: str) -> dict[str, list[tuple[int, object]]]:
-    if (running := switch.device.switch) is None:
+def _cells(switch: Station, kind: str) -> dict[str, list[tuple[int, object]]]:
+    if (running := switch.switch) is None:
         raise InputError(f"{switch.name} has no program.")
     if kind == "counters":
         return {name: [*running.counted(name).items()] for name in running.counter_names()}
@@ -115,24 +100,29 @@ def _log(switch: str, text: str) -> None:
     sys.stderr.write(f"log {json.dumps([monotonic(), switch, text])}\n")
 
 
+def _run_program(station: Station, switch: Switch | None) -> None:
+    if switch:
+        switch.on_log = partial(_log, station.name)
+        if note := compiled(switch.pipeline).note:
+            print(f"{station.name}: {note}", file=sys.stderr)
+    station.run(switch)
+
+
 class Daemon:
     def __init__(self, address: str, configs: list[SwitchConfig]) -> None:
-        self.received = self.too_long = 0
         # `select` can wait for microseconds, but takes only low descriptors. So these come before the ports'.
         self._doorbell = os.eventfd(0, os.EFD_NONBLOCK)
         self._frames = os.dup(self._doorbell)
-        self._timers: list[tuple[float, int, _Switch, Callable[[float], None]]] = []
-        self._timer_order = count()
-        self._from_controllers: deque[tuple[_Switch, int, bytes]] = deque()
-        self._switches: dict[str, _Switch] = {}
-        self._arrivals: dict[int, tuple[_Switch, int]] = {}  # by interface index
+        self._forwarder = Forwarder(self._fail)
+        self._from_controllers: deque[tuple[Station, int, bytes]] = deque()
+        self._switches: dict[str, Station] = {}
+        self._devices: dict[str, Device] = {}
         self._ports: list[Port] = []
         for config in configs:
             self._add_switch(config)
         self._ring = Ring(self._ports)
         os.dup2(self._ring.socket.fileno(), self._frames)
-        self._slot = 0
-        self._server = Server(address, [switch.device for switch in self._switches.values()])
+        self._server = Server(address, self._devices.values())
 
     def _add_switch(self, config: SwitchConfig) -> None:
         ports = {number: Port(name) for number, name in config.interfaces.items()}
@@ -144,14 +134,11 @@ class Daemon:
         if config.cpu_port is not None:
             outlets[config.cpu_port] = Outlet(partial(self._packet_in, device), Shaping())
 
-        def call_at(when_s: float, function: Callable[[float], None]) -> None:
-            heappush(self._timers, (when_s, next(self._timer_order), switch, function))
-
-        switch = _Switch(config.name, device, outlets, Ports(outlets, call_at, TICKS_PER_S))
-        switch.ports.booted_at = monotonic()
-        self._switches[config.name] = switch
+        switch = self._switches[config.name] = Station(config.name, outlets, self._forwarder)
+        self._devices[config.name] = device
         self._ports += ports.values()
-        self._arrivals |= {port.index: (switch, number) for number, port in ports.items()}
+        self._forwarder.arrivals.update({port.index: (switch, number) for number, port in ports.items()})
+        device.on_commit = partial(_run_program, switch)
         if config.cpu_port is not None:
             device.on_packet_out = partial(self._packet_out, switch, config.cpu_port)
 
@@ -161,16 +148,15 @@ class Daemon:
 
     def serve(self, commands: int) -> None:
         """Forwards until the file descriptor `commands` reaches its end."""
-        descriptors, timers, unfinished = [self._frames, self._doorbell, commands], self._timers, b""
+        descriptors, forwarder, unfinished = [self._frames, self._doorbell, commands], self._forwarder, b""
         while True:
-            ready, _, _ = select.select(
-                descriptors, [], [], max(timers[0][0] - monotonic(), 0) if timers else None
-            )
-            if timers:
-                self._run_timers(monotonic())
+            timeout_s = forwarder.next_timer_in_s()
+            ready, _, _ = select.select(descriptors, (), (), timeout_s)
+            if timeout_s is not None:
+                forwarder.run_timers(monotonic())
             for descriptor in ready:
                 if descriptor == self._frames:
-                    self._forward()
+                    forwarder.forward(self._ring)
                 elif descriptor == self._doorbell:
                     self._forward_from_controllers()
                 else:
@@ -181,68 +167,26 @@ class Daemon:
                     if not data:
                         return
 
-    def _forward(self) -> None:
-        ring, arrivals, slot = self._ring, self._arrivals, self._slot
-        memory, read_header = ring.memory, SLOT_HEADER.unpack_from
-        for _ in range(BURST):
-            # The kernel writes the status last, so nothing else is read until that is set.
-            if not memory[slot + _STATUS_BYTE] & 1:
-                break
-            status, length, kept, offset, interface = read_header(memory, slot)
-            frame = memory[slot + offset : slot + offset + kept]
-            if status & TP_STATUS_VLAN_VALID:
-                frame = ring.with_vlan_tag(slot, frame)
-            memory[slot : slot + 4] = b"\0\0\0\0"
-            slot = (slot + ring.slot_size) % ring.size
-            if kept < length:
-                self.too_long += 1
-            elif arrival := arrivals.get(interface):
-                self._pass_through(*arrival, frame)
-        self._slot = slot
-
-    def _pass_through(self, switch: _Switch, port: int, frame: bytes) -> None:
-        self.received += 1
-        now, ports = monotonic(), switch.ports
-        if self._timers and self._timers[0][0] <= now:
-            self._run_timers(now)
-        if (running := switch.device.switch) is None:
-            return
-        if running is not switch.running:  # it has been given a program
-            switch.running, running.on_log = running, partial(_log, switch.name)
-            ports.holds_all = running.pipeline.needs_all_queued
-        try:
-            ports.send(running.receive(frame, port, ports.ticks(now)), now)
-        except MrclabError as error:
-            self._fail(switch, error)
-
-    def _run_timers(self, now: float) -> None:
-        while self._timers and self._timers[0][0] <= now:
-            due_s, _, switch, function = heappop(self._timers)
-            try:
-                function(max(due_s, now - CATCH_UP_S))
-            except MrclabError as error:
-                self._fail(switch, error)
-
-    def _fail(self, switch: _Switch, error: MrclabError) -> None:
+    def _fail(self, switch: Station, error: MrclabError) -> None:
         """A failed assertion ends a BMv2 process. Here it must not take the other switches with it."""
         print(f"{switch.name} has stopped: {error}", file=sys.stderr)
         self._stop(switch)
 
-    def _stop(self, switch: _Switch) -> None:
-        self._server.call(switch.device.stop)
+    def _stop(self, switch: Station) -> None:
+        self._server.call(self._devices[switch.name].stop)
         switch.ports.flush()
 
     def _packet_in(self, device: Device, frame: bytes) -> None:
         self._server.call_soon(device.packet_in, frame)
 
-    def _packet_out(self, switch: _Switch, cpu_port: int, frame: bytes) -> None:
+    def _packet_out(self, switch: Station, cpu_port: int, frame: bytes) -> None:
         """Called in the server's thread. Packets are processed only in ours, so registers need no lock."""
         self._from_controllers.append((switch, cpu_port, frame))
         os.eventfd_write(self._doorbell, 1)
 
     def _forward_from_controllers(self) -> None:
         for _ in range(os.eventfd_read(self._doorbell)):
-            self._pass_through(*self._from_controllers.popleft())
+            self._forwarder.pass_through(*self._from_controllers.popleft())
 
     def _answer(self, line: bytes) -> dict[str, object]:
         try:
@@ -267,17 +211,17 @@ class Daemon:
             return {"error": str(error)}
         if operation == "stop":
             self._stop(switch)
-        elif operation == "start" and not switch.device.is_running:
+        elif operation == "start" and not self._devices[switch.name].is_running:
             switch.ports.booted_at = monotonic()
-            self._server.call(switch.device.start)
+            self._server.call(self._devices[switch.name].start)
         return {"ok": True}
 
     def _stats(self) -> dict[str, object]:
         outlets = [outlet for switch in self._switches.values() for outlet in switch.outlets.values()]
         return {
-            "received": self.received,
+            "received": self._forwarder.received,
             "sent": sum(outlet.sent for outlet in outlets),
-            "receive_drops": self._ring.drops() + self.too_long,
+            "receive_drops": self._ring.drops() + self._forwarder.too_long,
             "send_drops": sum(outlet.failed + outlet.overflows for outlet in outlets),
         }
 

@@ -1,8 +1,8 @@
 """An interface as a `Link`: the switch cannot see into the kernel's shaper, so it keeps an account of it."""
 
-import socket
 from collections.abc import Callable
 from math import inf
+from socket import SO_PRIORITY, SOL_SOCKET, socket
 from typing import NamedTuple
 
 CATCH_UP_S = 0.002  # a port or a shaper whose timer is this late loses no rate
@@ -40,14 +40,14 @@ class Outlet:
 
 
 class ShapedInterface(Outlet):
-    def __init__(self, sender: socket.socket, shaping: Shaping) -> None:
+    def __init__(self, sender: socket, shaping: Shaping) -> None:
         super().__init__(sender.send, shaping)
-        self._socket, self._classes = sender, shaping.classes
+        self._set_option, self._classes = sender.setsockopt, shaping.classes
         self._class: int | None = None
 
     def send(self, frame: bytes, priority: int, now: float) -> None:
         # A qdisc takes a socket's priority for the name of a class, and then asks no filter.
         if self._classes and (wanted := self._classes[priority > 0]) != self._class:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, wanted)
+            self._set_option(SOL_SOCKET, SO_PRIORITY, wanted)
             self._class = wanted
-        super().send(frame, priority, now)
+        Outlet.send(self, frame, priority, now)

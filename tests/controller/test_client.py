@@ -1,8 +1,10 @@
 """Against the embedded switch's P4Runtime server, on loopback."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from threading import Event
 
 import pytest
 
@@ -15,6 +17,7 @@ from mrclab.errors import MrclabError
 from mrclab.fabric.graph import load_fabric
 from mrclab.fabric.program import Count, Entry
 from mrclab.switch.p4runtime import Device, Server
+from mrclab.switch.p4runtime import server as server_module
 
 ENTRIES = Controller(load_fabric("default"), 1e-6).entries("p1l1")
 EXTRA = Entry("usid_route", {"sid": 1}, "forward", {"port": 2})
@@ -84,6 +87,26 @@ def test_counters_come_by_name_and_port(client, server):
     assert client.counters([1, 2]) == {}
     server.devices[1].process(bytes(60), 2, 0)
     assert client.counters([1, 2]) == {"dropped_not_ipv6": {2: Count(1, 60)}}
+
+
+def test_a_switch_answers_while_anothers_program_is_compiled(pipeline, monkeypatch):
+    has_begun, may_end = Event(), Event()
+    with (
+        Server("127.0.0.1:0", [Device(1), Device(2)]) as server,
+        closing(SwitchClient("p1l1", f"127.0.0.1:{server.port}", 1, pipeline)) as running,
+        closing(SwitchClient("p1l2", running.address, 2, pipeline)) as booting,
+        ThreadPoolExecutor() as pool,
+    ):
+        running.boot(ENTRIES)
+        server_module._start_compiling.cache_clear()
+        monkeypatch.setattr(server_module, "compiled", lambda _: (has_begun.set(), may_end.wait(20)))
+        boot = pool.submit(booting.boot, ENTRIES)
+        assert has_begun.wait(20)
+        running.write("INSERT", [EXTRA])
+        assert not boot.done()
+        may_end.set()
+        boot.result()
+        assert len(booting.tables()) == len(running.tables()) - 1
 
 
 def test_a_missing_device_is_an_error_and_not_an_exit(server, pipeline):

@@ -22,7 +22,7 @@ from mrclab.results.events import make_event
         ({"link_delay": "1ms"}, "link_delay"),
         ({"link_rate": "100Gbps"}, "link_rate"),
         ({"uplink_rate": "2Gbps"}, "uplink_rate"),
-        ({"planes": 8, "leaves": 16, "spines": 8}, "192 switches"),
+        ({"planes": 8, "leaves": 60, "spines": 8, "hosts_per_leaf": 1}, "544 switches"),
         ({"hosts_per_leaf": 65}, "130 hosts"),
     ],
 )

@@ -18,7 +18,7 @@ from mrclab.inputs.units import format_rate, format_size, format_time
 BMV2 = "simple_switch_grpc"
 USE_SIM = "Use --engine sim."
 
-MAX_SWITCHES = 160
+MAX_SWITCHES = 512
 MAX_HOSTS = 128
 MAX_RATE_BPS = 1e9
 MAX_DELAY_S = 100e-6  # less than a veth and a switch take anyway

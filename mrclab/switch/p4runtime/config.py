@@ -1,6 +1,6 @@
 """A pipeline with its P4Info: translates table entries between P4Runtime's messages and the switch's rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self, TypeVar
@@ -9,6 +9,7 @@ from grpc import StatusCode
 
 from mrclab.bindings import Message, p4info_pb2
 from mrclab.bindings import p4runtime_pb2 as p4rt
+from mrclab.encoded import CACHED_PARTS, ENTITIES, TABLE_ENTRY, as_field
 from mrclab.errors import InputError
 from mrclab.fabric.program import Match, Prefix, Range, Ternary
 from mrclab.switch.entries import to_key, to_match, to_row
@@ -18,10 +19,9 @@ from mrclab.switch.pipeline import CACHED_PIPELINES, load_pipeline
 from mrclab.switch.schema import ActionSpec, Key, ProfileSpec, Row, TableSpec
 
 T = TypeVar("T")
-# Adds an empty Entity to the answer. It is filled in where it lies, since protobuf 3 copies messages slowly.
-Add = Callable[[], Message]
 
 INSERT, MODIFY, DELETE = p4rt.Update.INSERT, p4rt.Update.MODIFY, p4rt.Update.DELETE
+ENTITIES_PER_RESPONSE = 4096  # well under the 4 MiB that a client accepts by default
 
 _KINDS = {number: name.lower() for name, number in p4info_pb2.MatchField.MatchType.items()}
 
@@ -35,6 +35,30 @@ def by_id(objects: dict[int, T], object_id: int, what: str) -> T:
 def selected(objects: dict[int, T], object_id: int, what: str) -> Iterable[tuple[int, T]]:
     """In a read, an id of 0 stands for all."""
     return [(object_id, by_id(objects, object_id, what))] if object_id else objects.items()
+
+
+class Add:
+    """Collects the entities that answer a read."""
+
+    def __init__(self) -> None:
+        self._entities: list[Message | bytes] = []
+
+    def __call__(self) -> Message:
+        """Adds an empty one. It is filled in where it lies, since protobuf 3 copies messages slowly."""
+        self._entities.append(entity := p4rt.Entity())
+        return entity
+
+    def encoded_entry(self, entry: bytes) -> None:
+        self._entities.append(as_field(TABLE_ENTRY, entry))
+
+    def responses(self) -> list[bytes]:
+        """Each is a ReadResponse. There is at least one."""
+        fields = [
+            as_field(ENTITIES, each if isinstance(each, bytes) else each.SerializeToString())
+            for each in self._entities
+        ]
+        starts = range(0, len(fields) or 1, ENTITIES_PER_RESPONSE)
+        return [b"".join(fields[start : start + ENTITIES_PER_RESPONSE]) for start in starts]
 
 
 class Update(NamedTuple):
@@ -134,6 +158,8 @@ class TableInfo:
             parameters = {p.id: name for p, name in zip(action.params, action_spec.widths, strict=True)}
             self._actions[reference.id] = _Action(reference.id, action_spec, reference.scope, parameters)
         self._actions_by_number = {action.spec.number: action for action in self._actions.values()}
+        self._key_bytes = lru_cache(CACHED_PARTS)(self._serialize_key)
+        self._action_bytes = lru_cache(CACHED_PARTS)(self._serialize_action)
 
     def key(self, entry: Message) -> Key:
         """None for the default entry."""
@@ -173,6 +199,19 @@ class TableInfo:
             if field.name in match:
                 field.encode(match[field.name], message.match.add())
 
+    def entry_bytes(self, key: Key, row: Row) -> bytes:
+        """A TableEntry with only that key, and the row's action, which must have an id."""
+        arguments = len(self._actions_by_number[row[0]].parameters)
+        return self._key_bytes(key) + self._action_bytes(row[: 1 + arguments])
+
+    def _serialize_key(self, key: Key) -> bytes:
+        self.encode_key(key, entry := p4rt.TableEntry())
+        return bytes(entry.SerializeToString())
+
+    def _serialize_action(self, row: Row) -> bytes:
+        self.encode_action(row, (entry := p4rt.TableEntry()).action.action)
+        return bytes(entry.SerializeToString())
+
     def action_id(self, row: Row) -> int:
         """0 if the row has no action of its own that the P4Info knows."""
         return action.id if (action := self._actions_by_number.get(row[0])) else 0
@@ -194,8 +233,8 @@ class ProfileInfo:
 
 
 class Config:
-    def __init__(self, p4info: bytes, device_config: bytes) -> None:
-        self.p4info = info = p4info_pb2.P4Info.FromString(p4info)
+    def __init__(self, p4info: Message, device_config: bytes) -> None:
+        self.p4info = info = p4info
         self.device_config = device_config
         self.pipeline = load_pipeline(device_config, "p4_device_config")
         schema = self.pipeline.schema
@@ -243,4 +282,10 @@ class Config:
         return profiles
 
 
-load_config = lru_cache(CACHED_PIPELINES)(Config)
+@lru_cache(maxsize=CACHED_PIPELINES)
+def load_config(config: bytes) -> tuple[Config, int | None]:
+    """What a ForwardingPipelineConfig describes, and its cookie."""
+    given = p4rt.ForwardingPipelineConfig.FromString(config)
+    return Config(given.p4info, given.p4_device_config), (
+        given.cookie.cookie if given.HasField("cookie") else None
+    )

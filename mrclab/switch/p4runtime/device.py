@@ -13,14 +13,12 @@ from mrclab.bindings import Message
 from mrclab.bindings import p4runtime_pb2 as p4rt
 from mrclab.errors import InputError
 from mrclab.switch.p4runtime.arbitration import Controllers
-from mrclab.switch.p4runtime.config import Config, load_config
+from mrclab.switch.p4runtime.config import Add, Config, Update, load_config
 from mrclab.switch.p4runtime.data import canonical, number
 from mrclab.switch.p4runtime.entities import Entities
 from mrclab.switch.p4runtime.status import StatusError, as_status, batch_error, invalid, unimplemented
 from mrclab.switch.replication import Output
 from mrclab.switch.switch import Switch
-
-ENTITIES_PER_RESPONSE = 4096  # well under the 4 MiB that a client accepts by default
 
 
 class _Loaded(NamedTuple):
@@ -34,6 +32,7 @@ class Device:
         self.is_running = True
         self.switch: Switch | None = None
         self.on_packet_out: Callable[[bytes], None] | None = None  # set if there is a CPU port
+        self.on_commit: Callable[[Switch | None], None] = lambda switch: None
         self.controllers = Controllers(device_id)
         self._booted_ns = monotonic_ns()
         self._running: _Loaded | None = None
@@ -62,10 +61,11 @@ class Device:
             raise StatusError(StatusCode.FAILED_PRECONDITION, "No forwarding pipeline config is set yet.")
         return loaded.entities
 
-    def set_config(self, request: Message) -> None:
+    def set_config(self, request: Message, given: bytes | None) -> None:
+        """The request's config is given apart from it."""
         self.controllers.check_primary(request)
         if request.action == request.COMMIT:
-            if request.HasField("config"):
+            if given is not None:
                 raise invalid("COMMIT takes no config: it starts the one that VERIFY_AND_SAVE saved.")
             if not self._saved:
                 raise StatusError(StatusCode.NOT_FOUND, "No config is saved. Send VERIFY_AND_SAVE first.")
@@ -75,14 +75,13 @@ class Device:
             raise unimplemented("RECONCILE_AND_COMMIT; use VERIFY_AND_SAVE, write the entries, then COMMIT")
         if request.action not in (request.VERIFY, request.VERIFY_AND_SAVE, request.VERIFY_AND_COMMIT):
             raise invalid("The request does not say what to do with the pipeline.")
-        if not request.HasField("config"):
+        if given is None:
             raise invalid("The request has no config.")
-        given = request.config
-        config = load_config(given.p4info.SerializeToString(), given.p4_device_config)
+        config, cookie = load_config(given)
         if request.action != request.VERIFY:
             switch = Switch(config.pipeline, seed=self.device_id)
             entities = Entities(config, switch, self.ticks, self.controllers.send)
-            self._save(_Loaded(entities, given.cookie.cookie if given.HasField("cookie") else None))
+            self._save(_Loaded(entities, cookie))
         if request.action == request.VERIFY_AND_COMMIT:
             self._commit()
 
@@ -96,6 +95,7 @@ class Device:
             self._running.entities.close()
         self._running, self._saved = self._saved, None
         self.switch = self._running.entities.switch if self._running else None
+        self.on_commit(self.switch)
 
     def get_config(self, request: Message) -> Message:
         wanted = request.response_type
@@ -112,13 +112,13 @@ class Device:
             response.config.cookie.cookie = loaded.cookie
         return response
 
-    def write(self, request: Message) -> None:
+    def write(self, request: Message, updates: Sequence[Update]) -> None:
         self.controllers.check_primary(request)
         entities = self._configured()
         if request.atomicity != request.CONTINUE_ON_ERROR:
             raise unimplemented("atomic writes")
         outcomes: list[StatusError | None] = []
-        for update in request.updates:
+        for update in updates:
             try:
                 entities.write(update)
             except (InputError, StatusError) as error:
@@ -128,18 +128,11 @@ class Device:
         if any(outcomes):
             raise batch_error(outcomes)
 
-    def read(self, request: Message) -> list[Message]:
-        entities = self._configured()
-        responses = [p4rt.ReadResponse()]
-
-        def add() -> Message:
-            if len(responses[-1].entities) == ENTITIES_PER_RESPONSE:
-                responses.append(p4rt.ReadResponse())
-            return responses[-1].entities.add()
-
+    def read(self, request: Message) -> list[bytes]:
+        entities, add = self._configured(), Add()
         for entity in request.entities:
             entities.read(entity, add)
-        return responses
+        return add.responses()
 
     def acknowledge_digest(self, ack: Message) -> None:
         if self._running:

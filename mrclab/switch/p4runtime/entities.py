@@ -78,7 +78,7 @@ class Entities:
             raise unimplemented(f"the entity {kind}")
         return kind
 
-    def write(self, update: Message) -> None:
+    def write(self, update: Update) -> None:
         kind = self._kind(update.entity)
         if update.type not in (INSERT, MODIFY, DELETE):
             raise invalid("The update is not an INSERT, a MODIFY or a DELETE.")

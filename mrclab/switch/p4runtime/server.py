@@ -3,7 +3,9 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NoReturn, Self
 
 import grpc
@@ -12,10 +14,14 @@ from grpc import StatusCode
 
 from mrclab.bindings import Message
 from mrclab.bindings import p4runtime_pb2 as p4rt
+from mrclab.encoded import CONFIG, ENTITY, UPDATES, parsed, read_entity, take_field
 from mrclab.errors import InputError, MrclabError
+from mrclab.switch.compiled import compiled
 from mrclab.switch.p4runtime.arbitration import Session
+from mrclab.switch.p4runtime.config import Update, load_config
 from mrclab.switch.p4runtime.device import Device
 from mrclab.switch.p4runtime.status import StatusError, as_status, invalid
+from mrclab.switch.pipeline import CACHED_PIPELINES
 
 API_VERSION = "1.3.0"
 
@@ -24,6 +30,7 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", 256 << 20),
 ]
 _REFUSALS = (StatusError, InputError, DecodeError, UnicodeDecodeError)
+_compiler = ThreadPoolExecutor(1, "compiler")
 
 Context = Any
 
@@ -65,7 +72,7 @@ class Server:
         self._closing = asyncio.Event()
         methods = {
             "Capabilities": _unary(self._capabilities),
-            "SetForwardingPipelineConfig": _unary(self._set_config),
+            "SetForwardingPipelineConfig": grpc.unary_unary_rpc_method_handler(self._set_config),
             "GetForwardingPipelineConfig": _unary(self._get_config),
             "Write": _unary(self._write),
             "Read": grpc.unary_stream_rpc_method_handler(self._read),
@@ -96,18 +103,29 @@ class Server:
     def _capabilities(self, data: bytes) -> Message:
         return p4rt.CapabilitiesResponse(p4runtime_api_version=API_VERSION)
 
-    def _set_config(self, data: bytes) -> Message:
-        request = p4rt.SetForwardingPipelineConfigRequest.FromString(data)
-        self._device(request.device_id).set_config(request)
-        return p4rt.SetForwardingPipelineConfigResponse()
+    async def _set_config(self, data: bytes, context: Context) -> bytes:
+        try:
+            configs, rest = take_field(data, CONFIG)
+            request = p4rt.SetForwardingPipelineConfigRequest.FromString(rest)
+            config = b"".join(configs) if configs else None
+            self._device(request.device_id).controllers.check_primary(request)
+            if config and request.action in (request.VERIFY_AND_SAVE, request.VERIFY_AND_COMMIT):
+                job = _start_compiling(config)
+                if not job.done():
+                    await asyncio.shield(asyncio.wrap_future(job))
+            self._device(request.device_id).set_config(request, config)  # it may have stopped meanwhile
+        except _REFUSALS as error:
+            await _abort(context, error)
+        return bytes(p4rt.SetForwardingPipelineConfigResponse().SerializeToString())
 
     def _get_config(self, data: bytes) -> Message:
         request = p4rt.GetForwardingPipelineConfigRequest.FromString(data)
         return self._device(request.device_id).get_config(request)
 
     def _write(self, data: bytes) -> Message:
-        request = p4rt.WriteRequest.FromString(data)
-        self._device(request.device_id).write(request)
+        encoded_updates, rest = take_field(data, UPDATES)
+        request, updates = p4rt.WriteRequest.FromString(rest), list(map(_read_update, encoded_updates))
+        self._device(request.device_id).write(request, updates)
         return p4rt.WriteResponse()
 
     async def _read(self, data: bytes, context: Context) -> None:
@@ -117,7 +135,7 @@ class Server:
         except _REFUSALS as error:
             await _abort(context, error)
         for response in responses:
-            await context.write(response.SerializeToString())
+            await context.write(response)
 
     async def _stream(self, requests: AsyncIterator[bytes], context: Context) -> None:
         session = Session()
@@ -148,6 +166,22 @@ class Server:
             session.outbox.put_nowait(None)
             if device:
                 device.controllers.leave(session)
+
+
+@lru_cache(maxsize=CACHED_PIPELINES)
+def _start_compiling(config: bytes) -> Future[None]:
+    """In another thread: a new program can take seconds, and the other devices must go on answering."""
+
+    def fill_caches() -> None:
+        with suppress(*_REFUSALS):  # the device finds the same fault, and says so
+            compiled(load_config(config)[0].pipeline)
+
+    return _compiler.submit(fill_caches)
+
+
+def _read_update(update: bytes) -> Update:
+    entities, rest = take_field(update, ENTITY)
+    return Update(parsed(p4rt.Update, rest).type, read_entity(b"".join(entities)))
 
 
 def _handle(device: Device, session: Session, request: Message) -> None:

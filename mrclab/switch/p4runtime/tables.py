@@ -187,6 +187,9 @@ class Tables:
                 or wanted.metadata not in (b"", notes.metadata)
             ):
                 continue
+            if notes is _NO_NOTES and info.action_id(row) and not (with_counter or with_meter or with_age):
+                add.encoded_entry(info.entry_bytes(key, row))
+                continue
             entry = add().table_entry
             self._identify(info, key, entry)
             if target := _target(row):
