@@ -51,7 +51,7 @@ class Agent:
         self.nic = Nic(fabric, name, seed, real_time)
         self.transports = [transport_class(spec)(self.nic, spec) for spec in (transport, *others)]
         for each in self.transports:
-            if not hasattr(each, "nic"):
+            if getattr(each, "nic", None) is None:
                 raise _mistake(each, "__init__ must call super().__init__(nic, spec)")
         self.transport = self.transports[0]
         self.program_transports: dict[str, int] = {}  # by program, if it is not the first
@@ -142,7 +142,7 @@ class Agent:
             return
         owner = self._owners[local.qpn] = self.transports[transport]
         qp = owner.connect(local, remote, flow, self.now)
-        if not (isinstance(qp, QueuePair) and hasattr(qp, "stats")):
+        if not (isinstance(qp, QueuePair) and getattr(qp, "stats", None)):
             raise _mistake(owner, "connect must return a QueuePair, whose __init__ calls super().__init__")
         self.qps[local.qpn] = qp
 

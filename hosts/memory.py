@@ -6,6 +6,7 @@ from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
 from mrclab.errors import InputError
+from mrclab.hosts.wire.octets import part
 
 if TYPE_CHECKING:
     from mrclab.hosts.agent import Agent
@@ -57,6 +58,16 @@ def _noise() -> bytes:
     return noise + noise[:_LONGEST_READ]
 
 
+def _noise_at(place: int, length: int) -> bytes:
+    start = place % _PERIOD
+    return part(_noise(), start, start + length)
+
+
+def _is_noise_at(place: int, data: bytes) -> bool:
+    noise = _noise()
+    return noise.startswith(data, place % _PERIOD)
+
+
 class Pattern(Region):
     """Test data of any size that takes no space: each byte follows from its offset and the seed.
 
@@ -74,16 +85,15 @@ class Pattern(Region):
         self._islands: dict[int, int] = {}  # start to end, of what is written above it
 
     def read(self, offset: int, length: int) -> bytes:
-        start = (self.seed + offset) % _PERIOD
-        return _noise()[start : start + length]
+        return _noise_at(self.seed + offset, length)
 
     def write(self, offset: int, data: bytes) -> None:
-        if not _noise().startswith(data, (self.seed + offset) % _PERIOD):
+        if not _is_noise_at(self.seed + offset, data):
             self.wrong_writes += 1
         elif offset == self._filled:
             filled = offset + len(data)
-            while filled in self._islands:
-                filled = self._islands.pop(filled)
+            while self._islands and (end := self._islands.pop(filled, None)) is not None:
+                filled = end
             self._filled = filled
         elif offset < self._filled or offset in self._islands:
             self.wrong_writes += 1
@@ -151,9 +161,10 @@ class Memory:
 
     def place(self, key: int, address: int, payload: bytes) -> bool:
         """Write, if the key is known and every byte lies inside its region."""
-        if key not in self._regions:
+        registered = self._regions.get(key)
+        if registered is None:
             return False
-        base, region = self._regions[key]
+        base, region = registered
         offset = address - base
         if offset < 0 or offset + len(payload) > region.size:
             return False

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from mrclab.errors import MrclabError
 from mrclab.fabric.graph import Fabric
 from mrclab.hosts.memory import Memory
-from mrclab.hosts.wire import UDP_PORT, Route, Template
+from mrclab.hosts.wire import UDP_PORT, Route
 from mrclab.results.events import Event, HostEvent, make_event
 
 # An emulated round trip includes the scheduler's, whatever the links' rate.
@@ -51,8 +51,26 @@ class Turn(Enum):
     IDLE = 3  # it will call `wake` when that changes
 
 
+_SENT, _PORTS_BUSY, _IDLE = Turn.SENT, Turn.PORTS_BUSY, Turn.IDLE  # an enum's members are slow to look up
+
+
 class Sender(Protocol):
     def send_one(self, now: float) -> Turn: ...
+
+
+def _any_by(times_s: list[float], limit_s: float) -> bool:
+    for at in times_s:  # noqa: SIM110
+        if at <= limit_s:
+            return True
+    return False
+
+
+def _first_after(times_s: list[float], limit_s: float) -> float:
+    first = inf
+    for at in times_s:
+        if limit_s < at < first:
+            first = at
+    return first
 
 
 class Nic:
@@ -117,19 +135,10 @@ class Nic:
 
     def source_routes(self, peer: str) -> list[Route]:
         """One for each path to that host, by EV."""
-        fabric, templates = self.fabric, dict[tuple[int, int], Template]()
+        fabric = self.fabric
         address, dscps = fabric.hosts[peer].address.packed, fabric.topology.dscp
         return [
-            Route(
-                path.plane,
-                self.address,
-                address,
-                fabric.path_address(path, peer),
-                ev,
-                UDP_PORT,
-                dscps,
-                templates,
-            )
+            Route(path.plane, self.address, address, fabric.path_address(path, peer), ev, UDP_PORT, dscps)
             for ev, path in enumerate(fabric.paths(self.name, peer))
         ]
 
@@ -160,7 +169,8 @@ class Nic:
             return now
         if start < now:
             start = now
-        self.free_at[plane] = start + len(frame) * self._byte_s[plane]
+        byte_s = self._byte_s[plane]
+        self.free_at[plane] = start + len(frame) * byte_s
         self.outbox.append((plane, priority, frame))
         return start
 
@@ -187,14 +197,14 @@ class Nic:
         """Offer the ports to each sender in turn, one packet at a time, until none can use them."""
         senders, free_at, horizon = self._senders, self.free_at, now + self.lead_s
         refusals = 0
-        while refusals < len(senders) and min(free_at) <= horizon:
+        while refusals < len(senders) and _any_by(free_at, horizon):
             turn = senders[0].send_one(now)
-            if turn is Turn.SENT:
+            if turn is _SENT:
                 senders.rotate(-1)
                 refusals = 0
-            elif turn is Turn.IDLE:
+            elif turn is _IDLE:
                 self._awake.remove(senders.popleft())
-            elif turn is Turn.PORTS_BUSY:
+            elif turn is _PORTS_BUSY:
                 senders.rotate(-1)
                 refusals += 1
             else:
@@ -203,4 +213,4 @@ class Nic:
                 )
         self._send_at = inf
         if senders:
-            self._send_at = min([at for at in free_at if at > horizon]) - self._frame_s
+            self._send_at = _first_after(free_at, horizon) - self._frame_s

@@ -1,6 +1,6 @@
 """The interface of a transport: frames and the time in; frames, events and timers out, through the Nic."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from mrclab.fabric.topology import Topology
 from mrclab.hosts.captured import FrameReader
 from mrclab.hosts.nic import Nic, check_loggable
 from mrclab.hosts.verbs import Completion, SendQueue, Write
-from mrclab.inputs.plugins import is_plugin, load_class
+from mrclab.inputs.plugins import abstract_methods, is_plugin, load_class
 from mrclab.inputs.schema import below
 from mrclab.results.events import Completed, PacketsSent, Placed, QueuePairFailed
 from mrclab.spec.transport import TransportSpec
@@ -61,10 +61,18 @@ class PathStatus(NamedTuple):
     losses: int
 
 
-class QueuePair(ABC):
+def _refuse_if_abstract(cls: type) -> None:
+    if missing := abstract_methods(cls):
+        raise TypeError(
+            f"Can't instantiate abstract class {cls.__name__}: it must define {', '.join(missing)}"
+        )
+
+
+class QueuePair:
     """One end of a connection. It is the requester of its own writes and the responder to its peer's."""
 
     def __init__(self, nic: Nic, local: Endpoint, remote: Endpoint, flow: str) -> None:
+        _refuse_if_abstract(type(self))
         self.nic = nic
         self.local = local
         self.remote = remote
@@ -166,7 +174,7 @@ class QueuePair(ABC):
             self.nic.record(PacketsSent(now, self.nic.name, self.flow, *counts, extra=gauges))
 
 
-class Transport(ABC):
+class Transport:
     """One per host. Choose it in an experiment by name, or as `file.py:Class`."""
 
     mark_last_hop: ClassVar[bool] = False  # whether it wants ECN marks from the last switch too
@@ -175,10 +183,11 @@ class Transport(ABC):
     frame_reader: ClassVar[FrameReader | None] = None  # for `mrclab decode`
 
     def __init__(self, nic: Nic, spec: TransportSpec) -> None:
+        _refuse_if_abstract(type(self))
         self.nic = nic
         self.spec = spec
 
-    @classmethod  # noqa: B027
+    @classmethod
     def check(cls, spec: TransportSpec, fabric: Fabric) -> None:
         """Raise PlacedError if the settings are wrong. Runs before anything boots."""
 
@@ -230,10 +239,10 @@ class Transport(ABC):
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         """Any frame from the wire. May raise wire.Malformed, which is counted."""
 
-    def port_changed(self, plane: int, up: bool, now: float) -> None:  # noqa: B027
+    def port_changed(self, plane: int, up: bool, now: float) -> None:
         """One of this host's own ports lost or regained its carrier."""
 
-    def routes_changed(self, plane: int, unreachable: frozenset[str], now: float) -> None:  # noqa: B027
+    def routes_changed(self, plane: int, unreachable: frozenset[str], now: float) -> None:
         """Routing says that these hosts, and no others, cannot be reached in that plane."""
 
     def deny(self, nodes: tuple[str, ...], denied: bool, now: float) -> None:

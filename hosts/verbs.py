@@ -1,7 +1,6 @@
 """Work requests, completions and the send queue: the part of RDMA that is the same on any transport."""
 
 from collections import deque
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mrclab.hosts import wire
@@ -11,21 +10,30 @@ MAX_MESSAGE_BYTES = 2**31
 MAX_IMMEDIATES = 32  # unfinished writes with immediate that a responder will hold
 
 
-@dataclass(slots=True)
 class Write:
     """An RDMA Write of `size` bytes, from `source` at `offset` to the peer's `address`."""
 
-    source: Region
-    offset: int
-    size: int
-    address: int
-    key: int  # the peer's permission to write there
-    immediate: int | None = (
-        None  # 32 bits that the peer's application is given, once the data is in its memory
-    )
-    id: int = 0  # the application's own, for its completion
-    msn: int = 0  # its message sequence number, given when it is posted
-    rqmsn: int = 0  # the same, counting only the writes that have an immediate value
+    def __init__(
+        self,
+        source: Region,
+        offset: int,
+        size: int,
+        address: int,
+        key: int,
+        immediate: int | None = None,
+        id: int = 0,
+        msn: int = 0,
+        rqmsn: int = 0,
+    ) -> None:
+        self.source = source
+        self.offset = offset
+        self.size = size
+        self.address = address
+        self.key = key  # the peer's permission to write there
+        self.immediate = immediate  # 32 bits for the peer's application, once the data is in its memory
+        self.id = id  # the application's own, for its completion
+        self.msn = msn  # its message sequence number, given when it is posted
+        self.rqmsn = rqmsn  # the same, counting only the writes that have an immediate value
 
 
 class Completion(NamedTuple):

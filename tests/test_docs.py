@@ -6,6 +6,7 @@ from commandline import mrclab as command
 from walkthrough import walk
 
 import mrclab
+from mrclab.inputs.plugins import load_object
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
@@ -59,7 +60,7 @@ def test_the_commands_for_the_example_transport(spray, tmp_path):
 
 
 def test_the_example_transport_sums_right_under_loss_and_across_the_psn_wrap(spray, monkeypatch):
-    monkeypatch.setattr("mrclab.hosts.transport.Transport.first_psn", lambda self: 2**24 - 20)
+    monkeypatch.setattr(load_object(spray), "first_psn", lambda self: 2**24 - 20)
     experiment = {
         "transport": {"name": spray, "params": {"window": 16}},
         "traffic": [{"pattern": "allreduce", "size": "256KiB", "steps": 2}],

@@ -1,25 +1,39 @@
 """What a congestion controller is: it says how many bytes a queue pair may have in flight, over all its paths."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
 
 
-@dataclass(slots=True)
 class Ack:
     """What one SACK tells a congestion controller. Sizes are nominal: UDP length plus 40."""
 
-    bytes: int  # newly received
-    inflight: int  # what is still out after that
-    marked: bool
-    delay_s: float | None  # the round trip less the path's unloaded one, if this SACK measures it
-    ev: Ev | None  # the path measured
-    penalty: int = 0  # the responder's rcv_cwnd_pen, in 128ths
-    restore: bool = False
-    echo: int | None = None  # the SACK's timestamp field, if it measures a path
+    def __init__(
+        self,
+        bytes: int,
+        inflight: int,
+        marked: bool,
+        delay_s: float | None,
+        ev: Ev | None,
+        penalty: int = 0,
+        restore: bool = False,
+        echo: int | None = None,
+    ) -> None:
+        self.bytes = bytes  # newly received
+        self.inflight = inflight  # what is still out after that
+        self.marked = marked
+        self.delay_s = delay_s  # the round trip less the path's unloaded one, if this SACK measures it
+        self.ev = ev  # the path measured
+        self.penalty = penalty  # the responder's rcv_cwnd_pen, in 128ths
+        self.restore = restore
+        self.echo = echo  # the SACK's timestamp field, if it measures a path
+
+    def __repr__(self) -> str:
+        return (
+            f"Ack(bytes={self.bytes}, inflight={self.inflight}, marked={self.marked}, delay_s={self.delay_s})"
+        )
 
 
 class CongestionController:
@@ -29,7 +43,7 @@ class CongestionController:
     """
 
     defaults: ClassVar[Mapping[str, Any]] = {}  # its parameters
-    pace_bps: float | None = None  # the most to send, besides keeping to the window
+    pace_bps = cast(float | None, None)  # the most to send, besides keeping to the window
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -6,11 +6,10 @@ Ethernet | IPv6 | UDP | base header | METH, RETH, ImmDt, payload, pad; or SAETH,
 from struct import Struct
 from typing import NamedTuple
 
-from zlib_ng.zlib_ng import crc32
-
 from mrclab.fabric.addresses import PORT_MAC
 from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts.wire import ECN_CAPABLE, Malformed
+from mrclab.hosts.wire.octets import crc, join_with_crc, part
 
 UDP_PORT = 2766
 MASK = 0xFFFF  # FSNs, MSNs, CSNs and POSNs all have 16 bits
@@ -118,8 +117,6 @@ def unpack_bits(vector: bytes) -> int:
 class Framer:
     """Builds frames from one host to another. The UDP source port is the entropy that ECMP hashes."""
 
-    __slots__ = ("_ack_class", "_addresses", "_data_class", "_ethernet", "_udp_port")
-
     def __init__(
         self,
         source: bytes,
@@ -149,7 +146,7 @@ class Framer:
             self._udp_port,
             length,
         )
-        return b"".join((head, headers, rest, crc32(rest, crc32(headers)).to_bytes(4, "little")))
+        return join_with_crc((head, headers, rest), BODY, b"", 0)
 
 
 def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Arrival | None:
@@ -166,7 +163,7 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Arrival | N
     end = BODY - 8 + length
     if not BODY + BASE_HEADER.size + 4 <= end <= len(frame):
         raise Malformed("bad_length")
-    if crc32(frame[BODY:end]) != _CRC_RESIDUE:
+    if crc(frame, BODY, end, b"", 0) != _CRC_RESIDUE:
         raise Malformed("bad_mcrc")
     if frame[BODY] not in OPCODES:
         raise Malformed("unknown_transport")
@@ -189,4 +186,4 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Arrival | N
         header = Data._make(DATA_HEADERS.unpack_from(frame, BODY))
     else:
         header, start = Unsupported._make(BASE_HEADER.unpack_from(frame, BODY)), BODY + BASE_HEADER.size
-    return Arrival(header, frame[start:end], source, entropy, first >> 20 & 3 == 3)
+    return Arrival(header, part(frame, start, end), source, entropy, first >> 20 & 3 == 3)

@@ -14,8 +14,6 @@ MAX_SHUN_DEBOUNCES = 32
 class Lane:
     """One connection's use of one plane."""
 
-    __slots__ = ("flows", "heard_at", "plane", "queued", "retry_at", "send", "shun_s")
-
     def __init__(self, plane: int, send: Callable[["Lane", float], bool]) -> None:
         self.plane = plane
         self.send = send  # one packet, if it can

@@ -1,46 +1,21 @@
 """The sender's side of one flow: a sequence space whose packets all take one path, and so keep their order."""
 
-from dataclasses import dataclass
-
 from mrclab.hosts.metaroce.packets import SACK_BITS
 from mrclab.hosts.verbs import Write
 
 
-@dataclass(slots=True)
 class Sent:
     """What an FSN is bound to, until it is acknowledged."""
 
-    write: Write
-    offset: int
-    length: int
-    msn: int
-    stamp: int = 0  # of its latest copy
+    def __init__(self, write: Write, offset: int, length: int, msn: int, stamp: int = 0) -> None:
+        self.write = write
+        self.offset = offset
+        self.length = length
+        self.msn = msn
+        self.stamp = stamp  # of its latest copy
 
 
 class MetaRoceFlow:
-    __slots__ = (
-        "backoff",
-        "deviation_s",
-        "entropy",
-        "flying",
-        "home",
-        "id",
-        "last_rtt_s",
-        "last_tries",
-        "losses",
-        "next_fsn",
-        "packets",
-        "plane",
-        "queued",
-        "rtt_s",
-        "sent_at",
-        "stamp",
-        "timeouts",
-        "timer_set",
-        "una",
-        "window",
-    )
-
     def __init__(self, id: int, home: int, first_fsn: int) -> None:
         self.id = id
         self.home = self.plane = home  # it uses another plane only while this one does not work

@@ -47,7 +47,7 @@ class PathSet:
     def choose(self, now: float, avoid: Ev | None = None) -> Ev | None:
         """The next plane whose port has room, then the policy's EV in it. None if all are busy."""
         planes, free_at, horizon = self._planes, self.nic.free_at, now + self.nic.lead_s
-        for _ in self.nic.fabric.planes:
+        for _ in range(len(planes)):
             plane = planes[0]
             planes.rotate(-1)
             if free_at[plane] <= horizon and (evs := self.good[plane]):

@@ -8,7 +8,7 @@ from mrclab.hosts import wire
 from mrclab.hosts.mrc.settings import Settings, Timing
 from mrclab.hosts.mrc.tuning.returns import ReturnPaths
 from mrclab.hosts.nic import Nic
-from mrclab.hosts.wire import EndpointRequest, EndpointResponse, Packet, Route, Template
+from mrclab.hosts.wire import EndpointRequest, EndpointResponse, Packet, Route
 
 PORT_STATUS_TRIES = 20
 
@@ -44,21 +44,18 @@ class Peer:
         self.sack_every = settings.sack_every or max(2, min(round(bdp_packets / 4), 16))
 
         self._on_plane = on_plane
-        self._routes: dict[int, Route] = {}
-        self._templates: dict[tuple[int, int], Template] = {}
+        self._routes: list[Route | None] = [None] * len(self.paths)  # by EV, each made when first needed
         self._returns = ReturnPaths(self)
         self._status_id = 0
         self._status_answered = True
 
     def route(self, ev: int) -> Route:
-        route = self._routes.get(ev)
+        route = self._routes[ev]
         if route is None:
             nic, path = self.nic, self.paths[ev]
             address = nic.fabric.path_address(path, self.host) if self.settings.routing == "srv6" else None
             udp_port = self.settings.udp_port
-            route = Route(
-                path.plane, nic.address, self.address, address, ev, udp_port, self.dscps, self._templates
-            )
+            route = Route(path.plane, nic.address, self.address, address, ev, udp_port, self.dscps)
             self._routes[ev] = route
         return route
 

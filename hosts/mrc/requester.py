@@ -3,7 +3,7 @@
 from math import inf
 
 from mrclab.hosts import wire
-from mrclab.hosts.congestion import Ack, CongestionController
+from mrclab.hosts.congestion.base import Ack, CongestionController
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.mrc.losses import LossFinder
 from mrclab.hosts.mrc.paths import PathSet
@@ -20,7 +20,7 @@ from mrclab.hosts.policies import Feedback, Outcome, PathPolicy
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import write_opcode
 from mrclab.hosts.wire import NOMINAL_OVERHEAD as NOMINAL_OVERHEAD
-from mrclab.hosts.wire import AckHeader, Mark, NackHeader, Packet, ProbeHeader, SackHeader, WriteHeader
+from mrclab.hosts.wire import AckHeader, Mark, NackHeader, Packet, ProbeHeader, SackHeader
 
 NAK_CAUSES = {
     wire.NAK_INVALID_REQUEST: "the request was invalid",
@@ -105,7 +105,8 @@ class Requester:
 
     def may_send(self) -> bool:
         """While cwnd > inflight (8.3.1), as far as the responder's rounded count can tell."""
-        if self.inflight > 0 and self.inflight + wire.RCVD_BYTES_UNIT >= self.cc.cwnd:
+        cwnd = self.cc.cwnd
+        if self.inflight > 0 and self.inflight + wire.RCVD_BYTES_UNIT >= cwnd:
             return False
         return self.has_packet()
 
@@ -124,11 +125,14 @@ class Requester:
     def _choose_path(self, avoid: Ev | None, now: float) -> Ev | None:
         paths = self.paths
         ev = paths.choose(now, avoid)
-        if ev or any(paths.good.values()) or any(resting.flying for resting in paths.skipped):
+        if ev or self._will_have_path():
             return ev
         # A slow path rests in favour of quicker ones. With none of those, it is the best there is.
         paths.end_skips(inf)
         return paths.choose(now, avoid)
+
+    def _will_have_path(self) -> bool:
+        return any(self.paths.good.values()) or any(resting.flying for resting in self.paths.skipped)
 
     def _cut_packet(self, ev: Ev, now: float) -> Sent:
         write, offset, length = self.qp.next_packet(now)
@@ -139,7 +143,7 @@ class Requester:
         """Every packet names its own place in memory, so the responder can take them in any order (6.2.2.2)."""
         write, offset, length = sent.write, sent.offset, sent.length
         immediate = write.immediate if offset + length == write.size else None
-        headers = WriteHeader.pack(
+        headers = wire.pack_write(
             write.msn, write.rqmsn, write.address + offset, write.key, write.size, immediate
         )
         sent.size = wire.nominal_bytes(len(headers), length)

@@ -236,7 +236,7 @@ class Responder:
         udp_length: int = 0,
     ) -> None:
         """Answers go in the control class, ahead of all data (7.5.5.1)."""
-        flags = wire.bth_flags(resent=packet.resent and opcode != wire.ACK)
+        flags = wire.bth_flags(False, packet.resent and opcode != wire.ACK)
         for route in self.peer.return_routes(packet, twice, now):
             frame = route.frame(
                 self.peer.dscps.control, opcode, self.qp.remote.qpn, flags, psn, header, b"", udp_length

@@ -1,6 +1,5 @@
 """What the requester knows of each packet: that it has arrived, is in flight, or must be resent."""
 
-from dataclasses import dataclass
 from math import inf
 
 from mrclab.hosts.ev import Ev
@@ -9,22 +8,22 @@ from mrclab.hosts.verbs import Write
 from mrclab.hosts.wire import BITMAP_BITS, Malformed, PsnWindow, SackHeader
 
 
-@dataclass(slots=True)
 class Sent:
-    psn: int
-    write: Write
-    offset: int
-    length: int
-    ev: Ev  # of the latest copy
-    sent_at: float = 0.0
-    size: int = 0  # nominal
-    resends: int = 0
-    written_off: bool = False  # trimmed or lost, and not yet resent
-    found_lost: bool = False  # by SACKs, which may do so only once
-    brings_sack: bool = False  # if it arrives
-    load: float = 1.0  # the packets on its path when it was sent, itself included
-    lag_s: float = 0.0  # how far it is known to have fallen behind later packets
-    first_copy: tuple[Ev, float] | None = None  # its path and time, once it has been resent
+    def __init__(self, psn: int, write: Write, offset: int, length: int, ev: Ev) -> None:
+        self.psn = psn
+        self.write = write
+        self.offset = offset
+        self.length = length
+        self.ev = ev  # of the latest copy
+        self.sent_at = 0.0
+        self.size = 0  # nominal
+        self.resends = 0
+        self.written_off = False  # trimmed or lost, and not yet resent
+        self.found_lost = False  # by SACKs, which may do so only once
+        self.brings_sack = False  # if it arrives
+        self.load = 1.0  # the packets on its path when it was sent, itself included
+        self.lag_s = 0.0  # how far it is known to have fallen behind later packets
+        self.first_copy: tuple[Ev, float] | None = None  # its path and time, once it has been resent
 
     @property
     def is_next_on_its_path(self) -> bool:

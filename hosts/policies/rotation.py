@@ -2,10 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from random import Random
 
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.policies.base import PathPolicy
+
+
+def _draw(rng: Random, count: int) -> int:
+    """As `rng.randrange(count)`, without the checks that take most of its time."""
+    bits = count.bit_length()
+    while (drawn := rng.getrandbits(bits)) >= count:
+        pass
+    return drawn
 
 
 class Rotation(PathPolicy):
@@ -18,17 +27,20 @@ class Rotation(PathPolicy):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._waiting: defaultdict[int, list[Ev]] = defaultdict(list)  # by plane, for a turn in this round
+        self._round: dict[int, list[Ev]] = {}  # by plane: those that it began with
         self._congested: set[Ev] = set()
 
     def choose(self, evs: Sequence[Ev], now: float) -> Ev:
-        waiting = self._waiting[evs[0].plane]
+        plane = evs[0].plane
+        waiting = self._waiting[plane]
         while True:
             if not waiting:
                 waiting.extend(evs)
-            ev = waiting.pop(self.context.rng.randrange(len(waiting)))
-            if ev in self._congested:
+                self._round[plane] = list(evs)
+            ev = waiting.pop(_draw(self.context.rng, len(waiting)))
+            if self._congested and ev in self._congested:
                 self._congested.remove(ev)
-            elif ev in evs:
+            elif evs == self._round[plane] or ev in evs:  # the first is the quicker test
                 return ev
 
     def skip_once(self, ev: Ev) -> bool:

@@ -8,6 +8,7 @@ from mrclab.hosts import wire
 from mrclab.hosts.roce import packets
 from mrclab.hosts.verbs import MAX_MESSAGE_BYTES
 from mrclab.hosts.wire import Packet
+from mrclab.hosts.wire.octets import part
 
 if TYPE_CHECKING:
     from mrclab.hosts.roce.queuepair import RoceQueuePair
@@ -76,7 +77,9 @@ class Responder:
             return self._refuse(wire.NAK_INVALID_REQUEST, "bad_payload_length", packet, plane, now)
         if has_immediate and len(qp.receives) <= len(self.immediates):
             return self._refuse(packets.NAK_NOT_READY, "no_receive_posted", packet, plane, now)
-        if length and not self.nic.memory.place(self._key, self._address, packet.frame[start : packet.end]):
+        if length and not self.nic.memory.place(
+            self._key, self._address, part(packet.frame, start, packet.end)
+        ):
             return self._refuse(wire.NAK_REMOTE_ACCESS, "access_violation", packet, plane, now)
 
         self._address += length

@@ -5,13 +5,23 @@ from struct import Struct
 from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts.wire import codes, icrc
 from mrclab.hosts.wire.codes import P_KEY, UDP_PORT
-from mrclab.hosts.wire.layouts import ETHERTYPE_IPV6, ICRC_BYTES, IPV6, NEXT_IS_IPV6, NEXT_IS_SRH, NEXT_IS_UDP
+from mrclab.hosts.wire.layouts import (
+    BTH,
+    ETHERTYPE_IPV6,
+    ICRC_BYTES,
+    IPV6,
+    NEXT_IS_IPV6,
+    NEXT_IS_SRH,
+    NEXT_IS_UDP,
+    UDP,
+)
+from mrclab.hosts.wire.octets import u16, u32
 from mrclab.hosts.wire.psn import PSN_MASK
 
-_INNER = Struct("!IHBx16s16sHHH2xBBHII")  # inner IPv6, UDP and BTH at once
-_CHECKED = Struct(
-    "!4xHB17x16s2xH5xB"
-)  # of the same: length; next header; to; UDP port; pad count and version
+# Where the headers start, from the start of the inner IPv6 header
+_UDP_AT = IPV6.size
+_BTH_AT = _UDP_AT + UDP.size
+_BODY_AT = _BTH_AT + BTH.size
 _PARTITION_BITS = 0x7FFF  # of a P_Key. The other says full or limited member, and a full one talks to both
 
 
@@ -86,7 +96,7 @@ class Packet:
     @property
     def nominal_bytes(self) -> int:
         """Its size for congestion control, which no switch can change (8.3.1)."""
-        return IPV6.size + self.udp_length
+        return _UDP_AT + self.udp_length
 
 
 def bth_flags(ack_request: bool = False, resent: bool = False) -> int:
@@ -101,7 +111,7 @@ def traffic_class(frame: bytes) -> tuple[int, bool]:
 
 def _find_inner(frame: bytes) -> int:
     """Where the IPv6 header that carries UDP starts, or 0 if there is none."""
-    if frame[12:14] != ETHERTYPE_IPV6:
+    if not frame.startswith(ETHERTYPE_IPV6, 12):
         return 0
     if len(frame) < 62:
         raise Malformed("too_short")
@@ -115,29 +125,22 @@ def _find_inner(frame: bytes) -> int:
 
 def peek(frame: bytes, inner: int, dscps: Dscps = DEFAULT_DSCPS) -> Packet:
     """The packet whose inner IPv6 header starts at `inner`, unchecked. It ends where the frame does."""
-    body = inner + _INNER.size
-    if len(frame) < body:
+    if len(frame) < inner + _BODY_AT:
         raise Malformed("too_short")
-    first_word, _, _, source, _, source_port, _, udp_length, opcode, _, p_key, qpn, word = _INNER.unpack_from(
-        frame, inner
-    )
-    dscp, congested = traffic_class(frame)
-    return Packet(
-        frame,
-        body,
-        len(frame),
-        dscp,
-        congested,
-        source,
-        ((first_word & 0xFFFF) << 16) | source_port,
-        udp_length,
-        opcode,
-        qpn & 0xFFFFFF,
-        word >> 24,
-        word & PSN_MASK,
-        dscp == dscps.trimmed or dscp == dscps.trimmed_last_hop,
-        p_key,
-    )
+    udp, bth = inner + _UDP_AT, inner + _BTH_AT
+    packet = Packet.__new__(Packet)  # filled in here, which is quicker than passing fourteen arguments
+    packet.frame, packet.body, packet.end = frame, inner + _BODY_AT, len(frame)
+    packet.dscp, packet.congested = traffic_class(frame)
+    packet.trimmed = packet.dscp == dscps.trimmed or packet.dscp == dscps.trimmed_last_hop
+    packet.source = frame[inner + 8 : inner + 24]
+    packet.entropy = (u16(frame, inner + 2) << 16) | u16(frame, udp)  # of the flow label; the source port
+    packet.udp_length = u16(frame, udp + 4)
+    packet.opcode = frame[bth]
+    packet.p_key = u16(frame, bth + 2)
+    packet.qpn = u32(frame, bth + 4) & 0xFFFFFF
+    packet.flags = frame[bth + 8]
+    packet.psn = u32(frame, bth + 8) & PSN_MASK
+    return packet
 
 
 def pad_bytes(packet: Packet) -> int:
@@ -149,32 +152,31 @@ def parse(
 ) -> Packet | None:
     """None if the frame is some other protocol's. Raises Malformed if it is ours and unusable."""
     inner = _find_inner(frame)
-    if not inner or (inner == 14 and int.from_bytes(frame[56:58]) != udp_port):
+    if not inner or (inner == 14 and u16(frame, 56) != udp_port):
         return None
     packet = peek(frame, inner, dscps)
-    length, protocol, destination, port, pad_and_version = _CHECKED.unpack_from(frame, inner)
-    if protocol != NEXT_IS_UDP or port != udp_port:
+    if frame[inner + 6] != NEXT_IS_UDP or u16(frame, inner + _UDP_AT + 2) != udp_port:
         return None
-    if destination != address:
+    if not frame.startswith(address, inner + 24):
         raise Malformed("wrong_address")
     if packet.trimmed:  # it has lost its iCRC, and its inner lengths are those that it had before
         return packet
 
-    end = inner + IPV6.size + length
+    end = inner + _UDP_AT + u16(frame, inner + 4)
     if not packet.body + ICRC_BYTES <= end <= len(frame):
         raise Malformed("bad_length")
     if not icrc.is_right(frame, inner, end):
         raise Malformed("bad_icrc")
-    if pad_and_version & 0x0F:
+    if frame[inner + _BTH_AT + 1] & 0x0F:
         raise Malformed("bad_version")
-    packet.end = end - ICRC_BYTES - ((pad_and_version >> 4) & 3)
+    packet.end = end - ICRC_BYTES - pad_bytes(packet)
     return packet
 
 
 def is_data(frame: bytes, dscps: Dscps = DEFAULT_DSCPS) -> bool:
     """Whether this is, or is the start of, a data packet of any of our transports, with its payload."""
     inner = _find_inner(frame) if len(frame) >= 62 else 0
-    if not inner or len(frame) < inner + _INNER.size or frame[inner + 6] != NEXT_IS_UDP:
+    if not inner or len(frame) < inner + _BODY_AT or frame[inner + 6] != NEXT_IS_UDP:
         return False
     if frame[inner + 46 : inner + 48] != b"\0\0":  # ordinary UDP over IPv6 always has a checksum
         return False
@@ -189,4 +191,4 @@ def port_and_opcode(frame: bytes) -> tuple[int, int] | None:
     inner = _find_inner(frame) if len(frame) >= 62 else 0
     if not inner or len(frame) <= inner + 48 or frame[inner + 6] != NEXT_IS_UDP:
         return None
-    return int.from_bytes(frame[inner + 42 : inner + 44]), frame[inner + 48]
+    return u16(frame, inner + 42), frame[inner + 48]

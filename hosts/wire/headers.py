@@ -12,11 +12,13 @@ from enum import Enum
 from mrclab.hosts.wire import codes
 from mrclab.hosts.wire.frames import Malformed, Packet
 from mrclab.hosts.wire.layouts import EETH, ERTH, METH, NETH, PETH, PROBE_ID, RETH, SETH, TSETH, WORD
+from mrclab.hosts.wire.octets import part, three_words, two_words, u32, u64
 from mrclab.hosts.wire.psn import PSN_MASK, unwrap
 
 NOMINAL_OVERHEAD = 64  # IPv6, UDP, BTH and iCRC
 RCVD_BYTES_UNIT = 256  # a SACK's count of bytes is rounded up to this
 _MOST_PLANES = 32
+_METH_BYTES, _RETH_BYTES = METH.size, RETH.size
 
 
 def nominal_bytes(header_bytes: int, payload_bytes: int) -> int:
@@ -36,12 +38,22 @@ def timestamp_of(request: Packet) -> int:
 
 
 def payload_start(write: Packet) -> int:
-    start = write.body + METH.size + RETH.size
+    start = write.body + _METH_BYTES + _RETH_BYTES
     if write.flags & codes.HAS_TIMESTAMP:
         start += TSETH.size
     if write.opcode == codes.WRITE_LAST_IMM or write.opcode == codes.WRITE_ONLY_IMM:
         start += WORD.size
     return start
+
+
+def pack_write(
+    msn: int, rqmsn: int, address: int, key: int, message_bytes: int, immediate: int | None
+) -> bytes:
+    """METH, RETH and ImmDt. Every data packet needs them, and a function compiles better than a static method."""
+    meth = ((rqmsn & 0xFFFF) << 16) | (msn & 0xFFFF)
+    high = address >> 32
+    headers = three_words(meth, high, address - (high << 32)) + two_words(key, message_bytes)
+    return headers if immediate is None else headers + WORD.pack(immediate)
 
 
 class WriteHeader:
@@ -50,27 +62,29 @@ class WriteHeader:
     BYTES = METH.size + RETH.size  # with no timestamp and no immediate value
 
     def __init__(self, packet: Packet) -> None:
+        self._read(packet)
+
+    def _read(self, packet: Packet) -> None:
         frame, opcode, start = packet.frame, packet.opcode, payload_start(packet)
         if start > packet.end:
             raise Malformed("too_short")
-        self.payload = frame[start : packet.end]
+        self.payload = part(frame, start, packet.end)
         self.ends_message = opcode >= codes.WRITE_LAST
         self.is_whole_message = opcode >= codes.WRITE_ONLY
         self.immediate: int | None = None
         if opcode == codes.WRITE_LAST_IMM or opcode == codes.WRITE_ONLY_IMM:
             start -= WORD.size
-            (self.immediate,) = WORD.unpack_from(frame, start)
-        self.address: int  # of this packet's own payload
-        self.key: int
-        self.message_bytes: int
-        self.address, self.key, self.message_bytes = RETH.unpack_from(frame, start - RETH.size)
+            self.immediate = u32(frame, start)
+        reth = start - _RETH_BYTES
+        self.address = u64(frame, reth)  # of this packet's own payload
+        self.key = u32(frame, reth + 8)
+        self.message_bytes = u32(frame, reth + 12)
 
     @staticmethod
     def pack(
         msn: int, rqmsn: int, address: int, key: int, message_bytes: int, immediate: int | None = None
     ) -> bytes:
-        headers = METH.pack(rqmsn & 0xFFFF, msn & 0xFFFF) + RETH.pack(address, key, message_bytes)
-        return headers if immediate is None else headers + WORD.pack(immediate)
+        return pack_write(msn, rqmsn, address, key, message_bytes, immediate)
 
 
 class Mark(Enum):
@@ -89,6 +103,9 @@ class SackHeader:
     """SETH and CC_STATE (7.5.5.5). Its PSNs are unwrapped, to lie close to `near`."""
 
     def __init__(self, packet: Packet, near: int) -> None:
+        self._read(packet, near)
+
+    def _read(self, packet: Packet, near: int) -> None:
         flags, offset, entropy, _, _, cack, _, _, bitmap_offset, bitmap, timestamp, ooo_count, cc_state = (
             packet.header(SETH)
         )
@@ -134,7 +151,7 @@ class SackHeader:
         rcvd_bytes: int,
     ) -> bytes:
         """In a probe reply, `trigger` is the probe's id."""
-        flags = mark.value << 5
+        flags = _MARKS.index(mark) << 5
         if is_probe_reply:
             flags |= codes.SACK_PROBE_REPLY
             offset = (trigger ^ 0x8000) - 0x8000  # the field is signed

@@ -27,12 +27,16 @@ class PsnWindow:
         self.bits = 0  # bit i stands for cack + 1 + i
 
     def __contains__(self, psn: int) -> bool:
+        return self._has(psn)
+
+    def _has(self, psn: int) -> bool:
         return psn <= self.cack or (self.bits >> (psn - self.cack - 1)) & 1 == 1
 
     def add(self, psn: int) -> None:
         """This never moves `cack`."""
         if psn > self.cack:
-            self.bits |= 1 << (psn - self.cack - 1)
+            bit = psn - self.cack - 1
+            self.bits |= 1 << bit
 
     def advance(self, steps: int = 1) -> None:
         """Move `cack` up."""

@@ -1,18 +1,19 @@
 """Building frames."""
 
-from struct import Struct
+from functools import cache
 
 from mrclab.fabric.addresses import PORT_MAC
 from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts.wire import icrc
 from mrclab.hosts.wire.codes import ECN_CAPABLE, P_KEY, UDP_PORT
 from mrclab.hosts.wire.layouts import BTH, ETHERTYPE_IPV6, ICRC_BYTES, IPV6, NEXT_IS_IPV6, NEXT_IS_UDP, UDP
+from mrclab.hosts.wire.octets import three_words, two_words
 from mrclab.hosts.wire.psn import PSN_MASK
 
 _HOP_LIMIT = 64
-_MOST_TEMPLATES = 16  # messages of many odd sizes must not pile up
-_ETHERNET_AND_OUTER = Struct("!14sI20s16s")
-_INNER_TO_BTH = Struct("!I36sHHH2xBBHII")
+_ETHERNET_BYTES = 14
+_IPV6_BYTES = IPV6.size
+_UDP_OVERHEAD = UDP.size + BTH.size + ICRC_BYTES
 
 
 def entropy_of(ev: int) -> int:
@@ -20,17 +21,14 @@ def entropy_of(ev: int) -> int:
     return (ev << 16) | 0xC000 | (ev & 0x3FFF)
 
 
-class Template:
-    """The IPv6 headers of one class and size of packet, without what depends on the path."""
+@cache
+def _ethernet_header(plane: int, source: bytes) -> bytes:
+    return PORT_MAC + bytes((2, 0, 0, plane)) + source[-2:] + ETHERTYPE_IPV6
 
-    def __init__(self, source: bytes, destination: bytes, dscp: int, ecn: int, udp_length: int) -> None:
-        self.udp_length = udp_length
-        self.first_word = (6 << 28) | (dscp << 22) | (ecn << 20)
-        outer = IPV6.pack(self.first_word, IPV6.size + udp_length, NEXT_IS_IPV6, _HOP_LIMIT, source, b"")
-        inner = IPV6.pack(self.first_word, udp_length, NEXT_IS_UDP, _HOP_LIMIT, source, destination)
-        self.outer = outer[4:-16]  # between the flow label and the path
-        self.inner = inner[4:]
-        self.crc = icrc.of_ipv6(inner)
+
+def _ipv6_start(first_word: int, length: int, next_header: int) -> bytes:
+    """An IPv6 header as far as its addresses."""
+    return two_words(first_word, (length << 16) | (next_header << 8) | _HOP_LIMIT)
 
 
 class Route:
@@ -45,9 +43,7 @@ class Route:
         ev: int,
         udp_port: int = UDP_PORT,
         dscps: Dscps = DEFAULT_DSCPS,
-        templates: dict[tuple[int, int], Template] | None = None,
     ) -> None:
-        """Give all routes to one peer the same `templates`, so that headers are built once for them all."""
         self.plane = plane
         self.source = source
         self.destination = destination
@@ -55,8 +51,8 @@ class Route:
         self.entropy = entropy_of(ev)
         self.udp_port = udp_port
         self.dscps = dscps
-        self._ethernet = PORT_MAC + bytes((2, 0, 0, plane)) + source[-2:] + ETHERTYPE_IPV6
-        self._templates = {} if templates is None else templates
+        self._ethernet = _ethernet_header(plane, source)
+        self._control_dscp = dscps.control
 
     def frame(
         self,
@@ -73,28 +69,19 @@ class Route:
         pad = -len(payload) % 4
         if pad:
             payload += bytes(pad)
-        tail_bytes = len(headers) + len(payload)
-        template = self._templates.get((dscp, tail_bytes)) or self._new_template(dscp, tail_bytes)
+        length = _UDP_OVERHEAD + len(headers) + len(payload)
+        ecn = 0 if dscp == self._control_dscp else ECN_CAPABLE
+        first_word = (6 << 28) | (dscp << 22) | (ecn << 20) | (self.entropy >> 16)
+        source_port = self.entropy & 0xFFFF
 
-        first_word, source_port = template.first_word | (self.entropy >> 16), self.entropy & 0xFFFF
-        udp_port, udp_length = self.udp_port, udp_length or template.udp_length
-        pad, word = pad << 4, (flags << 24) | (psn & PSN_MASK)
-        outer = self._ethernet
-        if self.path is not None:
-            outer = _ETHERNET_AND_OUTER.pack(outer, first_word, template.outer, self.path)
-        inner = _INNER_TO_BTH.pack(
-            first_word, template.inner, source_port, udp_port, udp_length, opcode, pad, P_KEY, qpn, word
-        )
-        crc = icrc.finish(
-            template.crc, source_port, udp_port, udp_length, opcode, pad, qpn, word, headers, payload
-        )
-        return b"".join((outer, inner, headers, payload, crc))
-
-    def _new_template(self, dscp: int, tail_bytes: int) -> Template:
-        if len(self._templates) > _MOST_TEMPLATES:
-            self._templates.clear()
-        ecn = 0 if dscp == self.dscps.control else ECN_CAPABLE
-        udp_length = UDP.size + BTH.size + tail_bytes + ICRC_BYTES
-        template = Template(self.source, self.destination, dscp, ecn, udp_length)
-        self._templates[dscp, tail_bytes] = template
-        return template
+        inner = _ipv6_start(first_word, length, NEXT_IS_UDP)
+        udp = two_words((source_port << 16) | self.udp_port, (udp_length or length) << 16)
+        bth = three_words((opcode << 24) | (pad << 20) | P_KEY, qpn, (flags << 24) | (psn & PSN_MASK))
+        ethernet, source, destination = self._ethernet, self.source, self.destination
+        if self.path is None:
+            return icrc.seal(
+                (ethernet, inner, source, destination, udp, bth, headers, payload), _ETHERNET_BYTES
+            )
+        outer = _ipv6_start(first_word, _IPV6_BYTES + length, NEXT_IS_IPV6)
+        parts = ethernet, outer, source, self.path, inner, source, destination, udp, bth, headers, payload
+        return icrc.seal(parts, _ETHERNET_BYTES + _IPV6_BYTES)

@@ -18,11 +18,24 @@ DIRECTIVES = {
     "language_level": "3",
     "annotation_typing": "False",  # the annotations are for mypy. `int` there is not C's
     "overflowcheck": "True",  # so that a typed sum or shift never wraps in silence
+    "nonecheck": "True",  # so that a plug-in's None raises, and does not crash
+    "auto_pickle": "False",  # no compiled class is pickled, and it would lengthen the build
 }
-# Fused multiplication would round differently from Python.
-C_OPTIONS = ("-O2", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-DNDEBUG", "-w")
+# Fused multiplication, or x * x for a square, would round differently from Python.
+C_OPTIONS = (
+    "-O2",
+    "-fwrapv",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-fno-builtin-pow",
+    "-DNDEBUG",
+    "-w",
+)
 
 _CIMPORT = re.compile(rb"^\s*(?:from\s+([\w.]+)\s+)?cimport\s+(\([^)]*\)|.*)", re.MULTILINE)
+_C_NAMES = re.compile(
+    rb"^(?:from mrclab\S* cimport |cdef (?:long|double|bytes|tuple) )([\w, ]+)$", re.MULTILINE
+)
 _HEADER = re.compile(rb'extern from "([\w/]+\.h)"')
 
 
@@ -47,11 +60,20 @@ def modules() -> list[Module]:
     found = dict(_files())
     compiled = []
     for stem in sorted({path[:-4] for path in found if path.endswith((".pxd", ".pyx"))}):
-        if source := next((path for path in (f"{stem}.pyx", f"{stem}.py") if path in found), None):
+        source = next((path for path in (f"{stem}.pyx", f"{stem}.py") if path in found), None)
+        if source and not stem.endswith("/__init__"):
             files = {path: found[path] for path in _needed({source, f"{stem}.pxd"}, found)}
+            if source.endswith(".py"):
+                files[source] += _exports(found[f"{stem}.pxd"])
             name = stem.replace("/", ".")
             compiled.append(Module(name, source, files, library_path(name, *files.values())))
     return compiled
+
+
+def _exports(types: bytes) -> bytes:
+    """A class that is cimported, or a constant that has a C type, would vanish from its module. This puts it back."""
+    names = re.findall(rb"\b[A-Z]\w*", b" ".join(_C_NAMES.findall(types)))
+    return b"".join(b'\nglobals()["%s"] = %s' % (name, name) for name in names)
 
 
 def on_disk(path: str) -> Path:
@@ -78,5 +100,6 @@ def _needed(start: set[str], found: dict[str, bytes]) -> list[str]:
                 start.update(header.decode() for header in _HEADER.findall(found[path]))
                 for package, names in _CIMPORT.findall(found[path]):
                     named = [package, *(package + b"." + name for name in re.findall(rb"[\w.]+", names))]
-                    start.update(f"{each.decode().strip('.').replace('.', '/')}.pxd" for each in named)
+                    for stem in (each.decode().strip(".").replace(".", "/") for each in named):
+                        start.update((f"{stem}.pxd", f"{stem}/__init__.pxd"))
     return sorted(needed)

@@ -332,7 +332,7 @@ class Fabric:
 
     def path_address(self, path: Path, target: str) -> bytes:
         packed = self._packed_usids
-        return addresses.packed_address([packed[node] for node in (*path.switches, target)])
+        return addresses.packed_address(itemgetter(*path.switches, target)(packed))
 
     @cached_property
     def _packed_usids(self) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -95,6 +96,13 @@ def load_object(name: str) -> Any:
     return names[attribute]
 
 
+@cache
+def abstract_methods(cls: type) -> list[str]:
+    """Those that it has yet to define. A compiled class cannot be an ABC, which would know."""
+    members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+    return sorted(name for name, member in members.items() if getattr(member, "__isabstractmethod__", False))
+
+
 def load_class(name: str, built_in: Mapping[str, type[T] | str], base: Any) -> type[T]:
     """A built-in class by name, or the user's subclass of `base`. A built-in may be a `module:Class` to import."""
     if not is_plugin(name):
@@ -107,7 +115,7 @@ def load_class(name: str, built_in: Mapping[str, type[T] | str], base: Any) -> t
     found = load_object(name)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
-    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+    if missing := abstract_methods(found):
         raise InputError(f"{name} must define {', '.join(missing)}.")
     for key, member in vars(base).items():
         if isinstance(member, classmethod) and inspect.isfunction(inspect.getattr_static(found, key)):

@@ -107,12 +107,3 @@ def test_merging_reports_each_psn_once_and_none_that_was_not_sent(sacks):
         new = said.intersection(range(100)) - known
         assert window.merge(cack, start, bitmap, trigger, end=100) == sorted(new, reverse=True)
         known |= new
-
-
-def test_the_routes_to_a_peer_build_their_headers_once():
-    templates = {}
-    for ev in range(64):
-        arguments = (wire.DSCP_TRIMMABLE, wire.WRITE_MIDDLE, 5, 0, 7, bytes(20), bytes(256))
-        shared = wire.Route(1 + ev % 4, SOURCE, TARGET, PATH, ev, templates=templates).frame(*arguments)
-        assert shared == wire.Route(1 + ev % 4, SOURCE, TARGET, PATH, ev).frame(*arguments)
-    assert len(templates) == 1

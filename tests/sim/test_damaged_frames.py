@@ -19,19 +19,25 @@ def damage(frame, rng):
     return bytes(frame[: rng.randrange(180)] if rng.random() < 0.15 else frame)
 
 
-def run_with_damage(transport, seed):
-    """A damaged copy goes ahead of each frame. Every iCRC passes, so that the damage reaches the parsers."""
-    rng, receive, seen = Random(seed), Agent.receive, Counter()
+def with_right_icrc(frame):
+    inner = 54 if frame[20:21] == bytes([wire.NEXT_IS_IPV6]) else 14
+    return wire.icrc.seal((frame[:-4],), inner) if len(frame) >= inner + 64 else frame
 
-    def receive_both(agent, frame, plane, now):
-        seen["damaged"] += 1
-        receive(agent, damage(frame, rng), plane, now)
-        receive(agent, frame, plane, now)
-        seen[agent.nic.name] = sum(agent.counters().values())
+
+def run_with_damage(transport, seed):
+    """A damaged copy goes ahead of each frame. Its iCRC is made right, so that the damage reaches the parsers."""
+    rng, seen = Random(seed), Counter()
+
+    class DamagingAgent(Agent):
+        def receive(self, frame, plane, now):
+            seen["damaged"] += 1
+            damaged = damage(frame, rng)
+            super().receive(damaged if transport == "metaroce" else with_right_icrc(damaged), plane, now)
+            super().receive(frame, plane, now)
+            seen[self.nic.name] = sum(self.counters().values())
 
     with (
-        mock.patch.object(Agent, "receive", receive_both),
-        mock.patch.object(wire.icrc, "is_right", lambda *_: True),
+        mock.patch("mrclab.engines.engine.Agent", DamagingAgent),
         Lab({"planes": 2}, engine="sim", transport=transport, seed=seed) as lab,
     ):
         lab.traffic(pattern="incast", to="h1", size="128KiB", connections=3)

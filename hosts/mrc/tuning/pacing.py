@@ -82,8 +82,9 @@ class Pacer:
     def next_at(self) -> float:
         """The earliest that the next packet may go."""
         cc, gap_s = self._cc, self.backoff_s
-        if 0 < cc.cwnd < self._packet_bytes:
-            window_packets = max(cc.cwnd / self._packet_bytes, LEAST_WINDOW_PACKETS)
+        cwnd = cc.cwnd
+        if 0 < cwnd < self._packet_bytes:
+            window_packets = max(cwnd / self._packet_bytes, LEAST_WINDOW_PACKETS)
             gap_s = max(gap_s, self._round_trip.smoothed_s / window_packets)
         if cc.pace_bps:
             gap_s = max(gap_s, 8 * self._packet_bytes / cc.pace_bps)

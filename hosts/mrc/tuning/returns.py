@@ -47,13 +47,8 @@ class ReturnPaths:
     def choose(self, came_by: int | None, twice: bool, now: float) -> list[int]:
         """The next healthy return path, or else the way the request came. If `twice`, both."""
         self._answers += 1
-        if (
-            self._answers >= ANSWERS_PER_CHECK_IN_DOUBT
-            and now >= self._checked_at + self._peer.timing.answer_s
-        ):
-            in_doubt = not all(back.healthy for back in self._paths)
-            if in_doubt or self._answers >= ANSWERS_PER_CHECK:
-                self._check(now)
+        if self._answers >= ANSWERS_PER_CHECK_IN_DOUBT and self._is_check_due(now):
+            self._check(now)
         back = self.next(now)
         evs = [back.ev]
         if came_by is not None and came_by != back.ev and came_by not in self._peer.denied:
@@ -82,6 +77,11 @@ class ReturnPaths:
 
     def _is_open(self, back: ReturnPath) -> bool:
         return self._peer.plane_is_up(back.plane) and back.ev not in self._peer.denied
+
+    def _is_check_due(self, now: float) -> bool:
+        if now < self._checked_at + self._peer.timing.answer_s:
+            return False
+        return self._answers >= ANSWERS_PER_CHECK or not all(back.healthy for back in self._paths)
 
     def _check(self, now: float) -> None:
         self._answers = 0

@@ -40,7 +40,8 @@ class SimHost:
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
         nic = self.nic
-        if nic.free_at[plane] == inf:  # no carrier
+        free_at = nic.free_at[plane]
+        if free_at == inf:  # no carrier
             return
         if self.captures:
             self.captures[plane].write(now, frame)
@@ -66,7 +67,8 @@ class SimHost:
                 self.captures[plane].write(now, frame)
             if self.latency:
                 self.latency.on_send(frame, now)
-            self.lines[plane].send(frame, priority, now)
+            line = self.lines[plane]
+            line.send(frame, priority, now)
         if self._local and self._local.outbox:
             arrival_s = now + self.nic.fabric.local_latency_s
             for message in self._local.outbox:

@@ -1,0 +1,23 @@
+cimport cython
+
+from mrclab.hosts.nic cimport Nic
+
+cdef double inf
+
+
+cdef class Lane:
+    cdef public object plane, send
+    cdef public list flows
+    cdef public bint queued
+    cdef public double heard_at, shun_s, retry_at
+
+
+cdef class Port:
+    cdef public Nic nic
+    cdef public long plane
+    cdef public object _lanes
+
+    cpdef offer(self, Lane lane)
+
+    @cython.locals(free_at=double, lane=Lane)
+    cpdef send_one(self, double now)

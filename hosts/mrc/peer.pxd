@@ -1,0 +1,22 @@
+cimport cython
+
+from mrclab.hosts cimport wire
+from mrclab.hosts.mrc.tuning.returns cimport ReturnPaths
+from mrclab.hosts.nic cimport Nic
+
+
+cdef class Peer:
+    cdef dict __dict__
+    cdef public Nic nic
+    cdef public object host, settings, dscps, address, paths, timing, planes_up, denied, _on_plane
+    cdef public long sack_every, _status_id
+    cdef public bint _status_answered
+    cdef public list _routes
+    cdef public ReturnPaths _returns
+
+    cpdef wire.Route route(self, long ev)
+
+    @cython.locals(ev=long)
+    cpdef _came_by(self, wire.Packet request)
+
+    cpdef return_routes(self, wire.Packet request, bint twice, double now)

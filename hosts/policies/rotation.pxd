@@ -1,0 +1,1 @@
+cdef _draw(rng, count)

@@ -1,0 +1,1 @@
+from mrclab.hosts cimport wire

@@ -1,0 +1,34 @@
+cimport cython
+
+cimport mrclab.hosts.wire.codes as codes
+cimport mrclab.hosts.wire.icrc as icrc
+from mrclab.hosts.wire.octets cimport u16, u32
+
+cdef long ICRC_BYTES, NEXT_IS_IPV6, NEXT_IS_SRH, NEXT_IS_UDP, P_KEY, PSN_MASK
+cdef long _BODY_AT, _BTH_AT, _PARTITION_BITS, _UDP_AT
+
+
+@cython.freelist(4)
+cdef class Packet:
+    cdef public bytes frame, source
+    cdef public long body, end, dscp, entropy, udp_length, opcode, qpn, flags, psn, p_key
+    cdef public bint congested, trimmed
+
+    cpdef tuple header(self, layout)
+
+
+cpdef long bth_flags(bint ack_request=*, bint resent=*) except -1
+
+@cython.locals(dscp=long)
+cpdef (long, bint) traffic_class(bytes frame) except *
+
+@cython.locals(next_header=long)
+cdef long _find_inner(bytes frame) except -1
+
+@cython.locals(udp=long, bth=long, packet=Packet)
+cpdef Packet peek(bytes frame, long inner, dscps=*)
+
+cpdef long pad_bytes(Packet packet) except -1
+
+@cython.locals(inner=long, end=long)
+cpdef Packet parse(bytes frame, address, long udp_port=*, dscps=*)
