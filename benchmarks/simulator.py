@@ -77,7 +77,8 @@ def unpack_release(folder):
     )
     if archive.returncode:
         return False
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     for name in ("controller", "experiments", "hosts", "p4", "topologies"):
         Path(folder, name).rename(Path(folder, "mrclab", name))
     return True

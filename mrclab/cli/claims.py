@@ -8,8 +8,10 @@ from mrclab.claims.judging import Claim, Measured, Outcome
 from mrclab.claims.page import failure
 from mrclab.claims.report import Report
 from mrclab.claims.trial import DATA, PAGE, Trial
+from mrclab.cli.autobuild import build_if_it_pays
 from mrclab.cli.output import Cell, bad, good, say, table
-from mrclab.cli.run import progress_bar
+from mrclab.cli.progress import progress_bar
+from mrclab.machine import cores
 from mrclab.report.words import count
 
 MAX_FAILURES = 10
@@ -25,6 +27,9 @@ def run_claims(names: list[str], out: Path, jobs: int | None, list_only: bool, f
     say(
         f"{count(len(claims), 'claim')}, {count(len(trial.sweeps), 'experiment')}: "
         f"{count(trial.points_left, 'point')} to run, about {count(packets, 'data packet')}."
+    )
+    build_if_it_pays(
+        (p.variant.cost for sweep in trial.sweeps.values() for p in sweep.missing), jobs or cores()
     )
     try:
         with progress_bar("claims") as advance:

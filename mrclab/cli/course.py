@@ -113,7 +113,7 @@ def grade(
     jobs: Annotated[int | None, Option(min=1, help="Folders at once. Default: one per core.")] = None,
 ) -> None:
     """Mark many folders into one CSV. This runs the students' code, with your rights."""
-    from mrclab.cli.run import progress_bar
+    from mrclab.cli.progress import progress_bar
     from mrclab.course import grading
     from mrclab.course.lessons import find_lesson
     from mrclab.report.spreadsheet import csv_text
