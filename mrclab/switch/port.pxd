@@ -7,7 +7,6 @@ cdef class Ports:
     cdef public double booted_at
     cdef public bint holds_all
 
-    @cython.locals(port=Port)
     cpdef send(self, outcomes, now)
 
 

@@ -61,6 +61,7 @@ class Port:
     """Holds each packet that is yet to go through egress, until the link is free for it.
 
     A finished frame goes straight to the link's own queues, which is cheaper, unless it would then get ahead.
+    The simulator's native.pyx has a twin of this class, which must do the same.
     """
 
     __slots__ = (

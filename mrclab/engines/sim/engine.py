@@ -11,6 +11,7 @@ from typing import Concatenate
 from mrclab.engines.engine import Engine, Fidelity, P, Setup, T
 from mrclab.engines.sim.agenda import Agenda
 from mrclab.engines.sim.control import SimControl
+from mrclab.engines.sim.forwarding import make_ports
 from mrclab.engines.sim.line import Line
 from mrclab.engines.sim.links import SimLinks
 from mrclab.engines.sim.messages import CpuLink, SimMessages
@@ -28,7 +29,7 @@ from mrclab.inputs.plugins import describe_failure
 from mrclab.results.events import Event
 from mrclab.results.pcap import PcapWriter
 from mrclab.switch import Switch, load_pipeline
-from mrclab.switch.port import Link, Ports
+from mrclab.switch.port import Ports
 
 
 class SimEngine(Engine):
@@ -81,8 +82,8 @@ class SimEngine(Engine):
                 buffer = inf if node in fabric.hosts else switch_buffer  # a host paces itself
                 self.lines[node] = {w.port: Line(w, buffer, self._agenda) for w in wires.values()}
             for name in fabric.switches:
-                links: dict[int, Link] = {CPU_PORT: CpuLink(self.messages, name), **self.lines[name]}
-                self.ports[name] = Ports(links, self._agenda.add, TICKS_PER_S)
+                cpu_link = {CPU_PORT: CpuLink(self.messages, name)}
+                self.ports[name] = make_ports(self.lines[name], cpu_link, self._agenda)
                 self.ports[name].holds_all = self.pipeline.needs_all_queued
                 if pfc and self.lossless:
                     self.lossless.add(

@@ -1,18 +1,32 @@
 """A switch between simulated lines: a thin driver of the code that Mininet runs too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from math import floor
 
+from mrclab.acceleration.loader import is_accelerated
+from mrclab.engines.sim.agenda import Agenda
+from mrclab.engines.sim.line import Line
+from mrclab.engines.sim.nodes import TICKS_PER_S
 from mrclab.switch import Switch
-from mrclab.switch.port import Ports
+from mrclab.switch.port import Link, Ports
+
+_NATIVE = "mrclab.engines.sim.native"
 
 Receiver = Callable[[bytes, int, float], None]
 
 
+def make_ports(lines: Mapping[int, Line], others: Mapping[int, Link], agenda: Agenda) -> Ports:
+    if not is_accelerated():
+        return Ports({**others, **lines}, agenda.add, TICKS_PER_S)
+    ports, line_port = Ports(others, agenda.add, TICKS_PER_S), import_module(_NATIVE).LinePort
+    ports.by_number.update({number: line_port(ports, line) for number, line in lines.items()})
+    return ports
+
+
 def forwarder(switch: Switch, ports: Ports) -> Receiver:
     if switch.is_in_c:
-        in_c: Receiver = import_module("mrclab.engines.sim.native").Forwarder(switch.receive, ports)
+        in_c: Receiver = import_module(_NATIVE).Forwarder(switch.receive, ports)
         return in_c
     receive, by_number, holds_all = switch.receive, ports.by_number, ports.holds_all
 
