@@ -11,7 +11,7 @@ from mrclab.errors import InputError, MrclabError, suggest
 
 VARIABLE = "MRCLAB_ACCELERATE"
 MODES = ("auto", "off", "on")
-_PACKAGES = ("mrclab.hosts.", "mrclab.switch.", "mrclab.engines.sim.")
+_PACKAGES = ("mrclab.hosts.", "mrclab.switch.", "mrclab.engines.sim.", "mrclab.engines.mininet.")
 
 
 def mode() -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mrclab.cache import cache_folder
 
-PACKAGES = ("hosts", "switch", "engines/sim")
+PACKAGES = ("hosts", "switch", "engines/sim", "engines/mininet")
 DIRECTIVES = {
     "language_level": "3",
     "annotation_typing": "False",  # the annotations are for mypy. `int` there is not C's

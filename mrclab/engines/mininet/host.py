@@ -6,8 +6,8 @@ import os
 import select
 import socket
 import struct
-import time
 from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 from mrclab.engines.mininet import linux
@@ -15,7 +15,6 @@ from mrclab.engines.mininet.channel import Boot, Channel, explain
 from mrclab.engines.mininet.doorway import Doorway
 from mrclab.engines.mininet.fidelity import HostHealth, tolerance_s
 from mrclab.engines.mininet.names import interface
-from mrclab.hosts.agent import Agent
 
 MAX_READ_ROUNDS = 64  # before the agent gets to answer
 IDLE_GAP_S = 0.1  # a longer silence, beyond a round trip, is not time with traffic
@@ -25,15 +24,15 @@ _LINK_MESSAGE = struct.Struct("=IH10x4xiI4x")  # length, type; interface, flags
 
 
 class Host:
-    agent: Agent
-
     def __init__(self, channel: Channel, boot: Boot, name: str) -> None:
         self._channel = channel
         self._boot = boot
+        self._epoch_s = boot.epoch_s
         self._name = name
         self._ports: dict[int, socket.socket] = {}  # by plane
         self._planes: dict[int, int] = {}  # by the file descriptor of the port's socket
         self._planes_by_index: dict[int, int] = {}
+        self._arrivals = select.poll()  # on the ports
         self._dark: set[int] = set()
         self._health = HostHealth()
         self._tolerance_s = tolerance_s(boot.setup.fabric)
@@ -53,6 +52,7 @@ class Host:
             name = interface(self._name, plane)
             port = self._ports[plane] = linux.packet_socket(name, linux.ETH_P_IPV6)
             self._planes[port.fileno()] = self._planes_by_index[socket.if_nametoindex(name)] = plane
+            self._arrivals.register(port, select.POLLIN)
         self.agent = setup.agent(self._name, real_time=True)
         self._doorway = Doorway(self.agent, self._now)
         self.started = True
@@ -91,12 +91,12 @@ class Host:
                 self._channel.answer(self)
 
     def _now(self) -> float:
-        return time.monotonic() - self._boot.epoch_s
+        return monotonic() - self._epoch_s
 
     def _step(self, ready: list[int]) -> None:
         agent, health = self.agent, self._health
         due_s = max(agent.deadline, self._polled_s)
-        moved = health.bytes_sent + health.bytes_received
+        received_bytes = sent_bytes = 0
         now = self._now()
         if now - due_s > self._tolerance_s:
             health.late_s += now - due_s
@@ -110,15 +110,16 @@ class Host:
                     frame = os.read(descriptor, linux.MAX_FRAME_BYTES)
                 except OSError:  # the port has gone down
                     continue
-                health.bytes_received += len(frame)
+                received_bytes += len(frame)
                 agent.receive(frame, self._planes[descriptor], now)
             now = self._now()
-            if not (ready := select.select(self._planes, (), (), 0)[0]):
+            if not (news := self._arrivals.poll(0)):
                 break
+            ready = [descriptor for descriptor, _ in news]
 
         for plane, _, frame in agent.poll(now):  # the port's queue takes the priority from the DSCP
             try:
-                health.bytes_sent += self._ports[plane].send(frame)
+                sent_bytes += self._ports[plane].send(frame)
             except OSError as error:
                 if error.errno != errno.ENETDOWN:
                     health.drops["the hosts' send queues"] += 1
@@ -127,7 +128,9 @@ class Host:
             self._channel.send_events(events)
         self._doorway.flush()
 
-        if health.bytes_sent + health.bytes_received > moved:
+        if sent_bytes or received_bytes:
+            health.bytes_sent += sent_bytes
+            health.bytes_received += received_bytes
             if now - self._traffic_s < self._idle_gap_s:
                 health.active_s += now - self._traffic_s
             self._traffic_s = now

@@ -25,7 +25,8 @@ _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # on every architecture
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 32, 33, 35
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6
 _SIOCETHTOOL = 0x8946
-_ETHTOOL_SET_OFFLOADS = (0x15, 0x17, 0x19, 0x1F, 0x24, 0x2C)  # both checksums, SG, TSO, GSO, GRO
+# Scatter-gather stays on: without it the kernel copies each frame of over a page once more.
+_ETHTOOL_SET_OFFLOADS = (0x15, 0x17, 0x1F, 0x24, 0x2C)  # both checksums, TSO, GSO, GRO
 _TIMESPEC = struct.Struct("ll")
 
 _libc = ctypes.CDLL(None, use_errno=True)

@@ -10,6 +10,7 @@ import socket
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -69,18 +70,14 @@ class Losses:
         self._active: dict[int, tuple[dict[Wire, bytes], dict[Namespace, Sink]]] = {}
         self._repaired: dict[int, tuple[float, dict[Crossing, bytes]]] = {}  # and not yet used again
 
-        self._tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(linux.ETH_P_ALL))
-        self._tap.setblocking(False)
-        linux.grow_buffers(self._tap)
-        linux.stamp_arrivals(self._tap)
-        self._aim_tap()
-        selector.register(self._tap, selectors.EVENT_READ, self._read_tap)
+        self._tap: socket.socket | None = None
         switches = namespaces[next(iter(fabric.switches))]
         self._make_sinks([namespaces[host] for host in fabric.hosts] + [switches] * SPARE_SWITCH_SINKS)
 
     def add(self, wires: Sequence[Wire], loss: Loss) -> int:
         prefixes = dict(map(self._start_of, loss.runs)) or dict.fromkeys(wires, b"")
         wires = list(prefixes)
+        self._tap = self._tap or self._open_tap()
         spaces = {self._namespaces[wire.node] for wire in wires}
         self._make_sinks([space for space in spaces if not space.free_sinks])
         sinks = {space: space.free_sinks.popleft() for space in spaces}
@@ -167,7 +164,21 @@ class Losses:
             return interface(wire.node, wire.port), True
         return interface(wire.peer, wire.peer_port), False
 
+    def _open_tap(self) -> socket.socket:
+        """Not before the first loss, since every frame among the switches must pass its filter."""
+        tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(linux.ETH_P_ALL))
+        bpf.attach(tap, bpf.NO_MATCH)
+        tap.setblocking(False)
+        with suppress(BlockingIOError):  # what came before the filter
+            while True:
+                tap.recv(1)
+        linux.grow_buffers(tap)
+        linux.stamp_arrivals(tap)
+        self._selector.register(tap, selectors.EVENT_READ, self._read_tap)
+        return tap
+
     def _aim_tap(self) -> None:
+        assert self._tap
         names = {name for _, crossings in self._repaired.values() for name, _ in crossings}
         indexes = [socket.if_nametoindex(name) for name in names]
         bpf.attach(
@@ -175,6 +186,7 @@ class Losses:
         )
 
     def _read_tap(self) -> None:
+        assert self._tap
         waiting = len(self._repaired)
         for seen_s, frame, (name, direction) in linux.stamped_frames(self._tap, HEADER_BYTES):
             if is_data(frame, self._dscps):
