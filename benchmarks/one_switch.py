@@ -19,7 +19,7 @@ from mrclab.fabric.graph import load_fabric
 from mrclab.hosts import wire
 
 IN_FLIGHT = 32
-SECONDS = 2
+SECONDS = 1
 BARE_LOOP = """
 import socket
 into, out = (socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0) for _ in range(2))

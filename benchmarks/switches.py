@@ -1,22 +1,32 @@
-"""The embedded switch beside BMv2, and beside a loop that only receives and sends. All on p4/mrc.p4."""
+"""The embedded switch beside BMv2, and beside a loop that only receives and sends. All on p4/mrc.p4.
+
+python benchmarks/switches.py [PART ...]    the parts are cost, goodput, boot and largest; by default, all
+"""
 
 import json
 import subprocess
 import sys
 import time
+from math import sqrt
 from pathlib import Path
 from statistics import median
 
 from measure import SWITCHES, cpu_s, lab_processes, memory_bytes, note_missing_bmv2, print_table
 
 from mrclab import Lab
+from mrclab.acceleration.loader import is_accelerated
 from mrclab.engines.mininet.requirements import require_machine
 
 REPEATS = 3
 SIXTY_FOUR = {"planes": 4, "leaves": 8, "spines": 8, "hosts_per_leaf": 1}
-LARGEST = {"planes": 8, "leaves": 8, "spines": 8, "hosts_per_leaf": 8, "link_rate": "100kbps"}
+LARGEST = {"planes": 8, "leaves": 60, "spines": 4, "hosts_per_leaf": 1, "link_rate": "100kbps"}
 # Every host sends across the spines.
 CROSSING = [("h1", "h3"), ("h2", "h4"), ("h3", "h1"), ("h4", "h2")]
+PLANES = 4
+GENTLE_BPS = 2e6  # a link rate that a slow BMv2 can carry
+SLOWEST_BPS, FASTEST_BPS = 0.5e6, 256e6
+HALVINGS = 7  # of that range, as a ratio. They leave a step of 5%
+NEAR_MISS = 0.8  # of the link rate. A run that is not valid but carries this much may have met a hiccup
 
 
 def alone(kind):
@@ -31,7 +41,7 @@ def alone(kind):
 
 def loaded(switch, link_rate_bps):
     """The run's result, and the switches' packets per CPU-second."""
-    with Lab({"link_rate": link_rate_bps}, engine="mininet", switch=switch) as lab:
+    with Lab({"planes": PLANES, "link_rate": link_rate_bps}, engine="mininet", switch=switch) as lab:
         pids = lab_processes(switches_only=True)
         before_s = sum(map(cpu_s, pids))
         for source, target in CROSSING:
@@ -42,16 +52,34 @@ def loaded(switch, link_rate_bps):
     return result, result.switch_counters["forwarded"] / spent_s
 
 
-def highest_valid_bps(switch):
-    """The link rate rises by a fifth at a time, until two runs in a row are not valid."""
-    best_bps, misses, rate_bps = 0, 0, 4e6
-    while misses < 2:
-        result, _ = loaded(switch, round(rate_bps))
+class Search:
+    """Bisects the link rate, for one switch's highest valid goodput."""
+
+    def __init__(self, switch):
+        self.switch = switch
+        self.valid_bps, self.invalid_bps = SLOWEST_BPS, FASTEST_BPS
+        self.goodput_bps = 0
+
+    def halve(self):
+        rate_bps = round(sqrt(self.valid_bps * self.invalid_bps))
+        is_good, goodput_bps, share = self._try(rate_bps)
+        if not is_good and share >= NEAR_MISS:
+            is_good, goodput_bps, _ = self._try(rate_bps)
+        if is_good:
+            self.valid_bps, self.goodput_bps = rate_bps, max(self.goodput_bps, goodput_bps)
+        else:
+            self.invalid_bps = rate_bps
+
+    def _try(self, rate_bps):
+        result, _ = loaded(self.switch, rate_bps)
         is_good = result.valid and result.passed
-        misses = 0 if is_good else misses + 1
-        best_bps = max(best_bps, is_good * sum(flow.goodput_bps for flow in result.flows))
-        rate_bps *= 1.2
-    return best_bps
+        goodput_bps = sum(flow.goodput_bps or 0 for flow in result.flows)
+        verdict = "valid" if is_good else result.invalid_reason or "its flows failed"
+        print(
+            f"  {self.switch}, {rate_bps / 1e6:.1f} Mb/s a link: {goodput_bps / 1e6:.0f} Mb/s, {verdict}",
+            file=sys.stderr,
+        )
+        return is_good, goodput_bps, goodput_bps / (rate_bps * PLANES * len(CROSSING))
 
 
 def boot(switch):
@@ -68,25 +96,36 @@ def in_turn(measure, kinds):
     return dict(zip(kinds, zip(*rounds, strict=True), strict=True))
 
 
-def row(label, figures, form):
-    cells = [form.format(figures[kind]) if kind in figures else "" for kind in ("embedded", "bmv2", "loop")]
-    return label, *cells, f"{figures['embedded'] / figures['bmv2']:.2f}" if figures.get("bmv2") else ""
+def row(label, rounds, form):
+    """Each kind's median, and the median of the rounds' ratios."""
+    cells = [
+        form.format(median(rounds[kind])) if kind in rounds else "" for kind in ("embedded", "bmv2", "loop")
+    ]
+    pairs = [
+        (ours, theirs)
+        for ours, theirs in zip(rounds["embedded"], rounds.get("bmv2", ()), strict=False)
+        if theirs
+    ]
+    return label, *cells, f"{median(ours / theirs for ours, theirs in pairs):.2f}" if pairs else ""
 
 
-def rows():
-    rates = in_turn(alone, [*SWITCHES, "loop"])
+def cost_rows():
+    yield row("One switch: packets per CPU-second", in_turn(alone, [*SWITCHES, "loop"]), "{:,.0f}")
+    rates = in_turn(lambda switch: loaded(switch, GENTLE_BPS)[1], SWITCHES)
+    yield row("16 switches: packets per CPU-second", rates, "{:,.0f}")
+
+
+def goodput_rows():
+    searches = [Search(switch) for switch in SWITCHES]
+    for _ in range(HALVINGS):
+        for search in searches:
+            search.halve()
     yield row(
-        "One switch: packets per CPU-second", {kind: median(each) for kind, each in rates.items()}, "{:,.0f}"
+        "Highest valid goodput", {each.switch: [each.goodput_bps / 1e6] for each in searches}, "{:.0f} Mb/s"
     )
-    rates = in_turn(lambda switch: loaded(switch, 5e6)[1], SWITCHES)
-    yield row(
-        "16 switches: packets per CPU-second", {kind: median(each) for kind, each in rates.items()}, "{:,.0f}"
-    )
-    yield row(
-        "Highest valid goodput",
-        {switch: highest_valid_bps(switch) / 1e6 for switch in SWITCHES},
-        "{:.0f} Mb/s",
-    )
+
+
+def boot_rows():
     boots = in_turn(boot, SWITCHES)
     labels = {
         "time to ready": "{:.1f} s",
@@ -95,7 +134,7 @@ def rows():
     }
     for at, (label, form) in enumerate(labels.items()):
         yield row(
-            f"64 switches: {label}", {kind: median(b[at] for b in each) for kind, each in boots.items()}, form
+            f"64 switches: {label}", {kind: [b[at] for b in each] for kind, each in boots.items()}, form
         )
 
 
@@ -108,12 +147,27 @@ def largest():
         result = lab.finish()
     verified = sum(flow.verified for flow in result.flows)
     print(
-        f"\n128 switches and 64 hosts: ready in {ready_s:.1f} s. A permutation at 100 kb/s a link: ", end=""
+        f"\n512 switches and 60 hosts: ready in {ready_s:.1f} s. A permutation at 100 kb/s a link: ", end=""
     )
     print(f"{verified} flows verified, {'valid' if result.valid else 'not valid'}.")
 
 
-if __name__ == "__main__":
-    print_table(["", "Embedded", "BMv2", "Bare loop", "Embedded / BMv2"], rows())
-    largest()
+def main(parts):
+    tables = {"cost": cost_rows, "goodput": goodput_rows, "boot": boot_rows}
+    known = [*tables, "largest"]
+    if unknown := set(parts) - set(known):
+        sys.exit(f"There is no part '{min(unknown)}'. The parts are: {', '.join(known)}.")
+    parts = parts or known
+    if is_accelerated():
+        print("The embedded switch, and the agents beside both switches, run the build.")
+    else:
+        print("Everything runs as plain Python. `mrclab accelerate` makes the build.")
+    if rows := [each for part in parts if part in tables for each in tables[part]()]:
+        print_table(["", "Embedded", "BMv2", "Bare loop", "Embedded / BMv2"], rows)
+    if "largest" in parts:
+        largest()
     note_missing_bmv2()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
