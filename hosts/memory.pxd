@@ -2,11 +2,23 @@ cimport cython
 
 from mrclab.hosts.wire.octets cimport part
 
-@cython.locals(start=long)
-cdef bytes _noise_at(place, long length)
+cdef long _PERIOD
+cdef bytes _NOISE
 
-@cython.locals(noise=bytes)
-cdef bint _is_noise_at(place, data) except -1
+
+cdef class Region:
+    pass
+
+
+cdef class Pattern(Region):
+    cdef public long _shift, _filled, wrong_writes
+    cdef public dict _islands
+    cdef public object size, seed
+
+    @cython.locals(start=long)
+    cpdef bytes read(self, long offset, long length)
+
+    cpdef write(self, long offset, data)
 
 
 cdef class Memory:

@@ -1,9 +1,8 @@
 """Registered memory: what a remote host may write into, if it has the key."""
 
-from abc import ABC, abstractmethod
-from functools import cache
+from abc import abstractmethod
 from random import Random
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mrclab.errors import InputError
 from mrclab.hosts.wire.octets import part
@@ -16,15 +15,17 @@ class Unreachable(Exception):
     """A region's bytes could not be written: its program has gone, or has freed them."""
 
 
-class Region(ABC):
-    size: int
+class Region:
+    size = 0  # each kind sets its own
     longest_access = 4096  # the most bytes that it must read or write at once: a packet's
 
     @abstractmethod
-    def read(self, offset: int, length: int) -> bytes: ...
+    def read(self, offset: int, length: int) -> bytes:
+        raise NotImplementedError(f"{type(self).__name__} must define read")
 
     @abstractmethod
-    def write(self, offset: int, data: bytes) -> None: ...
+    def write(self, offset: int, data: bytes) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define write")
 
     def read_run(self, offset: int, length: int) -> bytes:
         """As `read`, of any length."""
@@ -50,22 +51,8 @@ class Buffer(Region):
 
 _PERIOD = 262_139  # a prime, so that no whole number of packets below that many is a period
 _LONGEST_READ = 2**17
-
-
-@cache
-def _noise() -> bytes:
-    noise = Random(0).randbytes(_PERIOD)
-    return noise + noise[:_LONGEST_READ]
-
-
-def _noise_at(place: int, length: int) -> bytes:
-    start = place % _PERIOD
-    return part(_noise(), start, start + length)
-
-
-def _is_noise_at(place: int, data: bytes) -> bool:
-    noise = _noise()
-    return noise.startswith(data, place % _PERIOD)
+_NOISE = Random(0).randbytes(_PERIOD)
+_NOISE += _NOISE[:_LONGEST_READ]
 
 
 class Pattern(Region):
@@ -80,15 +67,17 @@ class Pattern(Region):
     def __init__(self, size: int, seed: int) -> None:
         self.size = size
         self.seed = seed
+        self._shift = seed % _PERIOD
         self.wrong_writes = 0  # the wrong bytes, or a place already written
         self._filled = 0  # everything below this is written
         self._islands: dict[int, int] = {}  # start to end, of what is written above it
 
     def read(self, offset: int, length: int) -> bytes:
-        return _noise_at(self.seed + offset, length)
+        start = (self._shift + offset) % _PERIOD
+        return part(_NOISE, start, start + length)
 
     def write(self, offset: int, data: bytes) -> None:
-        if not _is_noise_at(self.seed + offset, data):
+        if not _NOISE.startswith(data, (self._shift + offset) % _PERIOD):
             self.wrong_writes += 1
         elif offset == self._filled:
             filled = offset + len(data)
@@ -103,6 +92,16 @@ class Pattern(Region):
     def holds(self, size: int) -> bool:
         """Whether exactly the first `size` bytes were written, each once and each right."""
         return self._filled == size and not self._islands and not self.wrong_writes
+
+    # A compiled class must say how it is pickled.
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = ("size", "seed", "_shift", "wrong_writes", "_filled", "_islands")
+        return {name: getattr(self, name) for name in names} | getattr(self, "__dict__", {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
 
 class WatchedPattern(Pattern):

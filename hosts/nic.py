@@ -51,7 +51,8 @@ class Turn(Enum):
     IDLE = 3  # it will call `wake` when that changes
 
 
-_SENT, _PORTS_BUSY, _IDLE = Turn.SENT, Turn.PORTS_BUSY, Turn.IDLE  # an enum's members are slow to look up
+# A member is slow to look up in its enum, so code that runs for every packet uses names like these.
+SENT, PORTS_BUSY, IDLE = Turn.SENT, Turn.PORTS_BUSY, Turn.IDLE
 
 
 class Sender(Protocol):
@@ -199,12 +200,13 @@ class Nic:
         refusals = 0
         while refusals < len(senders) and _any_by(free_at, horizon):
             turn = senders[0].send_one(now)
-            if turn is _SENT:
-                senders.rotate(-1)
+            if turn is SENT:
+                if len(senders) > 1:
+                    senders.rotate(-1)
                 refusals = 0
-            elif turn is _IDLE:
+            elif turn is IDLE:
                 self._awake.remove(senders.popleft())
-            elif turn is _PORTS_BUSY:
+            elif turn is PORTS_BUSY:
                 senders.rotate(-1)
                 refusals += 1
             else:

@@ -1,5 +1,6 @@
 cimport cython
 
+cimport mrclab.hosts.metaroce.packets as packets
 from mrclab.hosts.metaroce.sequence cimport Sent
 from mrclab.hosts.transport cimport QueuePair
 from mrclab.hosts.verbs cimport SendQueue, Write
@@ -16,5 +17,5 @@ cdef class Messages:
     @cython.locals(write=Write, offset=long, length=long)
     cpdef Sent cut(self, double now)
 
-    @cython.locals(offset=long, length=long, start=long, pad=long)
-    cpdef tuple encode(self, Sent sent, flow_id, fsn, una, flags, rate_hint)
+    @cython.locals(offset=long, length=long, start=long, size=long, pad=long, opcode=long)
+    cpdef tuple encode(self, Sent sent, flow_id, long fsn, long una, long flags, rate_hint)

@@ -2,7 +2,8 @@ cimport cython
 
 from mrclab.hosts.wire.octets cimport crc, join_with_crc, part
 
-cdef long BODY, MASK, _CRC_RESIDUE
+cdef long BODY, MASK, STAMP_MASK, SACK_BITS, WRITE, WRITE_IMM, WRITE_IMM_LAST, ACK, ACK_REQUEST, IN_ORDER, OUT_OF_ORDER
+cdef long NAK_UNSUPPORTED_FLOW, _CRC_RESIDUE, _HOP_LIMIT, _IPV6, _UDP
 
 cpdef long unwrap(long number, long near) except? -1
 
@@ -14,5 +15,5 @@ cdef class Framer:
     cpdef bytes frame(self, long plane, entropy, headers, rest)
 
 
-@cython.locals(start=long, end=long, length=long, first=long)
+@cython.locals(start=long, end=long, length=long, first=long, ethertype=long, protocol=long)
 cpdef parse(bytes frame, address, udp_port=*)

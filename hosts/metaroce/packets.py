@@ -171,19 +171,21 @@ def parse(frame: bytes, address: bytes, udp_port: int = UDP_PORT) -> Arrival | N
         raise Malformed("bad_version")
 
     end -= 4
+    marked = first >> 20 & 3 == 3
+    # tuple.__new__ makes a named tuple in half the time that its class takes.
     header: Data | Ack | Unsupported
     if frame[BODY] == ACK:
         start = BODY + ACK_HEADERS.size
         if end < start:
             raise Malformed("too_short")
-        header = Ack._make(ACK_HEADERS.unpack_from(frame, BODY))
+        header = tuple.__new__(Ack, ACK_HEADERS.unpack_from(frame, BODY))
     elif frame[BODY] in (WRITE, WRITE_IMM, WRITE_IMM_LAST):
         start = BODY + DATA_HEADERS.size
         if end >= start:
             end -= frame[BODY + 17] & 0x0F  # the padding
         if end < start:
             raise Malformed("too_short")
-        header = Data._make(DATA_HEADERS.unpack_from(frame, BODY))
+        header = tuple.__new__(Data, DATA_HEADERS.unpack_from(frame, BODY))
     else:
         header, start = Unsupported._make(BASE_HEADER.unpack_from(frame, BODY)), BODY + BASE_HEADER.size
-    return Arrival(header, part(frame, start, end), source, entropy, first >> 20 & 3 == 3)
+    return tuple.__new__(Arrival, (header, part(frame, start, end), source, entropy, marked))

@@ -21,3 +21,15 @@ cdef class Port:
 
     @cython.locals(free_at=double, lane=Lane)
     cpdef send_one(self, double now)
+
+
+cdef class Ports:
+    cdef public Nic nic
+    cdef public dict by_plane
+    cdef public object mask, rate_bps, _entropy
+
+
+cdef class Planes:
+    cdef public Ports ports
+    cdef public dict lanes
+    cdef public object tuning, peer_mask, _all, _peer_lost_at, _base, _failover

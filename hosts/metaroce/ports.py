@@ -6,7 +6,7 @@ from math import inf
 
 from mrclab.hosts.metaroce.sequence import MetaRoceFlow
 from mrclab.hosts.metaroce.settings import Tuning
-from mrclab.hosts.nic import Nic, Turn
+from mrclab.hosts.nic import IDLE, PORTS_BUSY, SENT, Nic, Turn
 
 MAX_SHUN_DEBOUNCES = 32
 
@@ -42,13 +42,13 @@ class Port:
         nic, lanes = self.nic, self._lanes
         free_at = nic.free_at[self.plane]
         if free_at > now + nic.lead_s:
-            return Turn.PORTS_BUSY if lanes and free_at != inf else Turn.IDLE
+            return PORTS_BUSY if lanes and free_at != inf else IDLE
         while lanes:
             lane = lanes.popleft()
             lane.queued = False
             if lane.send(lane, now):
-                return Turn.SENT
-        return Turn.IDLE
+                return SENT
+        return IDLE
 
 
 class Ports:

@@ -1,8 +1,9 @@
 cimport cython
 
+cimport mrclab.hosts.metaroce.packets as packets
 from mrclab.hosts.metaroce.messages cimport Messages
 from mrclab.hosts.metaroce.packets cimport Framer, unwrap
-from mrclab.hosts.metaroce.ports cimport Lane
+from mrclab.hosts.metaroce.ports cimport Lane, Planes, Ports
 from mrclab.hosts.metaroce.sequence cimport MetaRoceFlow, Sent
 from mrclab.hosts.metaroce.window cimport Window
 from mrclab.hosts.nic cimport Nic
@@ -11,7 +12,9 @@ from mrclab.hosts.transport cimport QueuePair
 
 cdef class Requester:
     cdef public QueuePair qp
-    cdef public object ports, tuning, planes
+    cdef public Ports ports
+    cdef public Planes planes
+    cdef public object tuning
     cdef public Nic nic
     cdef public Framer framer
     cdef public Messages messages
@@ -32,9 +35,10 @@ cdef class Requester:
     @cython.locals(flow=MetaRoceFlow, best=MetaRoceFlow)
     cpdef MetaRoceFlow _start_fast(self, plane)
 
-    cpdef _transmit(self, MetaRoceFlow flow, fsn, Sent sent, flags, double now)
+    @cython.locals(rate_bps=double)
+    cpdef _transmit(self, MetaRoceFlow flow, long fsn, Sent sent, long flags, double now)
 
-    @cython.locals(flow=MetaRoceFlow, lane=Lane, stamp=long, rtt_s=double)
+    @cython.locals(flow=MetaRoceFlow, lane=Lane, stamp=long, rtt_s=double, marks=long)
     cpdef on_ack(self, ack, vector, plane, double now)
 
     cpdef _on_timer(self, MetaRoceFlow flow, double now)

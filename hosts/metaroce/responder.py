@@ -1,6 +1,5 @@
 """The receiving side of a connection: it places each packet on arrival, and completes messages in order."""
 
-from dataclasses import dataclass, field
 from math import ceil, inf
 
 from mrclab.hosts.metaroce import packets
@@ -12,17 +11,18 @@ from mrclab.hosts.verbs import Completion
 from mrclab.hosts.wire import Malformed
 
 
-@dataclass(slots=True)
 class Tracker:
     """What has arrived on one flow."""
 
-    next_fsn: int
-    bits: int = 0  # bit 0 is next_fsn
-    marks: int = 0  # since the last ACK
+    def __init__(self, next_fsn: int) -> None:
+        self.next_fsn = next_fsn
+        self.bits = 0  # bit 0 is next_fsn
+        self.marks = 0  # since the last ACK
 
     def accept(self, fsn: int, una: int) -> None:
         """The sender will never send an FSN below its UNA again, so we stop waiting for those (4.9)."""
-        bits = self.bits | (1 << ((fsn - self.next_fsn) & MASK))
+        ahead = (fsn - self.next_fsn) & MASK
+        bits = self.bits | (1 << ahead)
         skipped = (una - self.next_fsn) & MASK
         if skipped <= packets.SACK_BITS:  # or else it lags behind us, as it usually does
             bits |= (1 << skipped) - 1
@@ -31,13 +31,13 @@ class Tracker:
         self.next_fsn += in_order
 
 
-@dataclass(slots=True)
 class Message:
-    size: int
-    packets: int
-    next_posn: int = 0
-    ahead: set[int] = field(default_factory=set)
-    immediate: int | None = None
+    def __init__(self, size: int, packets: int) -> None:
+        self.size = size
+        self.packets = packets
+        self.next_posn = 0
+        self.ahead: set[int] = set()
+        self.immediate: int | None = None
 
 
 class Responder:
@@ -159,7 +159,7 @@ class Responder:
             self._send(nak._replace(marks=marks), b"", entropy, plane, now)
             return
         hint = 0
-        if self.tuning.settings.rate_hint:
+        if self.tuning.gives_hints:
             hint = ceil(self.ports.rate_bps / (len(self.senders) or 1) / self.tuning.rate_unit_bps)
         cumulative_fsn = tracker.next_fsn - 1
         ack = Ack(

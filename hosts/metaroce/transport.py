@@ -62,6 +62,7 @@ class MetaRoce(Transport):
         self.ports = Ports(nic)
         self.senders: set[int] = set()
         self.qps: dict[int, MetaRoceQueuePair] = {}
+        self._udp_port = self.settings.udp_port
         self._framers: dict[bytes, packets.Framer] = {}
         self._tunings: dict[float, Tuning] = {}
 
@@ -103,7 +104,7 @@ class MetaRoce(Transport):
         self.qps.pop(qpn).stop()
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
-        arrival = packets.parse(frame, self.nic.address, self.settings.udp_port)
+        arrival = packets.parse(frame, self.nic.address, self._udp_port)
         if arrival is None:
             return
         header = arrival.header

@@ -27,7 +27,7 @@ class Window:
 
     def set_limit(self, rate_bps: float) -> None:
         tuning = self.tuning
-        bits = tuning.settings.gamma * rate_bps * (self.rtt_s + tuning.omega_s)
+        bits = tuning.gamma * rate_bps * (self.rtt_s + tuning.omega_s)
         self.limit = ceil(bits / tuning.packet_bits) or 1
 
     def grow(self, flow: MetaRoceFlow) -> None:

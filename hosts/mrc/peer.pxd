@@ -8,7 +8,8 @@ from mrclab.hosts.nic cimport Nic
 cdef class Peer:
     cdef dict __dict__
     cdef public Nic nic
-    cdef public object host, settings, dscps, address, paths, timing, planes_up, denied, _on_plane
+    cdef public bytes address
+    cdef public object host, settings, dscps, paths, timing, planes_up, denied, _on_plane
     cdef public long sack_every, _status_id
     cdef public bint _status_answered
     cdef public list _routes

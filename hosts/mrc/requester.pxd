@@ -9,18 +9,21 @@ from mrclab.hosts.mrc.scoreboard cimport Scoreboard, Sent
 from mrclab.hosts.mrc.tuning.pacing cimport Pacer
 from mrclab.hosts.mrc.tuning.roundtrip cimport RoundTrip
 from mrclab.hosts.mrc.tuning.stopwatch cimport Stopwatch
+from mrclab.hosts.mrc.tuning.throttle cimport Throttle
 from mrclab.hosts.mrc.watchdog cimport Watchdog
 from mrclab.hosts.nic cimport Nic
 from mrclab.hosts.transport cimport QueuePair
 from mrclab.hosts.verbs cimport write_opcode
 
 cdef double inf
+cdef long FEW_PACKETS
 
 
 cdef class Requester:
     cdef public object paths  # lab 6's is a copy of PathSet, and no subclass
     cdef public QueuePair qp
-    cdef public object settings, timing, policy, cc, blame, throttle
+    cdef public object settings, timing, policy, cc, blame
+    cdef public Throttle throttle
     cdef public Nic nic
     cdef public Peer peer
     cdef public Scoreboard board
@@ -41,6 +44,8 @@ cdef class Requester:
 
     cpdef bint _is_paced(self, double now) except -1
     cpdef Ev _choose_path(self, Ev avoid, double now)
+
+    @cython.locals(offset=object, length=object)
     cpdef Sent _cut_packet(self, Ev ev, double now)
 
     @cython.locals(offset=long, length=long)

@@ -15,12 +15,22 @@ from mrclab.hosts.mrc.tuning.roundtrip import RoundTrip
 from mrclab.hosts.mrc.tuning.stopwatch import Stopwatch
 from mrclab.hosts.mrc.tuning.throttle import Throttle
 from mrclab.hosts.mrc.watchdog import Watchdog
-from mrclab.hosts.nic import Turn
+from mrclab.hosts.nic import IDLE, PORTS_BUSY, SENT, Turn
 from mrclab.hosts.policies import Feedback, Outcome, PathPolicy
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import write_opcode
+from mrclab.hosts.wire import (
+    ALWAYS_SKIP,
+    NO_MARK,
+    SKIP_ONCE,
+    AckHeader,
+    Mark,
+    NackHeader,
+    Packet,
+    ProbeHeader,
+    SackHeader,
+)
 from mrclab.hosts.wire import NOMINAL_OVERHEAD as NOMINAL_OVERHEAD
-from mrclab.hosts.wire import AckHeader, Mark, NackHeader, Packet, ProbeHeader, SackHeader
 
 NAK_CAUSES = {
     wire.NAK_INVALID_REQUEST: "the request was invalid",
@@ -28,6 +38,7 @@ NAK_CAUSES = {
     wire.NAK_REMOTE_OPERATION: "no receive was posted for the immediate value",
 }
 _DELIVERED = Feedback(Outcome.DELIVERED)
+_TRIMMED, _TRIMMED_LAST_HOP = Feedback(Outcome.TRIMMED), Feedback(Outcome.TRIMMED_LAST_HOP)
 
 
 class Requester:
@@ -82,11 +93,11 @@ class Requester:
     def send_one(self, now: float) -> Turn:
         """A resend goes before new data, and by another path than last time (7.4.4)."""
         if self.stopped or not self.may_send() or self._is_paced(now):
-            return Turn.IDLE
+            return IDLE
         sent = self.board.next_to_resend()
         ev = self._choose_path(sent.ev if sent else None, now)
         if ev is None:
-            return Turn.PORTS_BUSY if any(self.paths.good.values()) else Turn.IDLE
+            return PORTS_BUSY if any(self.paths.good.values()) else IDLE
         if sent:
             self.board.take_resend(sent, ev)
             self.qp.stats.retransmits += 1
@@ -94,7 +105,7 @@ class Requester:
             sent = self._cut_packet(ev, now)
         self._transmit(sent, now)
         self._after_sending(sent, now)
-        return Turn.SENT
+        return SENT
 
     def has_packet(self) -> bool:
         """A new packet must lie within the responder's PSN window (7.4.4)."""
@@ -190,7 +201,7 @@ class Requester:
         self.watchdog.on_send(sent)
         qp.count_sent(now)
         if throttle and not sent.resends and not has_more:
-            for slow in list(filter(throttle.would_hold_up_the_end, board.flying.values())):
+            for slow in [each for each in board.flying.values() if throttle.would_hold_up_the_end(each)]:
                 self.write_off(slow, now)
 
     def send_probe(self, ev: Ev, probe_id: int, now: float) -> float:
@@ -265,7 +276,7 @@ class Requester:
         if self._wants_feedback:
             feedback = _DELIVERED
             if its_sack:
-                outcome = Outcome.MARKED if its_sack.mark is Mark.SKIP_ONCE else Outcome.DELIVERED
+                outcome = Outcome.MARKED if its_sack.mark is SKIP_ONCE else Outcome.DELIVERED
                 feedback = Feedback(outcome, now - sent.sent_at, its_sack.timestamp)
             self.policy.feedback(sent.ev, feedback, now)
 
@@ -275,23 +286,23 @@ class Requester:
         if probe is None:
             return
         ev, sent_at = probe
-        if mark is Mark.SKIP_ONCE:  # it may have been trimmed
+        if mark is SKIP_ONCE:  # it may have been trimmed
             self.stopwatch.note_congested(ev, now)
         else:
             self.stopwatch.measure(ev, min(sent_at, now), now, is_probe=True)
             if now > self.blame.queues_until:
                 self.pacer.on_delivery(1, prompt=True)
-        if mark is not Mark.ALWAYS_SKIP:
+        if mark is not ALWAYS_SKIP:
             self.paths.on_probe_reply(ev, self.watchdog.retries > 0, now)
 
     def _obey_mark(self, sack: SackHeader, now: float) -> None:
         """Rest a path that is congested, and leave one that the responder calls bad (9.3.1)."""
-        if sack.ev >= len(self.paths.evs):
+        if sack.mark is NO_MARK or sack.ev >= len(self.paths.evs):
             return
-        if sack.mark is Mark.SKIP_ONCE:
+        if sack.mark is SKIP_ONCE:
             self.qp.stats.marks += 1
             self.paths.skip(self.paths.evs[sack.ev], now)
-        elif sack.mark is Mark.ALWAYS_SKIP:
+        elif sack.mark is ALWAYS_SKIP:
             self.paths.evict(self.paths.evs[sack.ev], "responder", now)
 
     def _update_window(self, sack: SackHeader, timed: Sent | None, now: float) -> None:
@@ -304,7 +315,7 @@ class Requester:
             self.board.note_newest(sack)
         self.inflight = self.inflight - new_bytes if self.board.flying else 0
 
-        marked = sack.mark is Mark.SKIP_ONCE
+        marked = sack.mark is SKIP_ONCE
         ack = Ack(new_bytes, self.inflight, marked, None, None, sack.rcv_cwnd_pen, sack.restore_cwnd)
         if timed:
             ack.delay_s, ack.ev, ack.echo = self.stopwatch.delay_s(timed, now), timed.ev, sack.timestamp
@@ -341,8 +352,7 @@ class Requester:
         if not last_hop:  # all paths of a plane share the last hop, so no other would be better
             self.paths.skip(sent.ev, now)
         self.cc.on_trim(sent.size, last_hop, self.inflight, sent.ev, now)
-        outcome = Outcome.TRIMMED_LAST_HOP if last_hop else Outcome.TRIMMED
-        self.policy.feedback(sent.ev, Feedback(outcome), now)
+        self.policy.feedback(sent.ev, _TRIMMED_LAST_HOP if last_hop else _TRIMMED, now)
         self.watchdog.on_trim(now)
 
     def on_ack(self, packet: Packet, now: float) -> None:

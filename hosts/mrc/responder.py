@@ -10,8 +10,9 @@ from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import MAX_IMMEDIATES, MAX_MESSAGE_BYTES, Completion
 from mrclab.hosts.wire import (
     BITMAP_BITS,
+    NO_MARK,
+    SKIP_ONCE,
     AckHeader,
-    Mark,
     NackHeader,
     Packet,
     ProbeHeader,
@@ -34,6 +35,7 @@ class Responder:
         self.msn = 0  # of the last message completed
 
         self._mtu = self.nic.fabric.topology.mtu
+        self._control_dscp, self._last_hop_dscp = peer.dscps.control, peer.dscps.trimmed_last_hop
         self._psn_window = peer.settings.psn_window
         self._sack_threshold = peer.sack_every * max(self._mtu, MIN_SACK_WEIGHT)
         self._unreported_bytes = 0
@@ -154,7 +156,7 @@ class Responder:
 
     def _on_trimmed(self, packet: Packet, plane: int, now: float) -> None:
         """Only its headers are left, so ask for it again. The NACK gives its length as it was (7.5.3)."""
-        last_hop = packet.dscp == self.peer.dscps.trimmed_last_hop
+        last_hop = packet.dscp == self._last_hop_dscp
         if last_hop and self.peer.settings.incast_penalty:
             self.incast.on_last_hop_trim(plane)
         reason = wire.NACK_TRIMMED_LASTHOP if last_hop else wire.NACK_TRIMMED
@@ -196,7 +198,7 @@ class Responder:
             is_probe_reply=is_probe,
             trigger=trigger,
             entropy=packet.entropy,
-            mark=Mark.SKIP_ONCE if packet.congested else Mark.NONE,
+            mark=SKIP_ONCE if packet.congested else NO_MARK,
             timestamp=self.echo(packet),
             rcv_cwnd_pen=self._penalty(packet, now),
             rcvd_bytes=self.rcvd_bytes,
@@ -239,7 +241,7 @@ class Responder:
         flags = wire.bth_flags(False, packet.resent and opcode != wire.ACK)
         for route in self.peer.return_routes(packet, twice, now):
             frame = route.frame(
-                self.peer.dscps.control, opcode, self.qp.remote.qpn, flags, psn, header, b"", udp_length
+                self._control_dscp, opcode, self.qp.remote.qpn, flags, psn, header, b"", udp_length
             )
             self.nic.send(route.plane, frame, now, priority=1)
 

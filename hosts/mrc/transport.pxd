@@ -15,8 +15,9 @@ cdef class MrcQueuePair(QueuePair):
 cdef class Mrc(Transport):
     cdef public dict qps, peers
     cdef public IncastWatch incast
+    cdef public wire.Parser _parser
     cdef public long _udp_port
     cdef public object _dscps, settings, policy_class, cc_class, _denied
 
-    @cython.locals(packet=wire.Packet, opcode=long, qp=MrcQueuePair)
+    @cython.locals(packet=wire.Packet, opcode=long, qpn=object, qp=MrcQueuePair)
     cpdef receive(self, frame, plane, now)

@@ -126,6 +126,7 @@ class Mrc(Transport):
         self.peers: dict[bytes, Peer] = {}
         self._udp_port = self.settings.udp_port
         self._dscps = nic.fabric.topology.dscp
+        self._parser = wire.Parser(nic.address, self._udp_port, self._dscps)
         self._denied: list[tuple[str, ...]] = []
 
     @classmethod
@@ -190,18 +191,18 @@ class Mrc(Transport):
         self.qps.pop(qpn).stop()
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
-        packet = wire.parse(frame, self.nic.address, self._udp_port, self._dscps)
+        packet = self._parser.parse(frame)
         if packet is None:
             return
-        opcode = packet.opcode
-        qp = self.qps.get(packet.qpn)
+        opcode, qpn = packet.opcode, packet.qpn
+        qp = self.qps.get(qpn)
         if qp is None or packet.source != qp.peer.address:
             self._receive_unconnected(packet, plane, now)
         elif not packet.in_our_partition and opcode not in RELIABILITY_OPCODES:
             raise wire.Malformed("bad_p_key")
         elif wire.WRITE_FIRST <= opcode <= wire.WRITE_ONLY_IMM:
             if not packet.trimmed:
-                self.incast.on_packet(packet.qpn)
+                self.incast.on_packet(qpn)
             qp.responder.on_write(packet, plane, now)
         elif opcode == wire.PROBE:
             qp.responder.on_probe(packet, now)

@@ -4,7 +4,7 @@ The transport picks the plane, taking the ports in turn, and offers that plane's
 only balances load: it cannot unbalance the planes or use an evicted path.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple
@@ -29,7 +29,7 @@ class Feedback(NamedTuple):
     echo: int | None = None  # the SACK's 16-bit timestamp field
 
 
-class PathPolicy(ABC):
+class PathPolicy:
     """One instance per queue pair."""
 
     defaults: ClassVar[Mapping[str, Any]] = {}  # its parameters
@@ -41,7 +41,7 @@ class PathPolicy(ABC):
     def choose(self, evs: Sequence[Ev], now: float) -> Ev:
         """One of `evs`, which is never empty and all in one plane."""
 
-    def feedback(self, ev: Ev, feedback: Feedback, now: float) -> None:  # noqa: B027
+    def feedback(self, ev: Ev, feedback: Feedback, now: float) -> None:
         """Called once for each packet sent."""
 
     def skip_once(self, ev: Ev) -> bool:

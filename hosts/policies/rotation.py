@@ -1,20 +1,18 @@
 """The default path policy: the rotation that the specification describes (9.3.1)."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from random import Random
 
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
 from mrclab.hosts.policies.base import PathPolicy
 
 
-def _draw(rng: Random, count: int) -> int:
-    """As `rng.randrange(count)`, without the checks that take most of its time."""
-    bits = count.bit_length()
-    while (drawn := rng.getrandbits(bits)) >= count:
-        pass
-    return drawn
+class Round:
+    """One plane's."""
+
+    def __init__(self, evs: Sequence[Ev]) -> None:
+        self.began_with = list(evs)
+        self.waiting = list(evs)  # for their turn
 
 
 class Rotation(PathPolicy):
@@ -26,22 +24,31 @@ class Rotation(PathPolicy):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._waiting: defaultdict[int, list[Ev]] = defaultdict(list)  # by plane, for a turn in this round
-        self._round: dict[int, list[Ev]] = {}  # by plane: those that it began with
+        self._random_bits = context.rng.getrandbits
+        self._rounds: dict[int, Round] = {}  # by plane
         self._congested: set[Ev] = set()
 
     def choose(self, evs: Sequence[Ev], now: float) -> Ev:
-        plane = evs[0].plane
-        waiting = self._waiting[plane]
+        ev = evs[0]
+        plane = ev.plane
         while True:
-            if not waiting:
-                waiting.extend(evs)
-                self._round[plane] = list(evs)
-            ev = waiting.pop(_draw(self.context.rng, len(waiting)))
+            this_round = self._rounds.get(plane)
+            if this_round is None or not this_round.waiting:
+                this_round = self._rounds[plane] = Round(evs)
+            ev = this_round.waiting.pop(self._draw(len(this_round.waiting)))
             if self._congested and ev in self._congested:
                 self._congested.remove(ev)
-            elif evs == self._round[plane] or ev in evs:  # the first is the quicker test
+            elif evs == this_round.began_with or ev in evs:  # the first is the quicker test
                 return ev
+
+    def _draw(self, count: int) -> int:
+        """As `rng.randrange(count)`, without the checks that take most of its time."""
+        bits = 1
+        while count >> bits:
+            bits += 1
+        while (drawn := self._random_bits(bits)) >= count:
+            pass
+        return drawn
 
     def skip_once(self, ev: Ev) -> bool:
         self._congested.add(ev)

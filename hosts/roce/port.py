@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from math import inf
 
-from mrclab.hosts.nic import Nic, Turn
+from mrclab.hosts.nic import IDLE, PORTS_BUSY, SENT, Nic, Turn
 
 Send = Callable[[float], bool]  # sends one packet; or gives False, and will `wake` the port when it can
 
@@ -39,12 +39,12 @@ class Port:
     def send_one(self, now: float) -> Turn:
         turns = self._turns
         if now < self.paused_until:
-            return Turn.IDLE
+            return IDLE
         if turns and self.nic.free_at[self.plane] > now + self.nic.lead_s:
-            return Turn.PORTS_BUSY
+            return PORTS_BUSY
         while turns:
             if turns[0](now):
                 turns.rotate(-1)
-                return Turn.SENT
+                return SENT
             self._awake.remove(turns.popleft())
-        return Turn.IDLE
+        return IDLE

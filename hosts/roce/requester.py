@@ -55,7 +55,7 @@ class Requester:
         self._fresh = self._end = self._next  # the first never sent; the first not yet posted
         self._current = 0  # the index of the message that holds _next
         self._window = self.limits.window
-        self._mtu = nic.fabric.topology.mtu
+        self._mtu, self._dscp = nic.fabric.topology.mtu, nic.fabric.topology.dscp.no_trim
         self._remote_qpn = packets.rc_qpn(qp.remote.qpn, index)
         self._entropy = nic.rng.randrange(1, 2**16)  # fixed for life, so ECMP gives it one path
         self._route = qp.route(port.plane, self._entropy)
@@ -126,8 +126,7 @@ class Requester:
                 self._timer_from = now
             flags, self._unasked, self._asked, self._asked_at = wire.ACK_REQUEST, 0, psn, now
         payload = write.source.read(write.offset + start + offset, length)
-        route = self._route
-        frame = route.frame(route.dscps.no_trim, opcode, self._remote_qpn, flags, psn, headers, payload)
+        frame = self._route.frame(self._dscp, opcode, self._remote_qpn, flags, psn, headers, payload)
         leaves_at = self.nic.send(self.port.plane, frame, now)
 
         if limited:

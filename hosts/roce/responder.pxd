@@ -1,5 +1,6 @@
 cimport cython
 
+cimport mrclab.hosts.roce.packets as packets
 from mrclab.hosts cimport wire
 from mrclab.hosts.nic cimport Nic
 from mrclab.hosts.wire.octets cimport part

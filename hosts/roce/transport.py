@@ -31,6 +31,7 @@ class Roce(Transport):
         self.limits = Limits.of(nic, self.settings, spec.convergence)
         self.ports = [Port(nic, plane) for plane in nic.fabric.planes]
         self.connections: dict[int, RoceQueuePair] = {}  # by the number of the first RC QP
+        self._parser = wire.Parser(nic.address, self.settings.udp_port, nic.fabric.topology.dscp)
         self._timers: dict[str, AckTimer] = {}  # by peer
         # QPs take the ports in turn. Each host starts at another, so that a receiver's are loaded evenly too.
         first = (nic.fabric.hosts[nic.name].usid - 1) * self.settings.qps % len(self.ports)
@@ -93,7 +94,7 @@ class Roce(Transport):
         self.connections.pop(packets.rc_qpn(qpn, 0)).stop()
 
     def receive(self, frame: bytes, plane: int, now: float) -> None:
-        packet = wire.parse(frame, self.nic.address, self.settings.udp_port, self.nic.fabric.topology.dscp)
+        packet = self._parser.parse(frame)
         if packet is None:
             rate_bps = self.nic.fabric.host_link(self.nic.name, plane).rate_bps
             if self.settings.pfc and (seconds := pause_s(frame, rate_bps)) is not None:

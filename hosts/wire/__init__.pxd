@@ -4,7 +4,7 @@ from mrclab.hosts.wire.codes cimport (
     ACK, ACK_REQUEST, NACK, NACK_TRIMMED, NACK_TRIMMED_LASTHOP, NACK_UNEXPECTED_EVENT, PROBE, SACK, SYNDROME_ACK,
     WRITE_FIRST, WRITE_LAST, WRITE_LAST_IMM, WRITE_MIDDLE, WRITE_ONLY, WRITE_ONLY_IMM,
 )
-from mrclab.hosts.wire.frames cimport Packet, bth_flags, parse
+from mrclab.hosts.wire.frames cimport Packet, Parser, bth_flags
 from mrclab.hosts.wire.headers cimport (
     RCVD_BYTES_UNIT, NackHeader, SackHeader, WriteHeader, nominal_bytes, pack_write, timestamp_of,
 )

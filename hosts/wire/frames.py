@@ -15,11 +15,12 @@ from mrclab.hosts.wire.layouts import (
     NEXT_IS_UDP,
     UDP,
 )
-from mrclab.hosts.wire.octets import u16, u32
+from mrclab.hosts.wire.octets import part, u16, u32
 from mrclab.hosts.wire.psn import PSN_MASK
 
+_IPV6_BYTES = IPV6.size
 # Where the headers start, from the start of the inner IPv6 header
-_UDP_AT = IPV6.size
+_UDP_AT = _IPV6_BYTES
 _BTH_AT = _UDP_AT + UDP.size
 _BODY_AT = _BTH_AT + BTH.size
 _PARTITION_BITS = 0x7FFF  # of a P_Key. The other says full or limited member, and a full one talks to both
@@ -63,6 +64,16 @@ class Packet:
         self.psn = psn
         self.trimmed = trimmed
         self.p_key = p_key
+        self._interpret()
+
+    def _interpret(self) -> None:
+        # The AR bit: the requester wants an answer at once.
+        self.ack_request = self.flags & codes.ACK_REQUEST != 0
+        # The `rtx` bit. In a SACK or NACK, it is that of the packet answered.
+        self.resent = self.flags & codes.RETRANSMISSION != 0
+        self.in_our_partition = self.p_key & _PARTITION_BITS == P_KEY & _PARTITION_BITS
+        # Its size for congestion control, which no switch can change (8.3.1).
+        self.nominal_bytes = _IPV6_BYTES + self.udp_length
 
     def header(self, layout: Struct) -> tuple[int, ...]:
         if self.body + layout.size > self.end:
@@ -75,28 +86,9 @@ class Packet:
         return self.entropy >> 16
 
     @property
-    def ack_request(self) -> bool:
-        """The AR bit: the requester wants an answer at once."""
-        return self.flags & codes.ACK_REQUEST != 0
-
-    @property
-    def resent(self) -> bool:
-        """The `rtx` bit. In a SACK or NACK, it is that of the packet answered."""
-        return self.flags & codes.RETRANSMISSION != 0
-
-    @property
-    def in_our_partition(self) -> bool:
-        return self.p_key & _PARTITION_BITS == P_KEY & _PARTITION_BITS
-
-    @property
     def request_id(self) -> int:
         """An endpoint request or response has this in place of a PSN."""
         return self.psn & 0xFFFF
-
-    @property
-    def nominal_bytes(self) -> int:
-        """Its size for congestion control, which no switch can change (8.3.1)."""
-        return _UDP_AT + self.udp_length
 
 
 def bth_flags(ack_request: bool = False, resent: bool = False) -> int:
@@ -125,14 +117,18 @@ def _find_inner(frame: bytes) -> int:
 
 def peek(frame: bytes, inner: int, dscps: Dscps = DEFAULT_DSCPS) -> Packet:
     """The packet whose inner IPv6 header starts at `inner`, unchecked. It ends where the frame does."""
+    return _peek(frame, inner, dscps.trimmed, dscps.trimmed_last_hop)
+
+
+def _peek(frame: bytes, inner: int, trimmed_dscp: int, last_hop_dscp: int) -> Packet:
     if len(frame) < inner + _BODY_AT:
         raise Malformed("too_short")
     udp, bth = inner + _UDP_AT, inner + _BTH_AT
     packet = Packet.__new__(Packet)  # filled in here, which is quicker than passing fourteen arguments
     packet.frame, packet.body, packet.end = frame, inner + _BODY_AT, len(frame)
     packet.dscp, packet.congested = traffic_class(frame)
-    packet.trimmed = packet.dscp == dscps.trimmed or packet.dscp == dscps.trimmed_last_hop
-    packet.source = frame[inner + 8 : inner + 24]
+    packet.trimmed = packet.dscp == trimmed_dscp or packet.dscp == last_hop_dscp
+    packet.source = part(frame, inner + 8, inner + 24)
     packet.entropy = (u16(frame, inner + 2) << 16) | u16(frame, udp)  # of the flow label; the source port
     packet.udp_length = u16(frame, udp + 4)
     packet.opcode = frame[bth]
@@ -140,6 +136,7 @@ def peek(frame: bytes, inner: int, dscps: Dscps = DEFAULT_DSCPS) -> Packet:
     packet.qpn = u32(frame, bth + 4) & 0xFFFFFF
     packet.flags = frame[bth + 8]
     packet.psn = u32(frame, bth + 8) & PSN_MASK
+    packet._interpret()
     return packet
 
 
@@ -147,30 +144,42 @@ def pad_bytes(packet: Packet) -> int:
     return (packet.frame[packet.body - 11] >> 4) & 3
 
 
+class Parser:
+    """Reads and checks the frames that arrive at one host."""
+
+    def __init__(self, address: bytes, udp_port: int = UDP_PORT, dscps: Dscps = DEFAULT_DSCPS) -> None:
+        self._address = address
+        self._udp_port = udp_port
+        self._trimmed_dscp, self._last_hop_dscp = dscps.trimmed, dscps.trimmed_last_hop
+
+    def parse(self, frame: bytes) -> Packet | None:
+        """None if the frame is some other protocol's. Raises Malformed if it is ours and unusable."""
+        inner = _find_inner(frame)
+        if not inner or (inner == 14 and u16(frame, 56) != self._udp_port):
+            return None
+        packet = _peek(frame, inner, self._trimmed_dscp, self._last_hop_dscp)
+        if frame[inner + 6] != NEXT_IS_UDP or u16(frame, inner + _UDP_AT + 2) != self._udp_port:
+            return None
+        if not frame.startswith(self._address, inner + 24):
+            raise Malformed("wrong_address")
+        if packet.trimmed:  # it has lost its iCRC, and its inner lengths are those that it had before
+            return packet
+
+        end = inner + _UDP_AT + u16(frame, inner + 4)
+        if not packet.body + ICRC_BYTES <= end <= len(frame):
+            raise Malformed("bad_length")
+        if not icrc.is_right(frame, inner, end):
+            raise Malformed("bad_icrc")
+        if frame[inner + _BTH_AT + 1] & 0x0F:
+            raise Malformed("bad_version")
+        packet.end = end - ICRC_BYTES - pad_bytes(packet)
+        return packet
+
+
 def parse(
     frame: bytes, address: bytes, udp_port: int = UDP_PORT, dscps: Dscps = DEFAULT_DSCPS
 ) -> Packet | None:
-    """None if the frame is some other protocol's. Raises Malformed if it is ours and unusable."""
-    inner = _find_inner(frame)
-    if not inner or (inner == 14 and u16(frame, 56) != udp_port):
-        return None
-    packet = peek(frame, inner, dscps)
-    if frame[inner + 6] != NEXT_IS_UDP or u16(frame, inner + _UDP_AT + 2) != udp_port:
-        return None
-    if not frame.startswith(address, inner + 24):
-        raise Malformed("wrong_address")
-    if packet.trimmed:  # it has lost its iCRC, and its inner lengths are those that it had before
-        return packet
-
-    end = inner + _UDP_AT + u16(frame, inner + 4)
-    if not packet.body + ICRC_BYTES <= end <= len(frame):
-        raise Malformed("bad_length")
-    if not icrc.is_right(frame, inner, end):
-        raise Malformed("bad_icrc")
-    if frame[inner + _BTH_AT + 1] & 0x0F:
-        raise Malformed("bad_version")
-    packet.end = end - ICRC_BYTES - pad_bytes(packet)
-    return packet
+    return Parser(address, udp_port, dscps).parse(frame)
 
 
 def is_data(frame: bytes, dscps: Dscps = DEFAULT_DSCPS) -> bool:

@@ -2,7 +2,7 @@ cimport cython
 
 cimport mrclab.hosts.wire.codes as codes
 from mrclab.hosts.wire.frames cimport Packet
-from mrclab.hosts.wire.octets cimport part, three_words, two_words, u32, u64
+from mrclab.hosts.wire.octets cimport five_words, part, u32, u64
 from mrclab.hosts.wire.psn cimport unwrap
 
 cdef long NOMINAL_OVERHEAD, RCVD_BYTES_UNIT, _METH_BYTES, _RETH_BYTES

@@ -12,7 +12,7 @@ from enum import Enum
 from mrclab.hosts.wire import codes
 from mrclab.hosts.wire.frames import Malformed, Packet
 from mrclab.hosts.wire.layouts import EETH, ERTH, METH, NETH, PETH, PROBE_ID, RETH, SETH, TSETH, WORD
-from mrclab.hosts.wire.octets import part, three_words, two_words, u32, u64
+from mrclab.hosts.wire.octets import five_words, part, u32, u64
 from mrclab.hosts.wire.psn import PSN_MASK, unwrap
 
 NOMINAL_OVERHEAD = 64  # IPv6, UDP, BTH and iCRC
@@ -52,7 +52,7 @@ def pack_write(
     """METH, RETH and ImmDt. Every data packet needs them, and a function compiles better than a static method."""
     meth = ((rqmsn & 0xFFFF) << 16) | (msn & 0xFFFF)
     high = address >> 32
-    headers = three_words(meth, high, address - (high << 32)) + two_words(key, message_bytes)
+    headers = five_words(meth, high, address - (high << 32), key, message_bytes)
     return headers if immediate is None else headers + WORD.pack(immediate)
 
 
@@ -97,6 +97,7 @@ class Mark(Enum):
 
 
 _MARKS = tuple(Mark)
+NO_MARK, SKIP_ONCE, ALWAYS_SKIP = Mark.NONE, Mark.SKIP_ONCE, Mark.ALWAYS_SKIP  # quicker to look up
 
 
 class SackHeader:

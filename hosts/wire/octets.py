@@ -8,7 +8,7 @@ from struct import Struct
 from zlib_ng.zlib_ng import crc32
 
 _U16, _U32, _U64 = Struct("!H"), Struct("!I"), Struct("!Q")
-_TWO_WORDS, _THREE_WORDS = Struct("!II"), Struct("!III")
+_TWO_WORDS, _FIVE_WORDS = Struct("!2I"), Struct("!5I")
 
 
 def u16(data: bytes, at: int) -> int:
@@ -34,8 +34,8 @@ def two_words(first: int, second: int) -> bytes:
     return _TWO_WORDS.pack(first, second)
 
 
-def three_words(first: int, second: int, third: int) -> bytes:
-    return _THREE_WORDS.pack(first, second, third)
+def five_words(first: int, second: int, third: int, fourth: int, fifth: int) -> bytes:
+    return _FIVE_WORDS.pack(first, second, third, fourth, fifth)
 
 
 def crc(data: bytes, start: int, end: int, ones: bytes, before: int) -> int:

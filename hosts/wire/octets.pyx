@@ -4,11 +4,12 @@ import struct
 
 from zlib_ng import zlib_ng
 
+cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.list cimport PyList_GET_ITEM
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from posix.dlfcn cimport RTLD_LAZY, dlopen, dlsym
 
 ctypedef uint32_t (*Crc32)(uint32_t, const unsigned char *, size_t) noexcept nogil
@@ -33,13 +34,14 @@ cdef list _spares = [b""] * _SPARES
 cdef unsigned int _next_spare = 0
 
 
-cdef inline _keep(bytes data):
+cdef inline void _keep(bytes data) noexcept:
     global _next_spare
     if len(data) >= _LEAST_SPARE_BYTES:
         _next_spare = (_next_spare + 1) % _SPARES
         _spares[_next_spare] = data
 
 
+@cython.overflowcheck(False)
 cdef bytes _blank(Py_ssize_t size):
     """Bytes for the caller to fill."""
     global _next_spare
@@ -65,12 +67,9 @@ cdef inline const unsigned char *_field(bytes data, Py_ssize_t at, Py_ssize_t si
     return <const unsigned char *>data + at
 
 
+@cython.overflowcheck(False)
 cdef inline uint32_t _word_at(const unsigned char *field) noexcept:
-    cdef uint32_t word = 0
-    cdef int index
-    for index in range(4):
-        word = (word << 8) | field[index]
-    return word
+    return (<uint32_t>field[0] << 24) | (field[1] << 16) | (field[2] << 8) | field[3]
 
 
 cdef inline int _put_word(unsigned char *field, long word) except -1:
@@ -95,7 +94,7 @@ cpdef u64(bytes data, Py_ssize_t at):
 
 
 cpdef bytes part(bytes data, Py_ssize_t start, Py_ssize_t end):
-    if not 0 <= start <= end <= len(data) or end - start < _LEAST_SPARE_BYTES:
+    if not 0 <= start <= end <= len(data):
         return data[start:end]
     cdef bytes copy = _blank(end - start)
     memcpy(<char *>copy, <const char *>data + start, end - start)
@@ -110,12 +109,14 @@ cpdef bytes two_words(long first, long second):
     return packed[:8]
 
 
-cpdef bytes three_words(long first, long second, long third):
-    cdef unsigned char[12] packed
+cpdef bytes five_words(long first, long second, long third, long fourth, long fifth):
+    cdef unsigned char[20] packed
     _put_word(packed, first)
     _put_word(&packed[4], second)
     _put_word(&packed[8], third)
-    return packed[:12]
+    _put_word(&packed[12], fourth)
+    _put_word(&packed[16], fifth)
+    return packed[:20]
 
 
 cdef long _crc32(const unsigned char *data, Py_ssize_t size, long before) except -1:
@@ -124,22 +125,23 @@ cdef long _crc32(const unsigned char *data, Py_ssize_t size, long before) except
     return zlib_ng.crc32(data[:size], before)
 
 
+@cython.overflowcheck(False)
 cdef long _crc(bytes data, Py_ssize_t start, Py_ssize_t end, bytes ones, long before) except -1:
-    cdef unsigned char[64] masked
+    cdef uint64_t[8] block, mask
     cdef const unsigned char *source = data
-    cdef const unsigned char *mask = ones
-    cdef Py_ssize_t index, size, left = len(ones)
-    if not 0 <= start <= start + left <= end <= len(data):
+    cdef Py_ssize_t index, size, done = 0
+    if not 0 <= start <= end <= len(data) or len(ones) > end - start:
         raise ValueError("the CRC's range is outside the data")
-    while left:
+    while done < len(ones):
         # zlib-ng is slow on fewer than 64 bytes, so what follows the mask fills the block.
         size = min(end - start, 64)
-        memcpy(masked, source + start, size)
-        for index in range(min(left, size)):
-            masked[index] |= mask[index]
-        before = _crc32(masked, size, before)
-        mask += min(left, size)
-        left -= min(left, size)
+        memcpy(block, source + start, size)
+        memset(mask, 0, 64)
+        memcpy(mask, <const char *>ones + done, min(len(ones) - done, 64))
+        for index in range(8):
+            block[index] |= mask[index]
+        before = _crc32(<unsigned char *>block, size, before)
+        done += size
         start += size
     return _crc32(source + start, end - start, before)
 

@@ -22,5 +22,5 @@ cdef class PsnWindow:
     @cython.locals(known=object)
     cpdef bitmap(self, long start)
 
-    @cython.locals(first=object, steps=object, bit=object)
+    @cython.locals(first=object, steps=object, psn=long, digits=str)
     cpdef list merge(self, cack, start, bitmap, trigger, end)

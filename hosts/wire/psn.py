@@ -73,8 +73,10 @@ class PsnWindow:
         self.advance(steps)
 
         psns = []
-        while fresh:
-            bit = fresh.bit_length() - 1
-            fresh ^= 1 << bit
-            psns.append(first + bit)
+        psn = first + fresh.bit_length()
+        digits = format(fresh, "b")
+        for digit in digits:
+            psn -= 1
+            if digit == "1":
+                psns.append(psn)
         return psns

@@ -1,7 +1,7 @@
 cimport cython
 
 cimport mrclab.hosts.wire.icrc as icrc
-from mrclab.hosts.wire.octets cimport three_words, two_words
+from mrclab.hosts.wire.octets cimport five_words, two_words
 
 cdef long ECN_CAPABLE, NEXT_IS_IPV6, NEXT_IS_UDP, P_KEY, PSN_MASK
 cdef long _ETHERNET_BYTES, _HOP_LIMIT, _IPV6_BYTES, _UDP_OVERHEAD

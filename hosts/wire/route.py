@@ -7,7 +7,7 @@ from mrclab.fabric.dscp import DEFAULT_DSCPS, Dscps
 from mrclab.hosts.wire import icrc
 from mrclab.hosts.wire.codes import ECN_CAPABLE, P_KEY, UDP_PORT
 from mrclab.hosts.wire.layouts import BTH, ETHERTYPE_IPV6, ICRC_BYTES, IPV6, NEXT_IS_IPV6, NEXT_IS_UDP, UDP
-from mrclab.hosts.wire.octets import three_words, two_words
+from mrclab.hosts.wire.octets import five_words, two_words
 from mrclab.hosts.wire.psn import PSN_MASK
 
 _HOP_LIMIT = 64
@@ -75,13 +75,18 @@ class Route:
         source_port = self.entropy & 0xFFFF
 
         inner = _ipv6_start(first_word, length, NEXT_IS_UDP)
-        udp = two_words((source_port << 16) | self.udp_port, (udp_length or length) << 16)
-        bth = three_words((opcode << 24) | (pad << 20) | P_KEY, qpn, (flags << 24) | (psn & PSN_MASK))
+        udp_and_bth = five_words(
+            (source_port << 16) | self.udp_port,
+            (udp_length or length) << 16,  # and no checksum
+            (opcode << 24) | (pad << 20) | P_KEY,
+            qpn,
+            (flags << 24) | (psn & PSN_MASK),
+        )
         ethernet, source, destination = self._ethernet, self.source, self.destination
         if self.path is None:
             return icrc.seal(
-                (ethernet, inner, source, destination, udp, bth, headers, payload), _ETHERNET_BYTES
+                (ethernet, inner, source, destination, udp_and_bth, headers, payload), _ETHERNET_BYTES
             )
         outer = _ipv6_start(first_word, _IPV6_BYTES + length, NEXT_IS_IPV6)
-        parts = ethernet, outer, source, self.path, inner, source, destination, udp, bth, headers, payload
+        parts = ethernet, outer, source, self.path, inner, source, destination, udp_and_bth, headers, payload
         return icrc.seal(parts, _ETHERNET_BYTES + _IPV6_BYTES)

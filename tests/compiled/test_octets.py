@@ -24,7 +24,7 @@ ARGUMENTS = {
     "u64": (DATA, PLACE),
     "part": (DATA, PLACE, PLACE),
     "two_words": (NUMBER, NUMBER),
-    "three_words": (NUMBER, NUMBER, NUMBER),
+    "five_words": (NUMBER,) * 5,
     "crc": (DATA, PLACE, PLACE, ONES, WORD),
     "join_with_crc": (st.lists(DATA | DATA.map(bytearray), max_size=5).map(tuple), PLACE, ONES, WORD),
 }

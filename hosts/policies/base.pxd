@@ -1,0 +1,2 @@
+cdef class PathPolicy:
+    cdef public object context
