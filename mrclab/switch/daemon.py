@@ -22,6 +22,7 @@ and exits at the end of its input:
 Each `log_msg` is a line on its standard error, with the monotonic clock: log [12.5, "p1l1", "text"]
 """
 
+import ctypes
 import gc
 import json
 import os
@@ -40,12 +41,15 @@ from mrclab.switch.document import Node
 from mrclab.switch.forwarder import Forwarder, Station
 from mrclab.switch.p4runtime import Device, Server
 from mrclab.switch.schema import DROP_PORT
-from mrclab.switch.shaped import Outlet, ShapedInterface, Shaping
+from mrclab.switch.shaped import CATCH_UP_S, Outlet, ShapedInterface, Shaping
 from mrclab.switch.sockets import Port, Ring, close_all
 from mrclab.switch.switch import Switch
 
 # How long the gRPC thread may keep frames waiting. Python's default is 5 ms, for each frame sent.
 THREAD_SLICE_S = 50e-6
+# How late a port's timer may be, in frames of the fastest port, so that one wake-up serves several ports.
+SLACK_FRAMES = 0.25
+PR_SET_TIMERSLACK = 29
 
 _OPERATIONS = ("stats", "held", "rate", "stop", "start", "counters", "registers")
 
@@ -118,6 +122,7 @@ class Daemon:
         self._switches: dict[str, Station] = {}
         self._devices: dict[str, Device] = {}
         self._ports: list[Port] = []
+        self._slack_s = CATCH_UP_S / 4
         for config in configs:
             self._add_switch(config)
         self._ring = Ring(self._ports)
@@ -131,6 +136,8 @@ class Daemon:
             number: ShapedInterface(port.socket, config.shaping.get(number, Shaping()))
             for number, port in ports.items()
         }
+        for number, port in ports.items():
+            self._slack_s = min(self._slack_s, SLACK_FRAMES * port.mtu * outlets[number].byte_s)
         if config.cpu_port is not None:
             outlets[config.cpu_port] = Outlet(partial(self._packet_in, device), Shaping())
 
@@ -148,6 +155,8 @@ class Daemon:
 
     def serve(self, commands: int) -> None:
         """Forwards until the file descriptor `commands` reaches its end."""
+        # With 0, this thread keeps the kernel's default.
+        ctypes.CDLL(None).prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(round(self._slack_s * 1e9)))
         descriptors, forwarder, unfinished = [self._frames, self._doorbell, commands], self._forwarder, b""
         while True:
             timeout_s = forwarder.next_timer_in_s()

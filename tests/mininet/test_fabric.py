@@ -7,10 +7,11 @@ from scapy.utils import rdpcap
 
 from mrclab.controller.entries import Controller
 from mrclab.engines.parts import Hits
-from mrclab.errors import InputError
+from mrclab.errors import InputError, MrclabError
 from mrclab.faults.plant import Loss
 from mrclab.hosts.agent import Agent
 from mrclab.hosts.wire import is_data
+from mrclab.machine import cores
 
 pytestmark = pytest.mark.mininet
 
@@ -183,3 +184,18 @@ def test_captures_hold_both_directions(boot, tmp_path):
     assert ICMPv6EchoRequest in frames[0] and ICMPv6EchoReply in frames[1]
     assert sum(is_data(bytes(frame)) for frame in frames) == stats.packets
     assert all(IPv6 in frame and 0 < frame.time < ended_s + 1 for frame in frames)
+
+
+@pytest.mark.skipif(cores() < 2, reason="one core gets one process")
+def test_a_fast_fabric_has_an_embedded_switch_for_each_plane(boot):
+    with boot(
+        {"planes": 2, "leaves": 1, "spines": 0, "hosts_per_leaf": 2, "link_rate": "50M"}, "embedded"
+    ) as lab:
+        assert sum("mrclab.switch.daemon" in command for command in lab.pids().values()) == 2
+        lab.start_write("h1", "h2", 1 << 18)()
+        assert all(lab.control.counters(switch)["forwarded"] for switch in ("p1l1", "p2l1"))
+        lab.control.stop_switch("p2l1")
+        with pytest.raises(MrclabError, match="p2l1 has no program"):
+            lab.control.counters("p2l1")
+        assert lab.control.counters("p1l1")["forwarded"]
+        assert "dropped" not in (lab.fidelity().problem or "")

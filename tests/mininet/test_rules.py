@@ -11,6 +11,7 @@ from mrclab.engines.mininet.dispatcher import Dispatcher
 from mrclab.engines.mininet.engine import check_fabric
 from mrclab.engines.mininet.fidelity import HostHealth, judge
 from mrclab.engines.mininet.load import Saturation
+from mrclab.engines.mininet.switches import share_out
 from mrclab.errors import InputError, MrclabError
 from mrclab.fabric.graph import load_fabric
 from mrclab.results.events import make_event
@@ -103,3 +104,19 @@ def test_doctor_names_what_is_missing_and_the_fix(monkeypatch, capsys):
 @pytest.mark.mininet
 def test_doctor_passes_where_a_lab_boots(boot):
     assert doctor() == 0
+
+
+@pytest.mark.parametrize(
+    ("rate", "cores", "planes"),
+    [
+        ("10M", 8, [{1, 2, 3, 4}]),
+        ("1G", 1, [{1, 2, 3, 4}]),
+        ("20M", 8, [{1, 2}, {3, 4}]),
+        ("1G", 3, [{1}, {2}, {3, 4}]),
+    ],
+)
+def test_a_fast_fabric_s_planes_are_shared_among_the_cores(rate, cores, planes):
+    fabric = load_fabric({"link_rate": rate})
+    shares = share_out(fabric, cores).values()
+    assert [{fabric.switches[name].plane for name in names} for names in shares] == planes
+    assert sorted(name for names in shares for name in names) == sorted(fabric.switches)

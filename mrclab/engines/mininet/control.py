@@ -13,13 +13,14 @@ from mrclab.controller.p4info import Pipeline
 from mrclab.engines.mininet.channel import Boot, Channel
 from mrclab.engines.mininet.logs import Logged
 from mrclab.engines.mininet.names import interface
-from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess
+from mrclab.engines.mininet.switches import Bmv2, Device, Embedded, Switches, SwitchProcess, share_out
 from mrclab.engines.mininet.wiring import describe_shaping
 from mrclab.engines.parts import MOST_LOG_LINES
 from mrclab.engines.traits import TRAITS
 from mrclab.errors import MrclabError
 from mrclab.fabric.graph import Wire
 from mrclab.fabric.program import CPU_PORT, Count, Entry, Writable, WriteKind, add_counts
+from mrclab.machine import cores
 from mrclab.results.events import Event, LogLine, Warned
 
 BOOT_THREADS = 4  # so that the switches work while this process encodes
@@ -59,7 +60,7 @@ class Control:
         if self._setup.switch == "bmv2":
             self._switches = Bmv2(devices, self._setup.program.log_formats(), self._on_log)
         else:
-            self._switches = Embedded(devices, self._on_log)
+            self._switches = Embedded(devices, self._on_log, share_out(fabric, cores()))
         self._devices = {device.name: device for device in devices}
         self._pipeline = Pipeline(self._setup.program)
         with self._blaming_dead_switches(), ThreadPoolExecutor(BOOT_THREADS) as pool:

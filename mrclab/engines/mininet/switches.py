@@ -10,20 +10,24 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from math import ceil
 from typing import Any, NamedTuple
 
 from mrclab.engines.mininet import linux, logs
 from mrclab.engines.mininet.channel import ending, log_tail
 from mrclab.engines.mininet.requirements import BMV2
 from mrclab.errors import InputError, MrclabError
+from mrclab.fabric.graph import Fabric
 from mrclab.fabric.program import Count
 
 GRPC_PORT = 9559  # the lab has a loopback of its own, so two labs cannot clash
 THRIFT_PORT = 19090
 START_TIMEOUT_S = 90
 RECEIVE_DROPS = "the switches' receive buffers"
+EMBEDDED = "the embedded switch"
+FRAMES_PER_S_PER_PROCESS = 5000  # from the hosts. More may keep one process from ever resting
 
 
 class Device(NamedTuple):
@@ -144,51 +148,58 @@ class Switches(ABC):
 
 
 class Embedded(Switches):
-    """One process for all."""
+    """One process for all, or one for each of the `shares`, which give the switches' names by its title."""
 
-    def __init__(self, devices: Sequence[Device], on_log: OnLog | None = None) -> None:
-        self._address = f"127.0.0.1:{GRPC_PORT}"
-        self._ready = False
-        with tempfile.TemporaryFile("w") as config:
-            json.dump({"grpc": self._address, "switches": [device._asdict() for device in devices]}, config)
-            config.flush()
-            command = [sys.executable, "-Pm", "mrclab.switch.daemon", f"/proc/self/fd/{config.fileno()}"]
-            self._daemon = SwitchProcess(
-                "the embedded switch",
-                command,
-                talks=True,
-                shared=[config.fileno()],
-                read_log=logs.of_embedded,
-                on_log=on_log,
-            )
-        self.processes = [self._daemon]
+    def __init__(
+        self,
+        devices: Sequence[Device],
+        on_log: OnLog | None = None,
+        shares: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        self.processes = []
+        self._daemons: dict[str, SwitchProcess] = {}  # by switch
+        self._addresses: dict[str, str] = {}
+        for number, (title, names) in enumerate((shares or {EMBEDDED: {d.name for d in devices}}).items()):
+            address = f"127.0.0.1:{GRPC_PORT + number}"
+            daemon = _start_daemon(title, address, [d for d in devices if d.name in names], on_log)
+            self.processes.append(daemon)
+            self._daemons |= dict.fromkeys(names, daemon)
+            self._addresses |= dict.fromkeys(names, address)
+        self._starting = set(self.processes)
 
     def await_server(self, device: Device) -> str:
-        while not self._ready:
-            self._ready = self._daemon.ask(None).strip() == b"ready"
-        return self._address
+        while (daemon := self._daemons[device.name]) in self._starting:
+            if daemon.ask(None).strip() == b"ready":
+                self._starting.remove(daemon)
+        return self._addresses[device.name]
 
     def wind_down(self) -> None:
-        """It closes its sockets all at once. Killed, it would wait some 10 ms for each in turn."""
-        assert self._daemon.popen.stdin
-        self._daemon.popen.stdin.close()
-        os.set_blocking(self._daemon.output, True)
-        while os.read(self._daemon.output, 65536):  # or its last log lines might fill the pipe
-            pass
-        self._daemon.popen.wait()
+        """Each closes its sockets all at once. Killed, it would wait some 10 ms for each in turn."""
+        for daemon in self.processes:
+            assert daemon.popen.stdin
+            daemon.popen.stdin.close()
+        for daemon in self.processes:
+            os.set_blocking(daemon.output, True)
+            while os.read(daemon.output, 65536):  # or its last log lines might fill the pipe
+                pass
+            daemon.popen.wait()
 
     def drops(self) -> Counter[str]:
-        stats = json.loads(self._daemon.ask('{"op": "stats"}'))
-        return Counter({RECEIVE_DROPS: stats["receive_drops"], "the switches' sends": stats["send_drops"]})
+        drops = Counter[str]()
+        for stats in self._ask_all("stats"):
+            drops.update({RECEIVE_DROPS: stats["receive_drops"], "the switches' sends": stats["send_drops"]})
+        return drops
 
     def set_rate(self, switch: str, port: int, rate_bps: float) -> None:
-        self._daemon.ask(
-            json.dumps({"op": "rate", "switch": switch, "port": port, "rate_bps": round(rate_bps)})
-        )
+        self._ask(switch, "rate", port=port, rate_bps=round(rate_bps))
 
     def held_bytes(self) -> dict[tuple[str, int], int]:
-        held = json.loads(self._daemon.ask('{"op": "held"}'))
-        return {(switch, int(port)): size for switch, ports in held.items() for port, size in ports.items()}
+        return {
+            (switch, int(port)): size
+            for held in self._ask_all("held")
+            for switch, ports in held.items()
+            for port, size in ports.items()
+        }
 
     def counted(self, switch: str) -> dict[str, dict[int, Count]]:
         counters = self._arrays(switch, "counters")
@@ -198,16 +209,51 @@ class Embedded(Switches):
         return dict(self._arrays(switch, "registers")[name])
 
     def _arrays(self, switch: str, kind: str) -> Any:
-        answer = json.loads(self._daemon.ask(json.dumps({"op": kind, "switch": switch})))
+        answer = self._ask(switch, kind)
         if "error" in answer:
             raise MrclabError(answer["error"])
         return answer[kind]
 
     def stop(self, device: Device) -> None:
-        self._daemon.ask(json.dumps({"op": "stop", "switch": device.name}))
+        self._ask(device.name, "stop")
 
     def restart(self, device: Device) -> None:
-        self._daemon.ask(json.dumps({"op": "start", "switch": device.name}))
+        self._ask(device.name, "start")
+
+    def _ask(self, switch: str, operation: str, **details: int) -> Any:
+        return json.loads(
+            self._daemons[switch].ask(json.dumps({"op": operation, "switch": switch, **details}))
+        )
+
+    def _ask_all(self, operation: str) -> list[Any]:
+        return [json.loads(daemon.ask(json.dumps({"op": operation}))) for daemon in self.processes]
+
+
+def _start_daemon(title: str, address: str, devices: list[Device], on_log: OnLog | None) -> SwitchProcess:
+    with tempfile.TemporaryFile("w") as config:
+        json.dump({"grpc": address, "switches": [device._asdict() for device in devices]}, config)
+        config.flush()
+        command = [sys.executable, "-Pm", "mrclab.switch.daemon", f"/proc/self/fd/{config.fileno()}"]
+        return SwitchProcess(
+            title, command, talks=True, shared=[config.fileno()], read_log=logs.of_embedded, on_log=on_log
+        )
+
+
+def share_out(fabric: Fabric, cores: int) -> dict[str, set[str]]:
+    """The embedded switch's processes: one, unless the hosts can send more than one should carry.
+
+    No link joins two planes, so with whole planes to each, they never have to wake one another.
+    """
+    rate_bps = sum(wire.rate_bps for host in fabric.hosts for wire in fabric.wires[host].values())
+    planes = list(fabric.planes)
+    count = min(cores, len(planes), ceil(rate_bps / 8 / fabric.frame_bytes / FRAMES_PER_S_PER_PROCESS))
+    shares = {}
+    for number in range(count):
+        own = planes[number * len(planes) // count : (number + 1) * len(planes) // count]
+        which = f"plane {own[0]}" if len(own) == 1 else f"planes {own[0]} to {own[-1]}"
+        title = f"{EMBEDDED} of {which}" if count > 1 else EMBEDDED
+        shares[title] = {name for name, switch in fabric.switches.items() if switch.plane in own}
+    return shares
 
 
 class Bmv2(Switches):
