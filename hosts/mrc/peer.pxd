@@ -9,9 +9,9 @@ cdef class Peer:
     cdef dict __dict__
     cdef public Nic nic
     cdef public bytes address
-    cdef public object host, settings, dscps, paths, timing, planes_up, denied, _on_plane
+    cdef public object host, settings, dscps, paths, timing, planes_up, denied, _on_plane, _udp_port
     cdef public long sack_every, _status_id
-    cdef public bint _status_answered
+    cdef public bint _is_source_routed, _status_answered
     cdef public list _routes
     cdef public ReturnPaths _returns
 

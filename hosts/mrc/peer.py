@@ -44,6 +44,7 @@ class Peer:
         self.sack_every = settings.sack_every or max(2, min(round(bdp_packets / 4), 16))
 
         self._on_plane = on_plane
+        self._is_source_routed, self._udp_port = settings.routing == "srv6", settings.udp_port
         self._routes: list[Route | None] = [None] * len(self.paths)  # by EV, each made when first needed
         self._returns = ReturnPaths(self)
         self._status_id = 0
@@ -53,9 +54,8 @@ class Peer:
         route = self._routes[ev]
         if route is None:
             nic, path = self.nic, self.paths[ev]
-            address = nic.fabric.path_address(path, self.host) if self.settings.routing == "srv6" else None
-            udp_port = self.settings.udp_port
-            route = Route(path.plane, nic.address, self.address, address, ev, udp_port, self.dscps)
+            address = nic.fabric.path_address(path, self.host) if self._is_source_routed else None
+            route = Route(path.plane, nic.address, self.address, address, ev, self._udp_port, self.dscps)
             self._routes[ev] = route
         return route
 

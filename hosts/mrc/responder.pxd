@@ -19,6 +19,7 @@ cdef class Responder:
     cdef public dict _ends
     cdef public long rcvd_bytes, msn, _mtu, _psn_window, _sack_threshold, _unreported_bytes, _lowest_unreported
     cdef public long _immediates, _nak, _control_dscp, _last_hop_dscp
+    cdef public bint _penalises
     cdef public double _penalty_due
 
     @cython.locals(psn=long)

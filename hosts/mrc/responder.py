@@ -36,6 +36,7 @@ class Responder:
 
         self._mtu = self.nic.fabric.topology.mtu
         self._control_dscp, self._last_hop_dscp = peer.dscps.control, peer.dscps.trimmed_last_hop
+        self._penalises = peer.settings.incast_penalty
         self._psn_window = peer.settings.psn_window
         self._sack_threshold = peer.sack_every * max(self._mtu, MIN_SACK_WEIGHT)
         self._unreported_bytes = 0
@@ -157,7 +158,7 @@ class Responder:
     def _on_trimmed(self, packet: Packet, plane: int, now: float) -> None:
         """Only its headers are left, so ask for it again. The NACK gives its length as it was (7.5.3)."""
         last_hop = packet.dscp == self._last_hop_dscp
-        if last_hop and self.peer.settings.incast_penalty:
+        if last_hop and self._penalises:
             self.incast.on_last_hop_trim(plane)
         reason = wire.NACK_TRIMMED_LASTHOP if last_hop else wire.NACK_TRIMMED
         header = NackHeader.pack(reason, packet, self.qp.remote.qpn, self.qp.local.qpn, self.echo(packet))

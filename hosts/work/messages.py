@@ -10,6 +10,7 @@ from zlib import crc32
 from mrclab.hosts.memory import Pattern, Region, RemoteRegion
 from mrclab.hosts.transport import QueuePair
 from mrclab.hosts.verbs import Write
+from mrclab.hosts.wire import octets
 from mrclab.workloads.graph.exchange import MAX_WRITE_BYTES
 from mrclab.workloads.graph.work import Part
 
@@ -40,8 +41,8 @@ class Payload(Region):
         beyond = offset - len(self._numbers)
         if beyond >= 0:
             return self._test_data.read(beyond, length)
-        numbers = self._numbers[offset : offset + length]
-        return numbers + self._test_data.read(0, length - len(numbers))
+        numbers = octets.part(self._numbers, offset, offset + length)
+        return numbers if len(numbers) == length else numbers + self._test_data.read(0, length - len(numbers))
 
     def write(self, offset: int, data: bytes) -> None:
         raise TypeError("a payload is only sent")
@@ -81,9 +82,9 @@ class Inbox(Region):
             self._numbers[slot][within] = data[:-beyond]
             data, beyond = data[-beyond:], 0
         if data:
-            if slot not in self._test_data:
-                self._test_data[slot] = self._slots.test_data(slot)
-            self._test_data[slot].write(beyond, data)
+            if (test_data := self._test_data.get(slot)) is None:
+                test_data = self._test_data[slot] = self._slots.test_data(slot)
+            test_data.write(beyond, data)
 
     def take(self, size: int) -> bytes:
         """The numbers of the message that has just completed. Messages complete in the order sent."""

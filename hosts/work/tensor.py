@@ -35,7 +35,8 @@ def _repeat(periods: bytes, start: int, count: int) -> bytes:
     start %= _PERIOD
     if count <= _PERIOD:
         return periods[start : start + count]
-    return (periods[start : start + _PERIOD] * (count // _PERIOD + 1))[:count]
+    whole, rest = divmod(count, _PERIOD)
+    return b"".join([periods[start : start + _PERIOD]] * whole + [periods[start : start + rest]])
 
 
 class Tensor:

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mrclab
+from mrclab.hosts.memory import Region
+from mrclab.hosts.verbs import Write
 from mrclab.hosts.work import messages
 from mrclab.hosts.work.tensor import Tensor
 from mrclab.workloads import graph
@@ -103,17 +105,21 @@ def test_what_each_host_ends_with_is_what_numpy_makes_of_their_tensors(entry, tr
 @pytest.mark.parametrize("offset", [0, 5000], ids=["start", "middle"])
 def test_one_wrong_byte_is_noticed(held_bytes, offset, monkeypatch):
     monkeypatch.setattr(work, "MAX_HELD_BYTES", held_bytes)
-    entry, read, spoilt = {"pattern": "allreduce", "size": "64KiB"}, messages.Payload.read, []
+    entry, spoilt = {"pattern": "allreduce", "size": "64KiB"}, []
     assert run(entry).passed
 
-    def spoil(payload, start, count):
-        data = bytearray(read(payload, start, count))
-        if start <= offset < start + count and not spoilt:
-            spoilt.append(start)
-            data[offset - start] ^= 1
-        return bytes(data)
+    class Spoilt(Region):
+        def __init__(self, payload):
+            self.payload = payload
 
-    monkeypatch.setattr(messages.Payload, "read", spoil)
+        def read(self, start, count):
+            data = bytearray(self.payload.read(start, count))
+            if start <= offset < start + count and not spoilt:
+                spoilt.append(start)
+                data[offset - start] ^= 1
+            return bytes(data)
+
+    monkeypatch.setattr(messages, "Write", lambda payload, *rest: Write(Spoilt(payload), *rest))
     result = run(entry)
     assert result.jobs[0].completed and not result.jobs[0].verified and not result.passed
 

@@ -1,7 +1,6 @@
 """The paths that answers take. A lost or late SACK makes a good forward path look bad, so these are checked."""
 
 from collections import deque
-from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -15,14 +14,14 @@ ANSWERS_PER_CHECK_IN_DOUBT = 16
 SLOW_RTTS = 2.5  # of the quickest path: an EV probe jumps every queue, so it never needs that long
 
 
-@dataclass(slots=True)
 class ReturnPath:
     """The EV that carries this plane's share of SACKs, NACKs and ACKs."""
 
-    plane: int
-    ev: int
-    healthy: bool = True
-    probe_id: int | None = None  # of the EV probe that is still unanswered
+    def __init__(self, plane: int, ev: int, healthy: bool = True) -> None:
+        self.plane = plane
+        self.ev = ev
+        self.healthy = healthy
+        self.probe_id: int | None = None  # of the EV probe that is still unanswered
 
 
 class ReturnPaths:
@@ -81,7 +80,10 @@ class ReturnPaths:
     def _is_check_due(self, now: float) -> bool:
         if now < self._checked_at + self._peer.timing.answer_s:
             return False
-        return self._answers >= ANSWERS_PER_CHECK or not all(back.healthy for back in self._paths)
+        for back in self._paths:
+            if not back.healthy:
+                return True
+        return self._answers >= ANSWERS_PER_CHECK
 
     def _check(self, now: float) -> None:
         self._answers = 0

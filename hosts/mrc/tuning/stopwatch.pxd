@@ -2,12 +2,16 @@ cimport cython
 
 from mrclab.hosts.ev cimport Ev
 from mrclab.hosts.mrc.scoreboard cimport Scoreboard, Sent
+from mrclab.hosts.mrc.tuning.blame cimport Blame
 from mrclab.hosts.mrc.tuning.roundtrip cimport RoundTrip
 from mrclab.hosts.nic cimport Nic
 
+cdef double LONG_QUEUE
+
 
 cdef class Stopwatch:
-    cdef public object _sender, _timing, _blame
+    cdef public object _sender, _timing
+    cdef public Blame _blame
     cdef public Nic _nic
     cdef public Scoreboard _board
     cdef public RoundTrip _round_trip
