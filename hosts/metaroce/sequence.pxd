@@ -5,7 +5,6 @@ from mrclab.hosts.verbs cimport Write
 cdef long SACK_BITS
 
 
-@cython.no_gc
 cdef class Sent:
     cdef public Write write
     cdef public long offset, length, msn, stamp

@@ -5,7 +5,6 @@ from mrclab.hosts.ev cimport Ev
 from mrclab.hosts.verbs cimport Write
 
 
-@cython.no_gc
 cdef class Sent:
     cdef public object psn, first_copy
     cdef public Write write

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mrclab.acceleration import cc
+from mrclab.acceleration.attributes import check_attributes
 from mrclab.acceleration.sources import DIRECTIVES, Module, modules
 from mrclab.errors import MrclabError
 
@@ -29,6 +30,8 @@ def build(
     """The largest go first, so that the last to end is short."""
     if problem := what_is_missing():
         raise MrclabError(f"mrclab cannot be compiled: {problem}")
+    for module in wanted:
+        check_attributes(module)
     pool = ThreadPoolExecutor(jobs)
     try:
         ordered = sorted(wanted, key=lambda module: -len(module.files[module.source]))

@@ -24,6 +24,8 @@ def compiler() -> list[str]:
 def what_is_missing() -> str | None:
     if sys.platform == "win32":
         return "it needs GCC or Clang, on Linux or macOS"
+    if sys.maxsize < 2**32:
+        return "it needs a 64-bit Python"
     if not shutil.which(compiler()[0]):
         return f"there is no C compiler '{compiler()[0]}'. Run: {INSTALL}"
     if not Path(sysconfig.get_path("include"), "Python.h").exists():

@@ -1,12 +1,16 @@
 """What a plug-in may count on, whether or not the hosts are compiled."""
 
 import ast
+import pickle
 from importlib import import_module
 
 import pytest
 from twohosts import MTU, TwoHosts
 
+from mrclab.acceleration.attributes import check_attributes
 from mrclab.acceleration.sources import modules, on_disk
+from mrclab.errors import MrclabError
+from mrclab.hosts.memory import WatchedPattern
 from mrclab.hosts.mrc.requester import Requester
 from mrclab.hosts.transport import QueuePair
 
@@ -50,3 +54,22 @@ def test_a_queue_pair_that_lacks_a_method_is_refused():
     qp = TwoHosts().qp
     with pytest.raises(TypeError, match="Unstoppable: it must define stop"):
         Unstoppable(qp.nic, qp.local, qp.remote, "flow")
+
+
+def test_a_pattern_is_pickled_with_what_it_has_had():
+    pattern = WatchedPattern(300, seed=2**70)
+    pattern.write(100, pattern.read(100, 200))
+    copy = pickle.loads(pickle.dumps(pattern))
+    copy.write(0, pattern.read(0, 100))
+    assert copy.holds(300) and copy.offsets == [100, 0]
+
+
+def test_the_types_name_every_attribute_and_the_build_says_where_one_is_missing():
+    for module in modules():
+        check_attributes(module)
+    module = next(each for each in HOSTS if each.name.endswith("congestion.nscc"))
+    source = module.files[module.source].replace(b"self.received = 0", b"self.received = self.mine = 0", 1)
+    with pytest.raises(
+        MrclabError, match=r"nscc.py:\d+: Nscc .* `cdef public object mine` to it in nscc.pxd"
+    ):
+        check_attributes(module._replace(files=module.files | {module.source: source}))
