@@ -26,19 +26,29 @@ cdef extern from "Python.h":
 
 cdef enum:
     _SPARES = 8
+    _MOST_IDLE = 1024
     _LEAST_SPARE_BYTES = 512  # Python's own allocator is quick for less
 
 # The latest payloads and arriving frames. Once nothing else holds one, it is filled again: it is still in the CPU's
 # cache, where what malloc gives is not.
 cdef list _spares = [b""] * _SPARES
 cdef unsigned int _next_spare = 0
+cdef list _idle = []  # older ones that nothing holds, since malloc is slow in a large heap
 
 
-cdef inline void _keep(bytes data) noexcept:
+cdef inline bint _is_free(PyObject *spare) noexcept:
+    return Py_REFCNT(spare) == 1 and (<PyBytesObject *>spare).ob_shash == -1
+
+
+cdef inline int _keep(bytes data) except -1:
     global _next_spare
     if len(data) >= _LEAST_SPARE_BYTES:
         _next_spare = (_next_spare + 1) % _SPARES
+        oldest = PyList_GET_ITEM(_spares, _next_spare)
+        if _is_free(oldest) and Py_SIZE(oldest) >= _LEAST_SPARE_BYTES and len(_idle) < _MOST_IDLE:
+            _idle.append(<object>oldest)
         _spares[_next_spare] = data
+    return 0
 
 
 @cython.overflowcheck(False)
@@ -50,11 +60,15 @@ cdef bytes _blank(Py_ssize_t size):
     for age in range(_SPARES if size >= _LEAST_SPARE_BYTES else 0):
         place = (_next_spare + _SPARES - age) % _SPARES
         spare = PyList_GET_ITEM(_spares, place)
-        if Py_SIZE(spare) == size and Py_REFCNT(spare) == 1 and (<PyBytesObject *>spare).ob_shash == -1:
+        if Py_SIZE(spare) == size and _is_free(spare):
             blank = <bytes>spare
             _spares[place] = _spares[_next_spare]
             _spares[_next_spare] = b""
             _next_spare = (_next_spare + _SPARES - 1) % _SPARES
+            return blank
+    while _idle and size >= _LEAST_SPARE_BYTES:
+        blank = <bytes>_idle.pop()
+        if len(blank) == size:
             return blank
     return PyBytes_FromStringAndSize(NULL, size)
 

@@ -29,6 +29,10 @@ class Kinded(Spec):
     def own_keys(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
+    @classmethod
+    def _every_key(cls) -> list[str]:
+        return list(dict.fromkeys(key for kind in cls.kinds() for key in kind.own_keys()))
+
     def check_values(self) -> None:
         """Raise PlacedError if they do not fit together. Each has the right type by now."""
 
@@ -45,15 +49,15 @@ class Kinded(Spec):
     def _check_as_kind(cls, data: dict[Any, Any]) -> Self:
         written = {str(key).strip().lower(): key for key in data}
         given = {name: data[key] for name, key in written.items() if data[key] is not None}
-        every_key = list(dict.fromkeys(key for kind in cls.kinds() for key in kind.own_keys()))
         try:
             kind = cls.kind_for(given)
         except PlacedError:
             if cls.kind_key not in given:  # it may be only misspelt
-                refuse_unknown(data, every_key)
+                refuse_unknown(data, cls._every_key())
             raise
         keys = kind.own_keys()
-        refuse_unknown(data, [*keys, *every_key])
+        if written.keys() - keys:  # importing every kind is slow
+            refuse_unknown(data, [*keys, *cls._every_key()])
         what = cls.label.format(str(given.get(cls.kind_key, kind.model_fields[cls.kind_key].default)).strip())
         for key in given:
             if key not in keys:

@@ -243,8 +243,10 @@ def save_experiment(lab: Lab, experiment: Experiment) -> None:
 
 
 def save_result(lab: Lab, result: Result, report: bool = True) -> None:
+    if not lab.folder:
+        return
     save(lab, "result.json", json.dumps(result.plain(), indent=1) + "\n")
-    if lab.folder and report:
+    if report:
         from mrclab.report.page import write_report  # its plotting library is slow to import
 
         write_report(lab.folder)

@@ -58,7 +58,7 @@ cdef class Line(Regular):
     def __init__(self, wire, double buffer, Agenda agenda not None):
         self.wire, self.buffer, self.agenda, self.filters = wire, buffer, agenda, ()
         self.byte_s, self.delay_s, self.peer_port = 8 / wire.rate_bps, wire.delay_s, wire.peer_port
-        agenda.regulars.append(self)
+        agenda.enrol(self)
 
     def __dealloc__(self):
         _empty(&self._low)
@@ -107,17 +107,22 @@ cdef class Line(Regular):
             self.high_drained_at = leaves_at
 
         if self._frame == NULL:
-            self.agenda.enter(now + takes_s + self.delay_s, <PyObject *>self)
+            self.agenda.enter(now + takes_s + self.delay_s, self.slot)
             Py_INCREF(frame)
             self._frame, self.free_at = <PyObject *>frame, now + takes_s
         else:
             _append(&self._high if priority else &self._low, Waiting(<PyObject *>frame, size, now))
 
+    cdef void warm(self) noexcept:
+        cdef int at
+        for at in range(0, 256, 64):
+            prefetch(<char *>self._frame + at)
+        prefetch(<PyObject *>self._deliver)
+        prefetch(self._low.ring + self._low.first)
+
     cdef happen(self, double now):
         """The frame on the agenda has arrived."""
         cdef PyObject *arrived = self._frame
-        prefetch(arrived)
-        prefetch(<char *>arrived + 64)
         deliver = self._deliver
         cdef Queue *queue = &self._low
         cdef Waiting waiting
@@ -131,7 +136,7 @@ cdef class Line(Regular):
                 waiting = _take_first(queue)
                 self._frame = waiting.frame
                 self.free_at = max(waiting.joined_at, self.free_at) + waiting.size * self.byte_s
-                self.agenda.enter(self.free_at + self.delay_s, <PyObject *>self)
+                self.agenda.enter(self.free_at + self.delay_s, self.slot)
             if self._is_to_a_node:
                 (<Node>deliver).take(arrived, self.peer_port, now)
             else:

@@ -6,7 +6,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport PyObject, Py_XDECREF, Py_XINCREF
 from libc.math cimport floor
 
-from mrclab.engines.sim.agenda cimport Regular
+from mrclab.engines.sim.agenda cimport Regular, prefetch
 from mrclab.engines.sim.line cimport Line, Node
 from mrclab.switch.native cimport HELD, SENT, Leave, Receiver, Run, end_run, start_run, u64, u128, widened
 from mrclab.switch.port cimport Ports
@@ -77,7 +77,7 @@ cdef class LinePort(Regular):
 
     def __init__(self, Ports switch not None, Line link not None):
         self._switch, self.link, self.watchers = switch, link, ()
-        link.agenda.regulars.append(self)
+        link.agenda.enrol(self)
 
     def __dealloc__(self):
         self._empty()
@@ -142,7 +142,15 @@ cdef class LinePort(Regular):
 
     cpdef wake_when_free(self, double now):
         self._wake_at = max(self.link.drained_at, now)
-        self.link.agenda.enter(self._wake_at, <PyObject *>self)
+        self.link.agenda.enter(self._wake_at, self.slot)
+
+    cdef void warm(self) noexcept:
+        cdef Queue *queue = &self._queues[0]
+        cdef int at
+        for at in range(0, 192, 64):
+            prefetch(<char *><PyObject *>self.link + at)
+            if queue.length:
+                prefetch(<char *>queue.ring[queue.first].packet + at)
 
     cdef happen(self, double now):
         cdef Held held
