@@ -100,6 +100,10 @@ class Controller:
         return Entry("port_config", {"port": wire.port}, "set_port", params)
 
 
+def salt_of(switch: str) -> int:
+    return Random(switch).getrandbits(32) | 1
+
+
 def ecmp_entries(fabric: Fabric, switch: str, next_hops: Callable[[str, str], Sequence[str]]) -> list[Entry]:
     """Routes for plain IPv6. `next_hops(switch, leaf)` names the neighbours that lead to a leaf."""
     wires = fabric.wires[switch]
@@ -112,7 +116,7 @@ def ecmp_entries(fabric: Fabric, switch: str, next_hops: Callable[[str, str], Se
             routes[Prefix(addresses.leaf_prefix(number), 48)] = ports
 
     groups = {ports: group for group, ports in enumerate(dict.fromkeys(routes.values()), 1)}
-    salt = Random(switch).getrandbits(32) | 1
+    salt = salt_of(switch)
     entries = [
         Entry(
             "ipv6_route",

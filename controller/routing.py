@@ -42,6 +42,9 @@ class LiveRoutes:
                 beyond |= dict.fromkeys(island, everyone - near)
         return {host: beyond[attached[host]] if host in attached else everyone for host in leaves}
 
+    def joins(self, switch: str, leaf: str) -> bool:
+        return switch in self._distances(leaf)
+
     def next_hops(self, switch: str, leaf: str) -> list[str]:
         distance = self._distances(leaf)
         return [

@@ -16,7 +16,7 @@ cdef class Requester:
     cdef public wire.Route _route
     cdef public list _sent_at
     cdef public long unsent, packets, losses, _unacked, _next, _fresh, _end, _current, _window, _mtu
-    cdef public long _dscp, _remote_qpn, _entropy, _asked, _unasked, _paced_bits, _retries
+    cdef public long _dscp, _remote_qpn, entropy, _asked, _unasked, _paced_bits, _retries
     cdef public double _asked_at, _paced_from, _wake_at, _backoff, _progress_at, _timer_from
     cdef public bint _timing
 

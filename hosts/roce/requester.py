@@ -57,8 +57,8 @@ class Requester:
         self._window = self.limits.window
         self._mtu, self._dscp = nic.fabric.topology.mtu, nic.fabric.topology.dscp.no_trim
         self._remote_qpn = packets.rc_qpn(qp.remote.qpn, index)
-        self._entropy = nic.rng.randrange(1, 2**16)  # fixed for life, so ECMP gives it one path
-        self._route = qp.route(port.plane, self._entropy)
+        self.entropy = nic.rng.randrange(1, 2**16)  # fixed for life, so ECMP gives it one path
+        self._route = qp.route(port.plane, self.entropy)
         self._sent_at: list[float] = []  # when each packet from _unacked to _fresh last left
         self._asked = self._next - 1  # the last packet that asked for an ACK
         self._unasked = 0  # packets since the last that asked for an ACK
@@ -83,7 +83,7 @@ class Requester:
         if port is not self.port:
             self.port.leave(self._send)
             self.port = port
-            self._route = self.qp.route(port.plane, self._entropy)
+            self._route = self.qp.route(port.plane, self.entropy)
             self._wake(now)
 
     # Sending

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 
-from mrclab.claims import design, meta, press, testbeds, versus_roce
+from mrclab.claims import design, meta, press, production, testbeds, versus_roce
 from mrclab.claims.judging import Claim
 from mrclab.errors import InputError, suggest
 
-CLAIMS = {claim.name: claim for part in (design, testbeds, versus_roce, meta, press) for claim in part.CLAIMS}
+CLAIMS = {
+    claim.name: claim
+    for part in (design, testbeds, versus_roce, production, meta, press)
+    for claim in part.CLAIMS
+}
 
 
 def choose(names: Sequence[str]) -> list[Claim]:

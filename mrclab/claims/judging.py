@@ -10,7 +10,7 @@ from mrclab.inputs.units import format_rate, format_time
 
 Unit = Literal["share", "ratio", "count", "s", "bps"]
 Verdict = Literal["holds", "does not hold", "depends on size", "not measured"]
-Basis = Literal["measured", "arithmetic", "follows from a setting"]
+Basis = Literal["measured", "modelled", "arithmetic", "follows from a setting"]
 
 _FORMATS: dict[Unit, Callable[[float], str]] = {
     "share": lambda value: f"{100 * value:.4g}%" if value >= 1 else f"{100 * value:.3g}%",

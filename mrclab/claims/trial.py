@@ -25,7 +25,7 @@ PAGE, DATA = "claims.md", "claims.json"
 
 def plan(experiment: str, over: Over = ()) -> Grid:
     """By its full path, so that a file of that name in the current folder is not taken for it."""
-    return plan_grid(shipped_folder("experiments") / "claims" / f"{experiment}.yaml", over, engine="sim")
+    return plan_grid(shipped_folder("experiments") / "claims" / f"{experiment}.yaml", over)
 
 
 class Trial:

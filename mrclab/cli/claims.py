@@ -13,6 +13,7 @@ from mrclab.cli.output import Cell, bad, good, say, table
 from mrclab.cli.progress import progress_bar
 from mrclab.machine import cores
 from mrclab.report.words import count
+from mrclab.runs import fluid
 
 MAX_FAILURES = 10
 
@@ -22,6 +23,9 @@ def run_claims(names: list[str], out: Path, jobs: int | None, list_only: bool, f
     if list_only:
         print_claims(claims)
         return 0
+    if not (names or fluid.is_installed()):
+        claims = [claim for claim in claims if claim.basis != "modelled"]
+        say(f"warning: the modelled claims are left out: {fluid.NOT_INSTALLED}", "yellow")
     trial = Trial(claims, out, jobs, full)
     packets = trial.packets_left
     say(

@@ -153,7 +153,8 @@ def sweep(
     ] = None,
     overrides: SetOption = None,
     engine: Annotated[
-        str | None, Option(metavar="mininet|sim", help="Default: the experiment's, $MRCLAB_ENGINE, or sim.")
+        str | None,
+        Option(metavar="mininet|sim|flow", help="Default: the experiment's, $MRCLAB_ENGINE, or sim."),
     ] = None,
     switch: SwitchOption = None,
     p4: P4Option = None,
@@ -182,6 +183,7 @@ def versus(
     single_plane: Annotated[
         bool, Option("--single-plane", help="Give the rivals one plane of the same total bandwidth.")
     ] = False,
+    on: Annotated[str | None, Option(metavar="TOPOLOGY", help="Give the rivals this fabric.")] = None,
     engine: EngineOption = None,
     switch: SwitchOption = None,
     out: OutOption = None,
@@ -192,7 +194,9 @@ def versus(
     from mrclab.cli.versus import run_versus
 
     raise Exit(
-        run_versus(experiment, against or ["roce"], single_plane, engine, switch, out, overrides or [], force)
+        run_versus(
+            experiment, against or ["roce"], single_plane, engine, switch, out, overrides or [], force, on
+        )
     )
 
 

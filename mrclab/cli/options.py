@@ -8,7 +8,9 @@ from typer import Option
 EngineOption = Annotated[
     str | None,
     Option(
-        "--engine", metavar="mininet|sim", help="Real or virtual time. Default: $MRCLAB_ENGINE, or mininet."
+        "--engine",
+        metavar="mininet|sim|flow",
+        help="Real time, virtual time, or a model. Default: $MRCLAB_ENGINE, or mininet.",
     ),
 ]
 SwitchOption = Annotated[

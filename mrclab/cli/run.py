@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from mrclab.cli.autobuild import restart_if_it_pays
+from mrclab.cli.fluid import run_model
 from mrclab.cli.foreign import introduce_agentless
 from mrclab.cli.output import say
 from mrclab.cli.p4 import print_warnings
@@ -12,6 +13,7 @@ from mrclab.cli.progress import progress_bar as progress_bar
 from mrclab.cli.summary import describe_lab, print_result
 from mrclab.inputs.units import format_size, format_time
 from mrclab.report.words import count
+from mrclab.runs import fluid
 from mrclab.runs.lab import Lab
 from mrclab.runs.room import require_room, shortage
 from mrclab.runs.runner import INTERRUPTED, Plan
@@ -52,7 +54,11 @@ def run_experiment(
     dry_run: bool,
     force: bool = False,
 ) -> int:
-    plan = Plan.from_document(experiment_document(experiment, overrides))
+    document = experiment_document(experiment, overrides)
+    if fluid.is_wanted(document, engine):
+        model = fluid.plan(document, switch, p4, pcap)
+        return run_model(model, experiment, out or new_folder(model.name), dry_run, force)
+    plan = Plan.from_document(document)
     lab = plan.lab(engine, switch, p4, out or new_folder(plan.name), pcap)
     cost = plan.cost(lab)
     if not dry_run and (force or not shortage(cost.memory_bytes, lab.engine_name)):

@@ -54,7 +54,7 @@ def describe_flow(flow: FlowResult, with_rate: bool = True) -> str:
         return f"{start}{speed}, {flow.verdict}; over the modelled link within their node"
     return (
         f"{start}{speed}, "
-        f"{flow.verdict}; {count(flow.packets, 'packet')}"
+        f"{flow.verdict}; {count(flow.packets or 0, 'packet')}"
         f"{' over ' + count(flow.paths_used, 'path') if flow.paths_used else ''}, {flow.out_of_order:,} out of order"
         + "".join(f", {number:,} {word}" for word, number in events.items() if number)
     )
@@ -93,7 +93,7 @@ def describe_program(program: ProgramResult) -> str:
 
 def describe_traffic(entry: TrafficResult) -> str:
     text = format_rate(entry.goodput_bps)
-    if entry.flows > 1:
+    if entry.flows > 1 and entry.slowest_bps is not None:
         text = (
             f"{count(entry.flows, 'flow')}, {text} together, "
             f"the slowest {format_rate(entry.slowest_bps)}, fairness {entry.fairness:.3f}"
@@ -141,10 +141,7 @@ def print_flows(flows: Sequence[FlowResult]) -> None:
                 format_size(flow.bytes),
                 format_time(flow.seconds),
                 format_rate(flow.goodput_bps),
-                flow.out_of_order,
-                flow.retransmits,
-                flow.trims,
-                flow.evictions,
+                *(each or 0 for each in (flow.out_of_order, flow.retransmits, flow.trims, flow.evictions)),
                 good(flow.verdict) if flow.is_sound else bad("WRONG" if flow.completed else "FAILED"),
             ]
             for flow in shown
@@ -236,6 +233,10 @@ def print_result(result: Result) -> None:
     if result.table_writes_after_boot is not None:
         counters = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in result.switch_counters.items())
         say(f"Switches: {counters}; {count(result.table_writes_after_boot, 'table write')} after boot.")
+    print_ending(result)
+
+
+def print_ending(result: Result) -> None:
     for warning in result.warnings[:MAX_FLOW_ROWS]:
         say(f"warning: {warning}", "yellow")
     if len(result.warnings) > MAX_FLOW_ROWS:

@@ -7,15 +7,18 @@ from itertools import chain
 from pathlib import Path
 
 from mrclab.cli.autobuild import restart_if_it_pays
+from mrclab.cli.fluid import run_versus as run_fluid_versus
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.run import new_folder, progress_bar, warn
 from mrclab.cli.steps import print_steps
 from mrclab.cli.summary import describe_lab, print_validity
+from mrclab.engines.choice import choose_switch
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.transport import flattened
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.results.result import Result
+from mrclab.runs import fluid
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import make_folder
 from mrclab.runs.room import require_room
@@ -82,9 +85,14 @@ def run_versus(
     out: Path | None,
     overrides: list[str],
     force: bool = False,
+    topology: str | None = None,
 ) -> int:
-    sides = plan_sides(experiment_document(experiment, overrides), rivals, single_plane, engine)
-    folder = out or new_folder(f"{sides[0].healthy.name}-versus")
+    document = experiment_document(experiment, overrides)
+    folder = out or new_folder(f"{Path(document.name).stem}-versus")
+    if fluid.is_wanted(document, engine):
+        choose_switch(switch, "sim")
+        return run_fluid_versus(document, experiment, rivals, single_plane, topology, folder, force)
+    sides = plan_sides(document, rivals, single_plane, engine, topology)
     names: list[str] = []
     for side in sides:
         names.append(unused_name(re.sub(r"\W+", "-", side.name).strip("-")[-60:], names))

@@ -16,7 +16,12 @@ BMV2 = "simple_switch_grpc"
 
 
 def choose_engine(name: str | None) -> type[Engine]:
-    traits = TRAITS[setting(name, "MRCLAB_ENGINE", ENGINES, "engine")]
+    chosen = setting(name, "MRCLAB_ENGINE", ENGINES, "engine")
+    if chosen not in TRAITS:
+        raise InputError(
+            f"the {chosen} engine runs only whole experiments, and has no live lab. Use --engine sim."
+        )
+    traits = TRAITS[chosen]
     if traits.needs_linux and sys.platform != "linux":
         raise MrclabError("Mininet needs Linux. Use --engine sim, which runs anywhere.")
     return cast(type[Engine], resolve_name(traits.home))

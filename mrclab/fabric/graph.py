@@ -61,20 +61,12 @@ class Path(NamedTuple):
 
 class Fabric:
     def __init__(self, topology: Topology) -> None:
-        self.topology = topology
-        self.planes = range(1, topology.planes + 1)
+        topology.check_fits_packets()
+        self._describe(topology)
         self.hosts: dict[str, Host] = {}
-        self.agentless: tuple[str, ...] = ()  # the hosts that are left to someone else's endpoint
         self.switches: dict[str, Switch] = {}
         self.wires: dict[str, dict[str, Wire]] = {}  # by node, then by peer, in port order
         self.links: list[Wire] = []  # one direction of each
-        self.frame_bytes = topology.mtu + DATA_OVERHEAD_BYTES
-        node = topology.node
-        self.gpus_per_node = node.gpus if node else 1
-        self.local_rate_bps = (node and node.link_rate) or 0.0  # of a GPU's port on its node's link, each way
-        self.local_latency_s = topology.link_delay if node is None or node.latency is None else node.latency
-        self.has_local_links = self.gpus_per_node > 1 and self.local_rate_bps > 0
-        self.hosts_differ = False  # whether an override has changed a host's link
         self._paths: dict[tuple[int, int], tuple[Path, ...]] = {}
         self._names: dict[int, list[str]] = {}  # each plane's switches, in the order that routes count them
         self._index: dict[str, int] = {}
@@ -85,6 +77,18 @@ class Fabric:
         self._add_latencies()
         self._time_hops()
         self._size_queues()
+
+    def _describe(self, topology: Topology) -> None:
+        self.topology = topology
+        self.planes = range(1, topology.planes + 1)
+        self.agentless: tuple[str, ...] = ()  # the hosts that are left to someone else's endpoint
+        self.frame_bytes = topology.mtu + DATA_OVERHEAD_BYTES
+        node = topology.node
+        self.gpus_per_node = node.gpus if node else 1
+        self.local_rate_bps = (node and node.link_rate) or 0.0  # of a GPU's port on its node's link, each way
+        self.local_latency_s = topology.link_delay if node is None or node.latency is None else node.latency
+        self.has_local_links = self.gpus_per_node > 1 and self.local_rate_bps > 0
+        self.hosts_differ = False  # whether an override has changed a host's link
 
     def _replicate(self, graph: Plane) -> None:
         for number, leaf in enumerate(graph.leaves_of_hosts(), 1):

@@ -17,6 +17,7 @@ from mrclab.inputs.units import Fraction, Rate, Size, Time
 
 MAX_PORTS = 510  # v1model numbers ports in 9 bits, and 511 means drop
 MAX_LINKS = 100_000
+MAX_FLOW_PORTS, MAX_FLOW_HOSTS, MAX_FLOW_LINKS = 2048, 2**20, 20_000_000  # of a Clos on the flow engine
 MAX_DELAY_S = 0.1
 MIN_RATE_BPS = 1e5
 MAX_RATE_BPS = 3.2e12
@@ -28,6 +29,17 @@ USUAL_EVS = 256  # what a deployed queue pair sprays over
 KIND_KEYS = {
     "two-tier": ("leaves", "spines", "hosts_per_leaf"),
     "three-tier": ("pods", "leaves", "spines", "cores", "hosts_per_leaf", "core_rate"),
+    "four-tier": (
+        "halls",
+        "pods",
+        "leaves",
+        "spines",
+        "cores",
+        "tops",
+        "trunk",
+        "hosts_per_leaf",
+        "core_rate",
+    ),
     "mesh": ("groups", "leaves", "hosts_per_leaf", "global_links", "global_rate", "detour"),
     "graph": ("switches", "links", "detour"),
 }
@@ -97,13 +109,16 @@ class NodeSpec(Spec):
 class Topology(Spec):
     kind: Word = "two-tier"
     planes: Whole = Field(4, ge=1, le=MAX_PLANES)
-    pods: Whole = Field(2, ge=1, le=MAX_PORTS)
+    halls: Whole = Field(2, ge=1, le=MAX_FLOW_PORTS)
+    pods: Whole = Field(2, ge=1, le=MAX_FLOW_PORTS)  # per plane or hall
     groups: Whole = Field(2, ge=1, le=MAX_PORTS)
-    leaves: Whole = Field(2, ge=1, le=MAX_PORTS)  # per plane, pod or group
-    spines: Whole = Field(2, ge=0, le=MAX_PORTS)  # per plane or pod
-    cores: Whole = Field(4, ge=1)
+    leaves: Whole = Field(2, ge=1, le=MAX_FLOW_PORTS)  # per plane, pod or group
+    spines: Whole = Field(2, ge=0, le=MAX_FLOW_PORTS)  # per plane or pod
+    cores: Whole = Field(4, ge=1)  # per plane or hall
+    tops: Whole = Field(8, ge=1)
+    trunk: Whole = Field(1, ge=1, le=MAX_FLOW_PORTS)  # parallel links from a core to each of its tops
     global_links: Whole = Field(1, ge=1)  # between each two groups
-    hosts_per_leaf: Whole = Field(2, ge=1, le=MAX_PORTS)
+    hosts_per_leaf: Whole = Field(2, ge=1, le=MAX_FLOW_PORTS)
     switches: dict[str, Annotated[Whole, Field(ge=0)]] = Field(default_factory=dict)  # the hosts on each
     links: tuple[GraphLink, ...] = ()
     detour: Whole | None = Field(None, ge=0, le=MAX_USIDS - 3)
@@ -129,7 +144,7 @@ class Topology(Spec):
 
     @property
     def is_clos(self) -> bool:
-        return self.kind in ("two-tier", "three-tier")
+        return self.kind in ("two-tier", "three-tier", "four-tier")
 
     @property
     def is_regular(self) -> bool:
@@ -205,19 +220,28 @@ class Topology(Spec):
             roles = {"leaf": self.groups * self.leaves}
             links = self.groups * comb(self.leaves, 2) + comb(self.groups, 2) * self.global_links
         else:
-            pods, cores = (self.pods, self.cores) if self.kind == "three-tier" else (1, 0)
-            roles = {"leaf": pods * self.leaves, "spine": pods * self.spines, "core": cores}
-            links = pods * (self.leaves * self.spines + cores)
+            pods, cores = (1, 0) if self.kind == "two-tier" else (self.pods, self.cores)
+            halls, tops = (self.halls, self.tops) if self.kind == "four-tier" else (1, 0)
+            roles = {
+                "leaf": halls * pods * self.leaves,
+                "spine": halls * pods * self.spines,
+                "core": halls * cores,
+            }
+            links = halls * (pods * (self.leaves * self.spines + cores) + tops * self.trunk)
         return roles["leaf"] * self.hosts_per_leaf, roles, links
 
     def _check_shape(self) -> None:
         if self.kind == "graph":
             self._check_links()
-        if self.is_clos and not self.spines and (self.leaves > 1 or self.kind == "three-tier"):
+        if self.is_clos and not self.spines and (self.leaves > 1 or self.kind != "two-tier"):
             raise PlacedError(("spines",), "nothing joins the leaves. Add a spine.")
-        if self.is_clos and self.hosts_per_leaf + self.spines > MAX_PORTS:
-            raise PlacedError(("spines",), f"a leaf has at most {MAX_PORTS} ports for its hosts and spines.")
-        if self.kind == "three-tier" and self.cores % self.spines:
+        if self.kind == "four-tier" and self.tops % self.cores:
+            raise PlacedError(
+                ("tops",),
+                f"a hall's {self.cores} cores cannot share {self.tops} tops equally. "
+                f"Set tops to a multiple of {self.cores}.",
+            )
+        if self.kind in ("three-tier", "four-tier") and self.cores % self.spines:
             raise PlacedError(
                 ("cores",),
                 f"a pod's {self.spines} spines cannot share {self.cores} cores equally. "
@@ -230,19 +254,51 @@ class Topology(Spec):
                 "and raise global_rate.",
             )
 
-    def _check_size(self) -> None:
-        hosts, roles, links = self._census()
+    @property
+    def host_count(self) -> int:
+        return self._census()[0]
+
+    @property
+    def leaf_count(self) -> int:
+        """In one plane."""
+        return self._census()[1]["leaf"]
+
+    @property
+    def switch_count(self) -> int:
+        tops = self.tops if self.kind == "four-tier" else 0
+        return self.planes * (sum(self._census()[1].values()) + tops)
+
+    def _check_size(self, most_hosts: int, most_links: int, fix: str = "") -> None:
+        hosts, _, links = self._census()
         keys = ("switches",) * 2 if self.kind == "graph" else ("hosts_per_leaf", "leaves")
-        if not 2 <= hosts <= MAX_HOSTS:
-            raise PlacedError(keys[:1], f"that makes {hosts} hosts. A fabric has 2 to {MAX_HOSTS}.")
-        for role, count in roles.items():
+        if not 2 <= hosts <= most_hosts:
+            raise PlacedError(keys[:1], f"that makes {hosts} hosts. A fabric has 2 to {most_hosts}.{fix}")
+        if (links := self.planes * (hosts + links)) > most_links:
+            raise PlacedError(keys[1:], f"that makes {links:,} links. The limit is {most_links:,}.{fix}")
+
+    def check_fits_packets(self) -> None:
+        """Only the flow engine takes more, and only of a Clos with no overrides."""
+        fix = " Use --engine flow for more." if self.is_clos else ""
+        if self.is_clos and self.link_overrides:
+            fix = " The flow engine takes more, but only with `slow` faults in place of link_overrides."
+        if self.kind == "four-tier":
+            raise PlacedError(("kind",), f"a packet's path can cross at most three tiers.{fix}")
+        if self.is_clos and self.hosts_per_leaf + self.spines > MAX_PORTS:
+            raise PlacedError(
+                ("spines",), f"a leaf has at most {MAX_PORTS} ports for its hosts and spines.{fix}"
+            )
+        if self.is_clos and max(self.leaves, self.pods) > MAX_PORTS:
+            key = "leaves" if self.leaves > MAX_PORTS else "pods"
+            raise PlacedError((key,), f"a switch has at most {MAX_PORTS} ports.{fix}")
+        self._check_size(MAX_HOSTS, MAX_FLOW_LINKS, fix)
+        for role, count in self._census()[1].items():
             if count > MAX_SWITCHES[role]:
+                key = "switches" if self.kind == "graph" else "leaves" if role == "leaf" else f"{role}s"
                 raise PlacedError(
-                    keys[1:] if role == "leaf" or self.kind == "graph" else (f"{role}s",),
-                    f"that makes {count:,} {role} switches per plane. The limit is {MAX_SWITCHES[role]:,}.",
+                    (key,),
+                    f"that makes {count:,} {role} switches per plane. The limit is {MAX_SWITCHES[role]:,}.{fix}",
                 )
-        if (links := self.planes * (hosts + links)) > MAX_LINKS:
-            raise PlacedError(keys[1:], f"that makes {links:,} links. The limit is {MAX_LINKS:,}.")
+        self._check_size(MAX_HOSTS, MAX_LINKS, fix)
 
     def _check_nodes(self, node: NodeSpec) -> None:
         hosts, roles, _ = self._census()
@@ -271,7 +327,9 @@ class Topology(Spec):
         for key in ("link_rate", "uplink_rate", "core_rate", "global_rate"):
             check_rate(getattr(self, key), key)
         self._check_shape()
-        self._check_size()
+        if not self.is_regular:
+            self.check_fits_packets()
+        self._check_size(MAX_FLOW_HOSTS, MAX_FLOW_LINKS)
         if self.mtu not in PAYLOAD_SIZES:
             raise PlacedError(("mtu",), f"this is the RDMA payload size. Choose from {PAYLOAD_SIZES}.")
         if self.node:

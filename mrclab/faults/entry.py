@@ -25,6 +25,8 @@ KINDS = (
     "mrclab.faults.reboot:Reboot",
     "mrclab.faults.storm:Storm",
     "mrclab.faults.deny:Deny",
+    "mrclab.faults.failures:Failures",
+    "mrclab.faults.maintenance:Maintenance",
 )
 LINK_SETS = ("all", "uplinks")
 HOST_LINKS = ("hosts",)  # as a `link`: every host's. One way, they lead into the hosts
@@ -56,6 +58,7 @@ class FaultSpec(Kinded):
     targets: ClassVar[tuple[str, ...]] = ("link",)  # the keys that may say what it hits
     past_tense: ClassVar[str] = "was down"  # for a report
     picks_links: ClassVar[bool] = False  # whether each outage is of one link among its wires
+    needs_fluids: ClassVar[bool] = False  # whether only the flow engine can have it
     needs_denials: ClassVar[bool] = False  # whether only a transport that can deny paths can have it
 
     name: Name | None = None
@@ -171,6 +174,8 @@ class FaultSpec(Kinded):
 
     def wires(self, fabric: Fabric) -> list[Wire]:
         """The directions of links that it hits, checked against the fabric. For a switch, those into it."""
+        if self.needs_fluids:
+            raise PlacedError(("do",), f"only the flow engine has `{self.word}`. Use --engine flow.")
         if self.path is not None:
             with below("path"):
                 return [fabric.wire(*hop) for hop in pairwise(self.path)]

@@ -31,6 +31,9 @@ _TIME_UNITS = {
     **dict.fromkeys(("ms", "msec"), Decimal("1e-3")),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), Decimal(1)),
     **dict.fromkeys(("min", "minute", "minutes"), Decimal(60)),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), Decimal(3600)),
+    **dict.fromkeys(("d", "day", "days"), Decimal(86_400)),
+    **dict.fromkeys(("y", "yr", "year", "years"), Decimal(365 * 86_400)),
 }
 
 
@@ -169,6 +172,7 @@ Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(_exact_size)]
 Time = Annotated[
     float, BeforeValidator(parse_time), AfterValidator(_within_reach), PlainSerializer(exact_time)
 ]
+LongTime = Annotated[float, BeforeValidator(parse_time), PlainSerializer(exact_time)]
 Fraction = Annotated[float, BeforeValidator(parse_fraction), PlainSerializer(_exact({"%": 0.01}))]
 Quantity = Annotated[float, BeforeValidator(parse_quantity)]
 

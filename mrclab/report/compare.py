@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mrclab.errors import InputError
 from mrclab.inputs.units import format_rate, format_size, format_time
-from mrclab.report import traffic
+from mrclab.report import modelled, traffic
 from mrclab.report.content import Axis, Page, Plot, Section, Series, Table
 from mrclab.report.record import Record
 from mrclab.report.run import alerts, describe_fabric
@@ -100,6 +100,13 @@ def compare_page(folders: Sequence[Path]) -> Page:
         raise InputError(
             f"give from 2 to {traffic.MAX_SERIES} runs to compare. For more, use `mrclab sweep`."
         )
+    if models := [folder for folder in folders if modelled.is_model(folder)]:
+        if len(models) < len(folders):
+            raise InputError(
+                f"{models[0]} is from the flow engine, which has no goodput or queues to lay over those of packets. "
+                "Compare the engines with: mrclab sweep EXPERIMENT --over engine=sim,flow"
+            )
+        return modelled.comparison_page(labels(folders), folders)
     runs = dict(zip(labels(folders), map(Record, folders), strict=True))
     rows = []
     for label, run in runs.items():

@@ -36,7 +36,7 @@ def reading(*folders: Path) -> Iterator[None]:
 
 def read_page(folder: Path, metrics: Sequence[str] = ()) -> tuple[Page, Path]:
     """The page of a run, a sweep or the claims, and the file that it belongs in."""
-    from mrclab.report import claims, run, sweep
+    from mrclab.report import claims, modelled, run, sweep
 
     with reading(folder):
         if (folder / "sweep.json").exists():
@@ -45,7 +45,9 @@ def read_page(folder: Path, metrics: Sequence[str] = ()) -> tuple[Page, Path]:
             raise InputError(f"--metric chooses a sweep's plots, and {folder} is not a sweep. Leave it out.")
         if (folder / "claims.json").exists():
             return claims.claims_page(folder), folder / "claims.html"
-        return run.run_page(folder), folder / "report.html"
+        return (modelled.model_page if modelled.is_model(folder) else run.run_page)(
+            folder
+        ), folder / "report.html"
 
 
 def page_bytes(page: Page) -> bytes:

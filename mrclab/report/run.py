@@ -14,7 +14,7 @@ from mrclab.report.replay import replay_html
 from mrclab.report.words import count, describe_links, describe_local, over, sentence
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.events import PacketsSent, Placed
-from mrclab.results.result import JobResult, ProgramResult
+from mrclab.results.result import JobResult, ProgramResult, Result
 from mrclab.results.result import Record as ResultRecord
 from mrclab.results.steps import describe_exposed
 
@@ -22,7 +22,10 @@ MAX_TOLD = 3
 
 
 def alerts(record: Record) -> list[str]:
-    result = record.result
+    return problems(record.result)
+
+
+def problems(result: Result) -> list[str]:
     found = []
     if not result.valid:
         found.append(f"This run is not valid: {result.invalid_reason}. Do not rely on its figures.")
@@ -38,8 +41,8 @@ def alerts(record: Record) -> list[str]:
     return found
 
 
-def _misses(record: Record) -> list[str]:
-    missed = [check.key for check in record.result.checks if not check.met]
+def misses(result: Result) -> list[str]:
+    missed = [check.key for check in result.checks if not check.met]
     named = ", ".join(missed[:MAX_TOLD]) + " and more" * (len(missed) > MAX_TOLD)
     return [f"It missed {count(len(missed), 'expectation')}: {named}. See Details."] if missed else []
 
@@ -114,8 +117,9 @@ def _lead(record: Record) -> Iterator[str]:
         named = " and ".join(f"{f.kind} {'-'.join(f.nodes)} {f.state}" for f in check.findings[:MAX_TOLD])
         more = ", among others" * (len(check.findings) > MAX_TOLD)
         yield f"The hosts' own probes found {named}{more}."
-    if packets := sum(flow.packets for flow in result.flows):
-        text = f"Of {count(packets, 'data packet')}, {sum(flow.retransmits for flow in result.flows):,} were resent."
+    if packets := sum(flow.packets or 0 for flow in result.flows):
+        resent = sum(flow.retransmits or 0 for flow in result.flows)
+        text = f"Of {count(packets, 'data packet')}, {resent:,} were resent."
         if (writes := result.table_writes_after_boot) is not None:
             marked, trimmed = (result.switch_counters.get(name, 0) for name in ("marked", "trimmed"))
             text += f" Switches marked {marked:,} and trimmed {trimmed:,}, and had "
@@ -124,15 +128,14 @@ def _lead(record: Record) -> Iterator[str]:
     yield from map(sentence, result.warnings[:MAX_TOLD])
 
 
-def _description(folder: Path) -> str:
+def description(folder: Path) -> str:
     try:
         return str(yaml.safe_load((folder / "experiment.yaml").read_bytes()).get("description") or "")
     except (OSError, yaml.YAMLError, AttributeError):  # a prompt session has none
         return ""
 
 
-def _details(record: Record) -> list[Block]:
-    result = record.result
+def details(result: Result) -> list[Block]:
     blocks: list[Block] = []
     if result.checks:
         rows = [[c.key, c.expected, c.found, "met" if c.met else "MISSED"] for c in result.checks]
@@ -156,6 +159,17 @@ def _rows(records: Sequence[ResultRecord]) -> list[Row]:
     return [keys, *([each[key] for key in keys] for each in plain)]
 
 
+def tables(result: Result) -> dict[str, Sequence[Row]]:
+    sections: dict[str, Sequence[ResultRecord]] = {
+        "flows": result.flows,
+        "traffic": result.traffic,
+        "jobs": result.jobs,
+        "foreign": result.foreign,
+        "faults": result.faults,
+    }
+    return {name: _rows(records) for name, records in sections.items() if records}
+
+
 def run_page(folder: Path) -> Page:
     record = Record(folder)
     result, states = record.result, PathStates(record)
@@ -169,20 +183,13 @@ def run_page(folder: Path) -> Page:
         Section("Congestion", traffic.congestion(record)),
         Section("Memory", traffic.memory(record)),
         Section("Times", traffic.times(record)),
-        Section("Details", _details(record)),
+        Section("Details", details(result)),
     ]
-    tables: dict[str, Sequence[ResultRecord]] = {
-        "flows": result.flows,
-        "traffic": result.traffic,
-        "jobs": result.jobs,
-        "foreign": result.foreign,
-        "faults": result.faults,
-    }
     return Page(
         result.name,
-        f"{describe_fabric(record)}; engine {result.engine}. {_description(folder)}",
-        alerts(record) + _misses(record),
+        f"{describe_fabric(record)}; engine {result.engine}. {description(folder)}",
+        alerts(record) + misses(result),
         list(_lead(record)),
         sections,
-        {name: _rows(records) for name, records in tables.items() if records},
+        tables(result),
     )

@@ -19,6 +19,7 @@ USUAL = {
     "seconds": "Time",
     "flows.goodput_bps.min": "Goodput of the slowest flow",
     "jobs.*.step_max_s": "Slowest step",
+    "jobs.*.gpu_hours_lost": "GPU-hours lost",
     "faults.*.goodput_kept": "Goodput kept",
     "flows.retransmits.sum": "Packets resent",
     "flows.evictions.sum": "Paths evicted",

@@ -130,7 +130,7 @@ def congestion(record: Record) -> list[Block]:
 
 def memory(record: Record) -> list[Block]:
     flows = record.result.flows
-    early, arrived = sum(f.out_of_order for f in flows), sum(f.packets - f.retransmits for f in flows)
+    early, arrived = sum(f.out_of_order or 0 for f in flows), sum(f.first_copies for f in flows)
     blocks: list[Block] = []
     if record.all(FlowEnded):
         blocks.append(f"{early:,} of {count(arrived, 'packet')} arrived ahead of one sent before it.")

@@ -46,7 +46,7 @@ class Bound:
         last_bytes = min((size % mtu or mtu for size in demand.sizes.values()), default=0)
         usual_bytes = min(
             (
-                f.bytes // max(f.packets - f.retransmits, 1)
+                f.bytes // max(f.first_copies, 1)
                 for f in demand.flows
                 if f.bytes and f.completed and not f.local
             ),

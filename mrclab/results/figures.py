@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from math import ceil, inf
 
 from mrclab.fabric.graph import load_fabric
@@ -18,9 +19,11 @@ from mrclab.results.events import (
     FaultPlanned,
     FlowEnded,
     PortRateSet,
+    RunStarted,
     SwitchBooted,
 )
 from mrclab.results.exposure import Exposure
+from mrclab.results.modelled import ModelLog, summarize_model
 from mrclab.results.pauses import pfc_result, pfc_warnings
 from mrclab.results.progress import Progress
 from mrclab.results.result import FaultResult, FlowResult, Latency, Metric, Result, TrafficResult
@@ -213,7 +216,11 @@ def _against_the_fabric(
 
 def summarize(events: Iterable[Event]) -> Result:
     """A log that stops short, because its run was killed, still gives a result: an invalid one."""
-    log = Digest(events)
+    events = iter(events)
+    head = next(events)
+    if isinstance(head, RunStarted) and head.is_model:
+        return summarize_model(ModelLog(chain([head], events)))
+    log = Digest(chain([head], events))
     flows = [flow_result(log.end_of_flow(name)) for name in log.flows]
     span = _span(flows)
     traffic, faults, warnings = _against_the_fabric(log, flows)

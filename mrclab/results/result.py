@@ -1,5 +1,6 @@
 """result.json, as typed objects."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,24 +31,30 @@ class FlowResult(Record):
     start_s: float
     seconds: float
     goodput_bps: float
-    packets: int
-    out_of_order: int
-    retransmits: int
-    duplicates: int
-    trims: int
-    marks: int
-    losses: int
-    timeouts: int
-    evictions: int
-    restorations: int
-    probes: int
-    paths_used: int
-    bytes_per_plane: list[int]
-    plane_imbalance: float  # the largest departure of a plane's bytes from the mean, as a share of it
-    resent_share: float
+    # From here on, the flow engine gives null
+    packets: int | None
+    out_of_order: int | None
+    retransmits: int | None
+    duplicates: int | None
+    trims: int | None
+    marks: int | None
+    losses: int | None
+    timeouts: int | None
+    evictions: int | None
+    restorations: int | None
+    probes: int | None
+    paths_used: int | None
+    bytes_per_plane: list[int] | None
+    plane_imbalance: float | None  # the largest departure of a plane's bytes from the mean, as a share of it
+    resent_share: float | None
     slowdown: float | None = None  # its time, over the least that it needs on an idle fabric
     local: bool = False  # it took the modelled link within a node, and so had no packets
     rate_bps: float | None = None  # that its sender held it to
+
+    @property
+    def first_copies(self) -> int:
+        """Of its packets: those that were not resends."""
+        return (self.packets or 0) - (self.retransmits or 0)
 
     @property
     def is_sound(self) -> bool:
@@ -119,10 +126,10 @@ class TrafficResult(Record):
     bytes: int
     seconds: float
     goodput_bps: float
-    slowest_bps: float
-    fairness: float  # Jain's index of their goodputs
-    trims: int
-    evictions: int
+    slowest_bps: float | None
+    fairness: float | None  # Jain's index of their goodputs
+    trims: int | None
+    evictions: int | None
     bound_bps: float | None = None  # what no transport could beat, if the entry had the fabric to itself
     efficiency: float | None = None  # goodput_bps, over that
     no_bound_reason: str | None = None  # why `efficiency` is null
@@ -133,12 +140,19 @@ class TrafficResult(Record):
     slowdown_by_size: list[SlowdownBin] = Field(default_factory=list)
 
 
+class Loss(Record):
+    cause: str  # a fault's name, `checkpoints`, or `other traffic`
+    how: str  # slowed, redone, restarting or saving
+    seconds: float
+    gpu_hours: float
+
+
 class JobResult(Record):
     name: str
     pattern: str
     hosts: list[str]
     completed: bool
-    verified: bool  # every host had the right data at every step
+    verified: bool | None  # every host had the right data at every step. A model has no data
     error: str | None
     start_s: float
     seconds: float
@@ -153,6 +167,13 @@ class JobResult(Record):
     exposed_share: float | None = None
     exposed_by_kind_s: dict[str, float] = Field(default_factory=dict)
     step_exposed_s: dict[str, list[float]] = Field(default_factory=dict)  # by kind, then by step
+    # Only from the flow engine
+    step_undisturbed_s: float | None = None
+    steps_kept: int | None = None  # those that no crash undid
+    crashes: int | None = None
+    gpu_hours: float | None = None
+    gpu_hours_lost: float | None = None
+    losses: list[Loss] = Field(default_factory=list)
 
 
 class ProgramResult(Record):
@@ -190,6 +211,7 @@ class FaultResult(Record):
     last_data_after_s: float | None = None  # from its start to the last data sent into it, avoided or not
     not_avoided_reason: str | None = None  # why `avoided_after_s` is null, though it took data
     no_share_reason: str | None = None  # why `goodput_kept` or `goodput_regained` is null
+    outages: int | None = None  # from the flow engine
 
 
 class PausedLink(Record):
@@ -300,6 +322,29 @@ class Metric(Record):
     max: float
 
 
+class ModelCheck(Record):
+    case: str
+    packets_s: float
+    model_s: float
+    error: float
+
+
+class ModelResult(Record):
+    """Only the flow engine's results have this."""
+
+    error: float | None  # the largest among the checks
+    checks: list[ModelCheck]
+    constants: dict[str, float | None]
+
+    def __str__(self) -> str:
+        text = "These figures are a model's: fluids, with constants measured from packets."
+        if self.error is None:
+            return text
+        return (
+            f"{text} On {len(self.checks)} other small cases, it was within {self.error:.1%} of their time."
+        )
+
+
 class Check(BaseModel):
     """One of an experiment's `expect` limits, and whether the run kept to it."""
 
@@ -331,7 +376,7 @@ class Result(Record):
     valid: bool
     invalid_reason: str | None
     table_writes_after_boot: int | None
-    port_rate_writes: int  # by slow faults: the physical layer telling P4, not routing
+    port_rate_writes: int | None  # by slow faults: the physical layer telling P4, not routing
     switch_reboots: int
     metrics: dict[str, Metric]
     flows: list[FlowResult]
@@ -340,6 +385,7 @@ class Result(Record):
     programs: list[ProgramResult] = Field(default_factory=list)
     foreign: list[ForeignResult] = Field(default_factory=list)
     faults: list[FaultResult]
+    model: ModelResult | None = None
     latency: Latency | None = None
     pfc: PfcResult | None = None  # null without PFC
     health: list[HealthResult] = Field(default_factory=list)
@@ -363,7 +409,8 @@ class Result(Record):
         programs = (program.error for program in self.programs if program.error)
         flows = (f"{flow.name}: {flow.error or 'wrong data'}" for flow in self.flows if not flow.is_sound)
         foreign = (f"{each.name}: {each.error}" for each in self.foreign if each.error)
-        failure = self.error or next(programs, None) or next(flows, None) or next(foreign, None)
+        jobs = (f"{job.name}: {job.error}" for job in self.jobs if job.error)
+        failure = self.error or next(chain(programs, flows, foreign, jobs), None)
         if failure and self.pfc and self.pfc.deadlocks:
             return f"{self.pfc.deadlocks[0]}. Then {failure}"
         return failure

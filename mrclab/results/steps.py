@@ -34,29 +34,34 @@ class Steps:
         return [end - start for start, end in pairwise([self.job.at_s, *self.ends_s()])]
 
     def result(self, end: JobEnded) -> JobResult:
-        job, steps = self.job, self.seconds()
-        ranked = sorted(steps)
-        p50_s = median(ranked) if ranked else None
-        # As NCCL's tests define it: what each host sends in a step, over the time spent communicating.
-        sent, busy_s = job.bus_bytes, p50_s and p50_s - (job.silent_s or 0.0)
-        result = JobResult(
-            name=job.name,
-            pattern=job.pattern,
-            hosts=list(job.hosts),
-            completed=end.error is None,
-            verified=end.verified,
-            error=end.error,
-            start_s=job.at_s,
-            seconds=max(end.end_s - job.at_s, 0.0),
-            step_seconds=steps,
-            step_p50_s=p50_s,
-            step_p99_s=ranked[ceil(0.99 * len(ranked)) - 1] if ranked else None,
-            step_max_s=ranked[-1] if ranked else None,
-            busbw_bps=min(8 * sent / busy_s, job.host_rate_bps) if sent and busy_s and busy_s > 0 else None,
-        )
-        if steps and end.critical_s:
-            _add_critical_path(result, {kind: parts[: len(steps)] for kind, parts in end.critical_s.items()})
-        return result
+        return job_result(self.job, self.seconds(), end, end.critical_s)
+
+
+def job_result(
+    job: JobPlanned, steps: list[float], end: JobEnded, critical_s: dict[str, list[float]]
+) -> JobResult:
+    ranked = sorted(steps)
+    p50_s = median(ranked) if ranked else None
+    # As NCCL's tests define it: what each host sends in a step, over the time spent communicating.
+    sent, busy_s = job.bus_bytes, p50_s and p50_s - (job.silent_s or 0.0)
+    result = JobResult(
+        name=job.name,
+        pattern=job.pattern,
+        hosts=list(job.hosts),
+        completed=end.error is None,
+        verified=end.verified,
+        error=end.error,
+        start_s=job.at_s,
+        seconds=max(end.end_s - job.at_s, 0.0),
+        step_seconds=steps,
+        step_p50_s=p50_s,
+        step_p99_s=ranked[ceil(0.99 * len(ranked)) - 1] if ranked else None,
+        step_max_s=ranked[-1] if ranked else None,
+        busbw_bps=min(8 * sent / busy_s, job.host_rate_bps) if sent and busy_s and busy_s > 0 else None,
+    )
+    if steps and critical_s:
+        _add_critical_path(result, {kind: parts[: len(steps)] for kind, parts in critical_s.items()})
+    return result
 
 
 def _add_critical_path(result: JobResult, by_kind: dict[str, list[float]]) -> None:

@@ -19,7 +19,11 @@ def unused_planes(
     taken: dict[str, set[int]] | None = None
     idle: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)  # by entry, then by sender
     for burst in _bursts(flows):
-        unused = {p for p in fabric.planes if not any(flow.bytes_per_plane[p - 1] for flow in burst)}
+        unused = {
+            p
+            for p in fabric.planes
+            if not any(each[p - 1] for flow in burst if (each := flow.bytes_per_plane))
+        }
         packets = sum(-(-flow.bytes // fabric.topology.mtu) for flow in burst)
         if not unused or packets < planes:
             continue

@@ -64,6 +64,8 @@ PRICES = {
     "logged event": Price(160e-6, 600),
     "link sample": Price(6e-6, 100),
     "compiled module": Price(5.0, 0),
+    "modelled wire": Price(0.1e-6, 50),
+    "modelled pair": Price(3e-6, 400),
     "Mininet": Price(0.9, 45e6),
     "Mininet host": Price(0.06, 11e6),
     "Mininet link": Price(0.012, 0),

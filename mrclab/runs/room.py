@@ -63,7 +63,7 @@ def _free_in_cgroups() -> Iterator[int]:
 def shortage(memory_bytes: float, engine: str, runs: int = 1) -> str | None:
     """Why that many runs at once, each of that size, will not fit; or None if they will."""
     for room in sorted(rooms()):
-        if not room.is_shared and not TRAITS[engine].one_process:
+        if not room.is_shared and engine in TRAITS and not TRAITS[engine].one_process:
             continue  # the limit is on each process alone
         together = runs if room.is_shared else 1
         if together * memory_bytes > room.bytes:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -18,6 +19,7 @@ from mrclab.inputs.schema import below, placed_in
 from mrclab.inputs.units import exact_time
 from mrclab.results.figures import summarize
 from mrclab.results.result import Result
+from mrclab.runs import fluid
 from mrclab.runs.cost import Cost, estimate
 from mrclab.runs.demand import Demand
 from mrclab.runs.entries import UserEntries
@@ -222,7 +224,13 @@ def _has_had_its_time(task: Task, by_s: float) -> bool:
     return isinstance(task, Flow) and task.start_s + (task.duration_s or inf) <= by_s * (1 + 1e-3)
 
 
-def save(lab: Lab, name: str, text: str) -> None:
+class Destination(NamedTuple):
+    """For a run that has no lab."""
+
+    folder: Path | None
+
+
+def save(lab: Lab | Destination, name: str, text: str) -> None:
     if lab.folder:
         try:
             (lab.folder / name).write_text(text, encoding="utf-8")
@@ -232,7 +240,7 @@ def save(lab: Lab, name: str, text: str) -> None:
             raise cannot_write(lab.folder, error) from None
 
 
-def save_experiment(lab: Lab, experiment: Experiment) -> None:
+def save_experiment(lab: Lab | Destination, experiment: Experiment) -> None:
     """A long text goes beside it, as a file again: an experiment's own size is limited."""
     data, room = experiment.plain(), MAX_INLINE_CHARACTERS
     for number, (entry, keys) in enumerate(zip(experiment.traffic, data["traffic"], strict=True), 1):
@@ -242,7 +250,7 @@ def save_experiment(lab: Lab, experiment: Experiment) -> None:
     save(lab, "experiment.yaml", yaml.safe_dump(data, sort_keys=False, allow_unicode=True))
 
 
-def save_result(lab: Lab, result: Result, report: bool = True) -> None:
+def save_result(lab: Lab | Destination, result: Result, report: bool = True) -> None:
     if not lab.folder:
         return
     save(lab, "result.json", json.dumps(result.plain(), indent=1) + "\n")
@@ -272,11 +280,17 @@ def run(
     document = experiment_document(experiment, set)
     if compiler:
         document.set("compiler", compiler, f"compiler={compiler}")
-    plan = Plan.from_document(document)
-    lab = plan.lab(engine, switch, p4, out, pcap)
-    if not force:
-        require_room(plan.cost(lab, report=out is not None).memory_bytes, lab.engine_name)
-    result = plan.run(lab)
+    if fluid.is_wanted(document, engine):
+        model = fluid.plan(document, switch, p4, pcap)
+        if not force:
+            require_room(model.cost.memory_bytes, fluid.ENGINE)
+        result = model.run(out)
+    else:
+        plan = Plan.from_document(document)
+        lab = plan.lab(engine, switch, p4, out, pcap)
+        if not force:
+            require_room(plan.cost(lab, report=out is not None).memory_bytes, lab.engine_name)
+        result = plan.run(lab)
     if result.error == INTERRUPTED:
         raise KeyboardInterrupt
     return result

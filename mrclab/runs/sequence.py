@@ -89,7 +89,7 @@ class Sequencer:
 def _went_well(task: Task) -> bool:
     result = task.result
     if isinstance(result, JobResult):
-        return result.completed and result.verified
+        return result.completed and result.verified is not False
     if isinstance(result, ProgramResult):
         return result.completed
     return result is not None and result.is_sound

@@ -15,7 +15,8 @@ from mrclab.inputs.document import Document, parse_document
 from mrclab.inputs.units import exact_rate
 from mrclab.results.result import Result
 from mrclab.runs.runner import Plan
-from mrclab.spec.experiment import apply_overrides, set_value
+from mrclab.spec.experiment import Experiment, apply_overrides, set_value
+from mrclab.spec.transport import TransportSpec
 
 # The first is RoCE's default. Another is chosen only if it is faster by WORTH_CHANGING.
 DCQCN_TRIED: tuple[Any, ...] = (True, {"gain": "1/256"}, "paper", False)
@@ -49,7 +50,11 @@ def _with_params(plan: Plan, params: dict[str, Any]) -> Plan:
 
 
 def plan_sides(
-    document: Document, rivals: list[str], single_plane: bool, engine: str | None = None
+    document: Document,
+    rivals: list[str],
+    single_plane: bool,
+    engine: str | None = None,
+    topology: str | None = None,
 ) -> list[Side]:
     """Each rival is a transport as an experiment would give it: `roce`, or `{name: roce, params: {qps: 16}}`."""
     document = document.copy()
@@ -61,28 +66,45 @@ def plan_sides(
         )
     sides = [_side(document, own.topology.planes)]
     for text in rivals:
-        rival = document.copy()
-        origin = f"--against {text}"
-        set_value(rival, "transport", parse_document(text, origin).data, origin, Path.cwd())
-        if isinstance(rival.data["transport"], dict) and own.transport.convergence is not None:
-            rival.data["transport"].setdefault("convergence", own.transport.plain()["convergence"])
-        if single_plane:
-            topology = own.topology
-            if topology.link_overrides:
-                raise InputError(
-                    "--single-plane cannot merge link_overrides. Write that topology, and use --set."
-                )
-            rates = {key: getattr(topology, key) for key in ("link_rate", "uplink_rate")}
-            merged = {
-                f"topology.{key}": exact_rate(rate * topology.planes) for key, rate in rates.items() if rate
-            }
-            apply_overrides(rival, {"topology.planes": 1, **merged}, document.folder)
-        side = _side(rival, own.topology.planes, ", one plane" if single_plane else "")
-        sides.append(_as_deployed(side, choose_engine(engine or own.engine).traits))
+        rival, suffix = rival_document(document, own, text, single_plane, topology)
+        side = _side(rival, None if topology else own.topology.planes, suffix)
+        sides.append(as_deployed(side, choose_engine(engine or own.engine).traits))
     return sides
 
 
-def _as_deployed(side: Side, traits: Traits) -> Side:
+def rival_document(
+    document: Document, own: Experiment, text: str, single_plane: bool, topology: str | None
+) -> tuple[Document, str]:
+    """With what its label says of its fabric."""
+    rival, origin = document.copy(), f"--against {text}"
+    set_value(rival, "transport", parse_document(text, origin).data, origin, Path.cwd())
+    if isinstance(rival.data["transport"], dict) and own.transport.convergence is not None:
+        rival.data["transport"].setdefault("convergence", own.transport.plain()["convergence"])
+    if topology is not None:
+        if single_plane:
+            raise InputError("--on and --single-plane both choose the rivals' fabric. Give one.")
+        set_value(rival, "topology", topology, f"--on {topology}", Path.cwd())
+        return rival, f", on {Path(topology).stem}"
+    if not single_plane:
+        return rival, ""
+    if own.topology.link_overrides:
+        raise InputError("--single-plane cannot merge link_overrides. Write that topology, and use --on.")
+    rates = {key: getattr(own.topology, key) for key in ("link_rate", "uplink_rate")}
+    merged = {
+        f"topology.{key}": exact_rate(rate * own.topology.planes) for key, rate in rates.items() if rate
+    }
+    apply_overrides(rival, {"topology.planes": 1, **merged}, document.folder)
+    return rival, ", one plane"
+
+
+def with_a_qp_for_each_plane(given: TransportSpec, planes: int) -> TransportSpec:
+    """A QP stays on one port, so with its default of one, RoCE would leave the other planes idle."""
+    if issubclass(transport_class(given), Roce) and "qps" not in given.params and planes > 1:
+        return given.model_copy(update={"params": {"qps": planes, **given.params}})
+    return given
+
+
+def as_deployed(side: Side, traits: Traits) -> Side:
     """RoCE gets PFC where it can have it. It is tuned where a run repeats exactly, and starts no real program."""
     experiment = side.healthy.experiment
     if not issubclass(transport_class(experiment.transport), Roce):
@@ -109,13 +131,11 @@ def tuned(side: Side, run: Callable[[Plan], Result]) -> tuple[Side, int]:
     return best, tried
 
 
-def _side(document: Document, planes: int, suffix: str = "") -> Side:
+def _side(document: Document, planes: int | None, suffix: str = "") -> Side:
     """`planes` is the experiment's own count, so that merging them takes no QPs from RoCE."""
     plan = Plan.from_document(document)
-    given = transport = plan.experiment.transport
-    if issubclass(transport_class(given), Roce) and "qps" not in given.params and planes > 1:
-        # A QP stays on one port, so with its default of one, RoCE would leave the other planes idle.
-        transport = given.model_copy(update={"params": {"qps": planes, **given.params}})
+    given = plan.experiment.transport
+    transport = with_a_qp_for_each_plane(given, planes or plan.experiment.topology.planes)
     faulty = Plan(plan.name, plan.experiment.model_copy(update={"transport": transport}), plan.fabric)
     healthy = Plan(plan.name, faulty.experiment.model_copy(update={"faults": ()}), plan.fabric)
     return Side(

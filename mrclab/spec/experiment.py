@@ -35,6 +35,7 @@ from mrclab.inputs.schema import Hops, Spec, Whole, Word, Words, below, find_fil
 from mrclab.inputs.units import Time, exact_time
 from mrclab.results.result import result_keys
 from mrclab.spec.expect import Limit, check_units
+from mrclab.spec.operations import Operations
 from mrclab.spec.transport import TransportSpec
 from mrclab.workloads.entry import MAX_FLOWS, Traffic
 from mrclab.workloads.job import JobTraffic
@@ -43,7 +44,7 @@ from mrclab.workloads.patterns import PATTERNS
 from mrclab.workloads.program import Program
 
 FORMAT = 1
-ENGINES = ("mininet", "sim")
+ENGINES = ("mininet", "sim", "flow")
 MAX_ENTRIES = {"traffic": 5000, "faults": 1000, "health": 1000}
 
 ExperimentSource = str | Path | Mapping[str, Any]
@@ -65,6 +66,7 @@ class Experiment(Spec):
     timeout: Time | None = None
     traffic: tuple[SerializeAsAny[Traffic], ...]
     faults: tuple[SerializeAsAny[FaultSpec], ...] = ()
+    operations: Operations | None = None
     health: tuple[Time, ...] = ()  # when the hosts probe the fabric
     health_frames: Whole | None = Field(None, ge=0, le=MAX_FRAMES)  # across each link, in each check
     capture: tuple[Hops, ...] = ()  # links, each as its two ends, or all, or uplinks
@@ -187,6 +189,10 @@ class Experiment(Spec):
         """Also checks every node and link that the experiment names."""
         with below("topology"):
             fabric = Fabric(self.topology)
+        if self.operations:
+            raise PlacedError(
+                ("operations",), "only the flow engine has this. Remove it, or use --engine flow."
+            )
         with below("agentless"):
             fabric = fabric.without_agents(self.agentless or ())
         if self.health_frames is not None and not self.health:

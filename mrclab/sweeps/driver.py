@@ -32,7 +32,7 @@ class Sweep:
             raise InputError(f"--jobs {jobs}: it must be 1 or more.")
         if dask is not None and not dask.strip():
             raise InputError("--dask: give the scheduler's address, like tcp://HOST:8786.")
-        if any(TRAITS[engine].real_time for engine in grid.engines):
+        if any(TRAITS[engine].real_time for engine in grid.engines if engine in TRAITS):
             if dask:
                 raise InputError(
                     "a Dask cluster runs only the simulator. Use --engine sim, or leave out --dask."

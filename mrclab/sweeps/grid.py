@@ -6,20 +6,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mrclab.compiler.sources import shipped_source
 from mrclab.errors import InputError
 from mrclab.fabric.topology import topology_document
 from mrclab.inputs.document import Document, user_path
 from mrclab.inputs.plugins import is_plugin, plugin_hash, plugin_path
+from mrclab.runs import fluid
 from mrclab.runs.cost import Cost
+from mrclab.runs.lab import Lab
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import ExperimentSource, Overrides, experiment_document
 from mrclab.sweeps.axes import SEED, Axes, Choice, Label, Over, describe, read_axes
 from mrclab.sweeps.sources import digest, file_digest, installed
 from mrclab.workloads.program import Program
 from mrclab.workloads.traces.chakra import Chakra
+
+if TYPE_CHECKING:
+    from mrclab.runs.fluid.planning import FluidPlan
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,11 @@ def plan_grid(
     p4: str | Path | None = None,
 ) -> Grid:
     document = experiment_document(experiment, overrides)
-    base = Plan.from_document(document)
+    base = (
+        fluid.plan(document, switch, p4)
+        if fluid.is_wanted(document, engine)
+        else Plan.from_document(document)
+    )
     axes = read_axes(document, over, overrides)
     document.data.pop("sweep", None)
     for key, given in (("engine", engine), ("p4", p4)):
@@ -135,7 +144,7 @@ class _Planner:
     p4: str | Path | None
     sources: dict[str, str]
 
-    def engine_of(self, plan: Plan) -> str:
+    def engine_of(self, plan: "Plan | FluidPlan") -> str:
         return (self.engine or plan.experiment.engine or os.environ.get("MRCLAB_ENGINE") or "sim").lower()
 
     def short(self, path: Path) -> str:
@@ -148,7 +157,7 @@ class _Planner:
     def short_plugin(self, name: str) -> str:
         return f"{self.short(plugin_path(name))}:{name.rpartition(':')[2]}"
 
-    def portable(self, plan: Plan) -> dict[str, Any]:
+    def portable(self, plan: "Plan | FluidPlan") -> dict[str, Any]:
         experiment = plan.experiment
         data = experiment.model_copy(update={"sweep": None, "description": None}).plain()
         for transport in (each.get("transport", {}) for each in (data, *data["traffic"])):
@@ -166,6 +175,15 @@ class _Planner:
             data["entries"] = self.short_plugin(experiment.entries)
         return data | ({"p4": self.short(Path(experiment.p4))} if experiment.p4 else {})
 
+    def _planned(self, document: Document) -> tuple["Plan | FluidPlan", Lab, int, Cost]:
+        """With a lab that has its P4 program, and the packets that it will send."""
+        if fluid.is_wanted(document, self.engine):
+            model = fluid.plan(document, self.switch, self.p4)
+            return model, model.small_lab, 0, model.cost
+        plan = Plan.from_document(document)
+        lab = plan.lab(self.engine_of(plan), self.switch, self.p4, None, False)
+        return plan, lab, plan.load().packets, plan.cost(lab, report=False)
+
     def variant(self, choices: Sequence[Choice]) -> Variant:
         values = {choice.key: choice.label for choice in choices}
         document = self.document.copy()
@@ -176,8 +194,7 @@ class _Planner:
                 if choice.key.lower() == "topology" and isinstance(choice.value, str):
                     topology = topology_document(choice.value, choice.folder)
                     self.sources[f"topology {choice.value}"] = digest(topology.data)
-            plan = Plan.from_document(document)
-            lab = plan.lab(self.engine_of(plan), self.switch, self.p4, None, False)
+            plan, lab, packets, cost = self._planned(document)
         except InputError as error:
             raise InputError(
                 f"{error}\nIn the variant {describe(values)}." if values else str(error)
@@ -189,9 +206,9 @@ class _Planner:
         readers = [entry for entry in plan.experiment.traffic if isinstance(entry, Program | Chakra)]
         files = {self.short(path): file_digest(path) for entry in readers for path in entry.files()}
         self.sources |= files
-        chosen = {"engine": lab.engine_name, "p4": lab.p4 and str(lab.p4)}
+        chosen = {"engine": self.engine_of(plan), "p4": lab.p4 and str(lab.p4)}
         essence = {
-            "engine": lab.engine_name,
+            "engine": self.engine_of(plan),
             "switch": lab.switch_name,
             "p4": [*hashes.values(), *files.values()],
             SEED: None,
@@ -204,7 +221,7 @@ class _Planner:
             tuple(plugins),
             list(hashes.values()),
             self.portable(plan) | essence,
-            plan.load().packets,
-            plan.cost(lab, report=False),
+            packets,
+            cost,
             lab.warnings,
         )

@@ -21,6 +21,7 @@ from typing import IO, Any
 from mrclab.errors import MrclabError
 from mrclab.inputs.document import Document
 from mrclab.inputs.plugins import describe_failure
+from mrclab.runs import fluid
 from mrclab.runs.runner import Plan
 
 
@@ -92,8 +93,12 @@ def _run(job: Job, folder: str) -> str | None:
     for module in [name for name in sys.modules if name.startswith("_plugin_")]:
         del sys.modules[module]
     try:
-        plan = Plan.from_document(Document(job.experiment, f"{job.name}.yaml"))
-        result = plan.run(plan.lab(None, job.switch, None, folder, False), report=False)
+        document = Document(job.experiment, f"{job.name}.yaml")
+        if fluid.is_wanted(document, None):
+            result = fluid.plan(document).run(folder, report=False)
+        else:
+            plan = Plan.from_document(document)
+            result = plan.run(plan.lab(None, job.switch, None, folder, False), report=False)
     except MrclabError as error:
         return str(error)
     except (Exception, SystemExit) as error:

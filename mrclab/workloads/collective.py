@@ -36,10 +36,13 @@ class Collective(JobTraffic):
     def bus_bytes(self, ranks: int) -> int:
         return self.size * (ranks - 1) // ranks
 
+    def alike(self, ranks: int) -> int:
+        return ranks
+
     def build(self, graph: Graph, rng: Random) -> None:
         group = tuple(range(len(graph.ranks)))
         exchange = self.exchange(group)
-        for rank in group:
+        for rank in graph.leaders:
             graph.join(rank, exchange, after=graph.compute(rank, self.compute or 0.0))
 
     def outline(self, work: Work) -> Outline:
@@ -86,7 +89,7 @@ class Training(AllReduce):
     def build(self, graph: Graph, rng: Random) -> None:
         group, algorithm = tuple(range(len(graph.ranks))), ALGORITHMS[self.algorithm or "ring"]
         buckets = split((0, self.size), OVERLAP_BUCKETS if self.overlap else 1)
-        for rank in group:
+        for rank in graph.leaders:
             computed: Operation | None = None
             reduced: Operation | None = None
             for bucket in buckets:
@@ -113,7 +116,7 @@ class SendReceive(Collective):
 
     def build(self, graph: Graph, rng: Random) -> None:
         ranks = len(graph.ranks)
-        for rank in range(ranks):
+        for rank in graph.leaders:
             computed = graph.compute(rank, self.compute or 0.0)
             graph.send(rank, (rank + 1) % ranks, self.size, after=computed, kind="sendrecv")
             graph.receive(rank, (rank - 1) % ranks, after=computed)
@@ -140,7 +143,6 @@ class AllToAll(JobTraffic):
 
     def members(self, fabric: Fabric) -> list[str]:
         hosts = super().members(fabric)
-        check_count(len(hosts) * (len(hosts) - 1))
         lists = {("shares",): self.shares, ("sizes",): self.sizes}
         for key, items in [*lists.items(), *((("sizes", i), row) for i, row in enumerate(self.sizes or ()))]:
             if items is not None and len(items) != len(hosts):
@@ -150,6 +152,8 @@ class AllToAll(JobTraffic):
         return hosts
 
     def build(self, graph: Graph, rng: Random) -> None:
+        if len(graph.leaders) > 1:
+            check_count(len(graph.ranks) * (len(graph.ranks) - 1))
         group, sizes = tuple(range(len(graph.ranks))), self.sizes
         if self.size and self.shares:
             sizes = (tuple(round(self.size * share / sum(self.shares)) for share in self.shares),) * len(
@@ -157,8 +161,11 @@ class AllToAll(JobTraffic):
             )
         size = self.size if sizes is None else max(map(sum, sizes))
         exchange = collectives.AllToAll(group, size or 0, sizes)
-        for rank in group:
+        for rank in graph.leaders:
             graph.join(rank, exchange, after=graph.compute(rank, self.compute or 0.0))
+
+    def alike(self, ranks: int) -> int:
+        return ranks
 
     def outline(self, work: Work) -> Outline:
         """Its bus bandwidth counts what the average host sends."""

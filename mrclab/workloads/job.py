@@ -1,7 +1,7 @@
 """Workloads that go in steps, in which each host waits for what the others send. Each builds a graph."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from math import inf
@@ -127,6 +127,10 @@ class JobTraffic(Traffic):
         """If that is fixed, and does not follow from `hosts`."""
         return None
 
+    def alike(self, ranks: int) -> int:
+        """How many ranks in a row do the same, each in its own groups. Then `build` adds only `graph.leaders`."""
+        return 1
+
     def outline(self, work: Work) -> Outline:
         return Outline(compute_s=work.compute_s, overlap=True)
 
@@ -145,10 +149,13 @@ class JobTraffic(Traffic):
     @collector_paused()
     def job(self, fabric: Fabric, seed: int) -> JobSpec:
         assert self.name is not None
-        hosts, seed = tuple(self.members(fabric)), Random(f"{seed} {self.name}").getrandbits(32)
+        hosts, seed = tuple(self.members(fabric)), self.own_seed(seed)
         work, pattern = self._work(len(hosts), fabric.topology.mtu, seed), short_name(self.pattern)
-        pace = self._pace(hosts, work, seed)
+        pace = self.pace(hosts, work.compute_s > 0, seed)
         return JobSpec(self.name, pattern, hosts, self.step_count, seed, self.outline(work), pace, work)
+
+    def own_seed(self, seed: int) -> int:
+        return Random(f"{seed} {self.name}").getrandbits(32)
 
     def pairs(self, fabric: Fabric, seed: int) -> list[Pair]:
         return self.job(fabric, seed).pairs()
@@ -162,7 +169,7 @@ class JobTraffic(Traffic):
         key = repr((self.model_dump(), ranks, mtu, seed))
         if key not in self._built:
             with below("pattern") if is_plugin(self.pattern) else below():
-                work = Work.of(self._graph(ranks, seed), mtu)
+                work = Work.of(self.graph(ranks, seed), mtu)
             check_count(len(work.volumes))
             if (messages := self.step_count * sum(v.messages for v in work.volumes.values())) > MAX_MESSAGES:
                 raise PlacedError(
@@ -171,8 +178,8 @@ class JobTraffic(Traffic):
             self._built[key] = work
         return self._built[key]
 
-    def _graph(self, ranks: int, seed: int) -> Graph:
-        graph = Graph(ranks)
+    def graph(self, ranks: int, seed: int, alike: int = 1) -> Graph:
+        graph = Graph(ranks, alike)
         try:
             self.build(graph, Random(seed))
         except InputError:
@@ -183,8 +190,9 @@ class JobTraffic(Traffic):
             raise InputError(failure) from None
         return graph
 
-    def _pace(self, hosts: tuple[str, ...], work: Work, seed: int) -> Pace:
-        if (self.jitter or self.stragglers) and not work.compute_s:
+    def pace(self, hosts: Sequence[str], computes: bool, seed: int, steps: int | None = None) -> Pace:
+        steps = steps or self.step_count
+        if (self.jitter or self.stragglers) and not computes:
             key = "jitter" if self.jitter else "stragglers"
             raise PlacedError((key,), "this stretches computing, and the job has none. Give it `compute`.")
         slowed = []
@@ -192,8 +200,8 @@ class JobTraffic(Traffic):
             with below("stragglers", index):
                 if each.host not in hosts:
                     raise PlacedError(("host",), f"{each.host} is not in this job. Name one like {hosts[0]}.")
-                if each.steps == () or not all(1 <= step <= self.step_count for step in each.steps or ()):
-                    raise PlacedError(("steps",), f"list steps from 1 to {self.step_count}.")
-            steps = None if each.steps is None else frozenset(each.steps)
-            slowed.append(Slowed(hosts.index(each.host), each.factor, steps))
+                if each.steps == () or not all(1 <= step <= steps for step in each.steps or ()):
+                    raise PlacedError(("steps",), f"list steps from 1 to {steps}.")
+            when = None if each.steps is None else frozenset(each.steps)
+            slowed.append(Slowed(hosts.index(each.host), each.factor, when))
         return Pace(seed, self.jitter or 0.0, tuple(slowed))

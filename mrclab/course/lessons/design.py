@@ -195,7 +195,7 @@ LESSON = Lesson(
             "resent",
             "How many packets are resent in that run?",
             "count",
-            lambda personal: personal.run(MINE).flows[0].retransmits,
+            lambda personal: personal.run(MINE).flows[0].retransmits or 0,
             "It is in the same row.",
         ),
         Question(

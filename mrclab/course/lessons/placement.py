@@ -235,7 +235,7 @@ def survives_loss(work: Work) -> None:
     (flow,), lost = result.flows, result.faults[0].packets_hit or 0
     if not flow.verified:
         raise Wrong("h3's memory did not end up with each byte written once.", "Mend the checks above first.")
-    if flow.retransmits > 2 * lost:
+    if (flow.retransmits or 0) > 2 * lost:
         raise Wrong(
             f"{flow.retransmits:,} packets were resent, for {lost:,} lost.",
             "The requester resends whatever the SACKs leave out.",
@@ -272,21 +272,21 @@ LESSON = Lesson(
             "reordered",
             "How many packets arrive ahead of a lower PSN, in `mrclab run mine.yaml`?",
             "count",
-            lambda personal: personal.run("mine.yaml").flows[0].out_of_order,
+            lambda personal: personal.run("mine.yaml").flows[0].out_of_order or 0,
             "It is the summary's column `reordered`.",
         ),
         Question(
             "resent",
             "How many packets are resent?",
             "count",
-            lambda personal: personal.run("mine.yaml").flows[0].retransmits,
+            lambda personal: personal.run("mine.yaml").flows[0].retransmits or 0,
             "It is the summary's column `resent`.",
         ),
         Question(
             "resent_roce",
             f"And how many with --set {ROCE}, whose responder takes packets only in order?",
             "count",
-            lambda personal: personal.run("mine.yaml", ROCE).flows[0].retransmits,
+            lambda personal: personal.run("mine.yaml", ROCE).flows[0].retransmits or 0,
             "Run it again with that option, and read the same column.",
         ),
         Question(

@@ -188,7 +188,7 @@ def drops_bad_paths(work: Work) -> None:
 def avoids_a_slow_link(work: Work) -> None:
     result = _run(work, "slow.yaml", "Reps")
     _expect_slowest(result, 78e9, "Run slow.yaml with Reps. A path should get packets as it delivers them.")
-    if (used := min(flow.paths_used for flow in result.flows)) < 3:
+    if (used := min(flow.paths_used or 0 for flow in result.flows)) < 3:
         raise Wrong(
             f"a write used only {used} of the 4 paths, so it missed the slow link and the other write by luck.",
             "Explore when the store is empty.",

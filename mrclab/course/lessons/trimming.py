@@ -168,14 +168,14 @@ LESSON = Lesson(
             "evictions",
             "How many evictions do all the senders make together? One uplink really is down.",
             "count",
-            lambda personal: personal.run("mine.yaml").traffic[0].evictions,
+            lambda personal: personal.run("mine.yaml").traffic[0].evictions or 0,
             "Add up the summary's column.",
         ),
         Question(
             "evictions_without",
             f"And how many with --set {NO_TRIMMING}?",
             "count",
-            lambda personal: personal.run("mine.yaml", NO_TRIMMING).traffic[0].evictions,
+            lambda personal: personal.run("mine.yaml", NO_TRIMMING).traffic[0].evictions or 0,
             "Run it again with that option, and add up the same column.",
         ),
         Question(

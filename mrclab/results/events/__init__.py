@@ -4,3 +4,4 @@ from mrclab.results.events.base import *  # noqa: F403
 from mrclab.results.events.of_hosts import *  # noqa: F403
 from mrclab.results.events.of_switches import *  # noqa: F403
 from mrclab.results.events.of_the_lab import *  # noqa: F403
+from mrclab.results.events.of_the_model import *  # noqa: F403

@@ -45,6 +45,10 @@ class RunStarted(Event):
         return bool(flow.local or (self.transports and not self.transports[flow.transport or self.transport]))
 
     @property
+    def is_model(self) -> bool:
+        return self.engine == "flow"
+
+    @property
     def has_link_delays(self) -> bool:
         """Mininet's links have none."""
         return self.engine != "mininet"

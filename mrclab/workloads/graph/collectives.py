@@ -27,10 +27,22 @@ def _slice_count(size: int, mtu: int, most: int) -> int:
     return max(1, min(most, size // mtu // MIN_SLICE_PACKETS))
 
 
+def ring_slices(size: int, members: int, mtu: int) -> int:
+    return _slice_count(size // members, mtu, RING_SLICES)
+
+
+def tree_slices(half_bytes: int, members: int, mtu: int) -> int:
+    return _slice_count(half_bytes, mtu, 2 * SLICES_PER_HOP * members.bit_length())
+
+
+def chain_slices(size: int, members: int, mtu: int) -> int:
+    return _slice_count(size, mtu, SLICES_PER_HOP * (members - 1))
+
+
 @lru_cache(maxsize=256)
 def _chunks(size: int, members: int, mtu: int) -> list[list[Span]]:
     """A ring's: one for each member, in slices."""
-    parts = _slice_count(size // members, mtu, RING_SLICES)
+    parts = ring_slices(size, members, mtu)
     return [slices(chunk, parts) for chunk in split((0, size), members)]
 
 
@@ -109,8 +121,8 @@ class TreeAllReduce(Exchange):
 
     def _lane(self, member: int, tree: int, half: Span, mtu: int) -> Lane:
         members = len(self.group)
-        spans = slices(half, _slice_count(length(half), mtu, 2 * SLICES_PER_HOP * members.bit_length()))
-        parents, children = _tree(members, shift=tree)
+        spans = slices(half, tree_slices(length(half), members, mtu))
+        parents, children = binary_tree(members, shift=tree)
         parent = parents[member]
         for span in spans:
             for child in children[member]:
@@ -128,7 +140,7 @@ class TreeAllReduce(Exchange):
 
 
 @cache
-def _tree(members: int, shift: int) -> tuple[list[int | None], list[list[int]]]:
+def binary_tree(members: int, shift: int) -> tuple[list[int | None], list[list[int]]]:
     """Each member's parent and children. Its nodes count from 1, left to right, so the leaves are odd."""
     parents: list[int | None] = [None] * members
     children: list[list[int]] = [[] for _ in range(members)]
@@ -155,10 +167,7 @@ class Broadcast(Exchange):
     word = "broadcast"
 
     def lanes(self, member: int, mtu: int) -> list[Lane]:
-        hops = len(self.group) - 1
-        return [
-            self._lane(member, slices((0, self.size), _slice_count(self.size, mtu, SLICES_PER_HOP * hops)))
-        ]
+        return [self._lane(member, slices((0, self.size), chain_slices(self.size, len(self.group), mtu)))]
 
     def _lane(self, member: int, spans: list[Span]) -> Lane:
         for span in spans:

@@ -59,7 +59,9 @@ class Graph:
     `place` is what an error will call the operation. By default, that is the line of Python that added it.
     """
 
-    def __init__(self, ranks: int) -> None:
+    def __init__(self, ranks: int, alike: int = 1) -> None:
+        # The ranks whose operations are wanted. Each stands for itself and those up to the next.
+        self.leaders = range(0, ranks, alike)
         self.ranks: list[list[Operation]] = [[] for _ in range(ranks)]
         self.operations: list[Operation] = []  # in the order added
         self._members: dict[tuple[int, ...], dict[int, int]] = {}  # of each group so far, by rank

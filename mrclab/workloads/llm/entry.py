@@ -95,14 +95,17 @@ class Llm(JobTraffic):
     def build(self, graph: Graph, rng: Random) -> None:
         ranks = len(graph.ranks)
         recipe = self.recipe(ranks)
-        if (count := recipe.most_operations(ranks)) > MAX_OPERATIONS:
+        if (count := recipe.most_operations(len(graph.leaders))) > MAX_OPERATIONS:
             raise PlacedError(
                 ("microbatches",),
                 f"a step would have about {count:,} operations, and the limit is {MAX_OPERATIONS:,}. "
                 "Use fewer microbatches or layers.",
             )
-        for rank in range(ranks):
+        for rank in graph.leaders:
             Gpu(graph, recipe, rank).add_step()
+
+    def alike(self, ranks: int) -> int:
+        return ranks // self.recipe(ranks).layout.pp
 
     def notes(self, fabric: Fabric) -> Iterator[str]:
         if self.scale < 1:

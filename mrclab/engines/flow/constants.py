@@ -1,0 +1,32 @@
+"""What the model knows of a transport. `mrclab.runs.fluid.calibration` measures it from packets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from typing import Literal, NamedTuple
+
+from mrclab.faults.plant import Loss
+
+# A host's link is a `port` if the host loses its carrier, and `silent` if it does not.
+Place = Literal["uplink", "switch", "port", "silent"]
+Reach = Literal["uplink", "port", "uplinks", "hosts", "all"]  # one link of a sort, or every link
+
+
+class Recovery(NamedTuple):
+    lag_s: float = 0.0  # that a cut costs a stream, beyond the capacity that is missing
+    return_s: float = 0.0  # from the repair until the link is used again
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The defaults are those of a perfect transport, from which each measurement starts."""
+
+    efficiency: float = 1.0  # payload, over the line's rate
+    overhead_s: float = 0.0  # of each message, beyond its last frame's way
+    # The share of time that is wasted at a link which is offered far more than it can carry.
+    crowding_last_hop: float = 0.0
+    crowding_core: float = 0.0
+    patience_s: float = inf  # after which a connection with no path fails
+    # These are measured only for the faults that happen.
+    recovery: Callable[[Place], Recovery] = lambda place: Recovery()
+    kept: Callable[[Reach, Loss], float] = lambda reach, loss: 1.0  # of a lossy link's capacity

@@ -1,0 +1,164 @@
+"""The fabric's state as outages come and go, and what routing knows of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mrclab.engines.flow.agenda import Agenda
+from mrclab.engines.flow.arrays import NONE, Flags, Floats, Ints
+from mrclab.engines.flow.constants import Constants, Place, Recovery
+from mrclab.engines.flow.limits import Limits, Rows
+from mrclab.engines.flow.network import DOWN, UP, Network
+from mrclab.engines.flow.sharing import Debt, Sharing
+from mrclab.engines.flow.spread import Condition, Spread
+from mrclab.errors import MrclabError
+from mrclab.results.events import Event, OutageEnded
+
+MAX_OUTAGES = 200_000
+
+
+@dataclass(eq=False)
+class Outage:
+    fault: str
+    part: str
+    wires: Ints
+    kept: float = 0.0  # of each wire's capacity
+    limit: float = np.inf  # in bytes a second
+    place: Place | None = None  # if it is a cut, which routing hears of and transports must recover from
+    is_drain: bool = False  # traffic is told to keep off the wires, which still work
+    is_wide: bool = False  # a loss on so many links that `kept` is of each stream's speed
+    is_logged: bool = True
+    start_s: float = field(default=0.0, init=False)
+    debt: Debt | None = field(default=None, init=False)
+
+
+class Plant:
+    def __init__(
+        self,
+        network: Network,
+        spread: Spread,
+        constants: Constants,
+        convergence_s: float,
+        agenda: Agenda,
+        record: Callable[[Event], None],
+    ) -> None:
+        self.network, self.constants, self.agenda = network, constants, agenda
+        self._spread, self._convergence_s, self._record = spread, convergence_s, record
+        self._condition = Condition(network)
+        self._on: dict[Outage, Flags | None] = {}  # each wide one with the streams that it slows
+        self._shunned: list[Outage] = []  # repaired, but not yet used again
+        self._known: list[Outage] = []  # to routing
+        self._count = 0
+        self.last_fault: str | None = None  # to change anything
+        self.sharing = Sharing(agenda, self._limits(), constants.patience_s)
+
+    @property
+    def faults(self) -> list[str]:
+        """Those that are felt now."""
+        return list(dict.fromkeys(each.fault for each in (*self._on, *self._shunned, *self._known)))
+
+    def begin(self, outage: Outage) -> None:
+        self._count += 1
+        if self._count > MAX_OUTAGES:
+            raise MrclabError(
+                f"the faults made over {MAX_OUTAGES:,} outages. Make them rarer, or the run shorter."
+            )
+        outage.start_s = self.agenda.now
+        drained = _wires([each for each in self._on if each.is_drain and not self._spread.follows_routing])
+        if outage.place and (owing := self._spread.crossing(np.setdiff1d(outage.wires, drained))).any():
+            outage.debt = Debt(outage.fault, self.constants.recovery(outage.place).lag_s, owing)
+            self.sharing.add_debt(outage.debt)
+        self._on[outage] = self._spread.crossing(outage.wires) if outage.is_wide else None
+        self._changed(outage)
+
+    def end(self, outage: Outage) -> None:
+        if outage not in self._on:
+            return
+        del self._on[outage]
+        self._log(outage, repaired=True)
+        recovery = Recovery()
+        if outage.debt and outage.place and not self._spread.follows_routing:
+            recovery = self.constants.recovery(outage.place)
+        self._forgive(outage)
+        if recovery.return_s:
+            self._shunned.append(outage)
+            self.agenda.call_at(self.agenda.now + recovery.return_s, lambda: self._take_back(outage))
+        else:
+            self._changed(outage)
+
+    def _take_back(self, outage: Outage) -> None:
+        self._shunned.remove(outage)
+        self._update(outage.fault)
+
+    def _forgive(self, outage: Outage) -> None:
+        if outage.debt in self.sharing.debts:
+            self.sharing.debts.remove(outage.debt)
+
+    def replace_cut_off_hosts(self) -> None:
+        """Spares take their places: as far as the job can tell, whatever cut them off is repaired."""
+        network, capacity = self.network, self._condition.capacity
+        for outage in list(self._on):
+            hosts = np.unique(network.link_of(outage.wires[network.is_hosts(outage.wires)]))
+            usable = np.minimum(capacity[network.ports(hosts, UP)], capacity[network.ports(hosts, DOWN)])
+            if not usable.any(axis=1).all() and len(hosts) < network.hosts:
+                self.end(outage)
+
+    def close(self) -> None:
+        for outage in self._on:
+            self._log(outage, repaired=False)
+
+    def _changed(self, outage: Outage) -> None:
+        self._update(outage.fault)
+        if self._spread.follows_routing and (outage.place or outage.is_drain):
+            known = [each for each in self._on if each.place or each.is_drain]
+            self.agenda.call_at(self.agenda.now + self._convergence_s, lambda: self._converge(outage, known))
+
+    def _converge(self, outage: Outage, known: list[Outage]) -> None:
+        """Routing acts on news that is one delay old."""
+        self._known, wires = known, _wires(known)
+        self._condition.withdrawn = np.union1d(wires, wires ^ 1)
+        self._forgive(outage)
+        self._update(outage.fault)
+
+    def _update(self, fault: str) -> None:
+        network, condition, self.last_fault = self.network, self._condition, fault
+        felt = [each for each in (*self._on, *self._shunned) if not each.is_wide]
+        felt = [each for each in felt if not (each.is_drain and self._spread.follows_routing)]
+        capacity = condition.capacity
+        capacity[condition.altered] = network.rates[condition.altered]
+        for each in felt:
+            capacity[each.wires] = np.minimum(capacity[each.wires], each.limit)
+        for each in felt:
+            capacity[each.wires] *= each.kept
+        condition.altered = _wires(felt)
+        dark = _wires([each for each in self._on if each.place == "port"])
+        condition.dark = dark[network.is_hosts(dark) & (dark % 2 == UP)]
+        limits = self._limits()
+        self.sharing.change(limits if self.faults else self.sharing.healthy, fault, self.faults)
+
+    def _limits(self) -> Limits:
+        kept: Floats | None = None
+        for outage, slowed in self._on.items():
+            if slowed is not None:
+                kept = np.where(slowed, outage.kept, 1.0) * (1.0 if kept is None else kept)
+        return Limits(Rows.joined(self._spread.rows(self._condition)), self.constants, kept)
+
+    def _log(self, outage: Outage, repaired: bool) -> None:
+        if not outage.is_logged:
+            return
+        network, links = self.network, np.unique(outage.wires // 2) * 2
+        leaves = network.leaves_at(links)
+        cells, counts = np.unique(
+            (network.plane_of(links) * network.leaves + leaves)[leaves >= 0], return_counts=True
+        )
+        planes, leaves = np.divmod(cells, network.leaves)
+        by_leaf = np.stack([planes + 1, leaves + 1, counts], axis=1).tolist()
+        now = self.agenda.now
+        self._record(
+            OutageEnded(now, outage.fault, outage.part, outage.start_s, repaired, len(links), by_leaf)
+        )
+
+
+def _wires(outages: list[Outage]) -> Ints:
+    return np.unique(np.concatenate([NONE, *(each.wires for each in outages)]))

@@ -1,0 +1,77 @@
+"""Streams: who sends to whom in one exchange or transfer, and over which connections.
+
+All the pairs of a stream advance together, at the pace of the slowest. Its rate is that of its busiest pair.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from mrclab.engines.flow.arrays import NONE, Floats, Ints, Matrix, matrix
+from mrclab.engines.flow.network import Network
+from mrclab.errors import InputError
+
+MAX_PAIRS = 5_000_000  # over all streams
+LEAST_WEIGHT = 1e-6
+
+
+class Connections(NamedTuple):
+    """Those that cross the fabric, in the order of their first use, and the pairs that stay within a node."""
+
+    sources: Ints
+    targets: Ints
+    weights: Matrix  # by connection and stream: bytes, for each of the stream's
+    local: Matrix  # the same, by each host's local link: first out, then in
+
+    @property
+    def streams(self) -> int:
+        return int(self.weights.shape[1])
+
+
+def check_pairs(count: int) -> None:
+    if count > MAX_PAIRS:
+        raise InputError(f"that makes {count:,} pairs of hosts. The flow engine's limit is {MAX_PAIRS:,}.")
+
+
+class Streams:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.count = self.pairs = 0
+        self._parts: list[tuple[Ints, Ints, Ints, Ints, Floats]] = [(NONE, NONE, NONE, NONE, np.zeros(0))]
+        self._owners: dict[Hashable, int] = {}  # each has a connection of its own for a pair
+
+    def add(self, owner: Hashable, sources: Ints, targets: Ints, weights: Floats) -> int:
+        """One stream. Returns its number."""
+        owners = np.full(len(sources), self._owners.setdefault(owner, self.count))
+        self._keep(np.full(len(sources), self.count), owners, sources, targets, weights)
+        self.count += 1
+        return self.count - 1
+
+    def add_each(self, sources: Ints, targets: Ints) -> range:
+        """A stream and a connection for every pair."""
+        numbers = range(self.count, self.count + len(sources))
+        self._keep(np.array(numbers), np.array(numbers), sources, targets, np.ones(len(sources)))
+        self.count += len(sources)
+        return numbers
+
+    def _keep(self, streams: Ints, owners: Ints, sources: Ints, targets: Ints, weights: Floats) -> None:
+        self.pairs += len(sources)
+        check_pairs(self.pairs)
+        self._parts.append((streams, owners, sources, targets, np.maximum(weights, LEAST_WEIGHT)))
+
+    def connect(self) -> Connections:
+        streams, owners, sources, targets, weights = map(np.concatenate, zip(*self._parts, strict=True))
+        hosts, local = self.network.hosts, self.network.is_local(sources, targets)
+        ports = np.concatenate([sources[local], hosts + targets[local]])
+        on_local = matrix(
+            ports, np.tile(streams[local], 2), (2 * hosts, self.count), np.tile(weights[local], 2)
+        )
+
+        keys = ((owners * hosts + sources) * hosts + targets)[~local]
+        _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        carried = matrix(
+            np.argsort(order)[numbers], streams[~local], (len(firsts), self.count), weights[~local]
+        )
+        return Connections(sources[~local][firsts[order]], targets[~local][firsts[order]], carried, on_local)

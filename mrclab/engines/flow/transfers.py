@@ -1,0 +1,106 @@
+"""A traffic entry that is not a job: each of its writes is one fluid."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from mrclab.engines.flow.plant import Plant
+from mrclab.engines.flow.sharing import Fluid, Harm
+from mrclab.engines.flow.streams import Streams
+from mrclab.fabric.graph import SACK_FRAME_BYTES
+from mrclab.results.events import Event, FluidEnded
+from mrclab.workloads.entry import Send, Traffic
+from mrclab.workloads.matrix import Triggers, parse_matrix
+
+
+class Writes:
+    """An entry's sends, with their streams."""
+
+    def __init__(self, entry: Traffic, sends: list[Send], streams: Streams, overhead_s: float) -> None:
+        network = streams.network
+        self.entry, self.sends = entry, sends
+        sources, targets = np.array(
+            [(int(send.source[1:]) - 1, int(send.target[1:]) - 1) for send in sends]
+        ).T
+        self.streams = streams.add_each(sources, targets)
+        self.is_local = network.is_local(sources, targets)
+        delays = network.delays(sources, targets)
+        far_s = delays.of(network.fabric.frame_bytes) + delays.of(SACK_FRAME_BYTES) + overhead_s
+        self.tails_s = np.where(
+            self.is_local, 2 * network.fabric.local_latency_s, far_s
+        )  # until the sender knows
+
+
+class Transfers:
+    def __init__(self, writes: Writes, plant: Plant, record: Callable[[Event], None]) -> None:
+        self.name = str(writes.entry.name)
+        self.error: str | None = None
+        self.on_end: Callable[[], None] = lambda: None
+        self._writes, self._agenda, self._sharing, self._record = writes, plant.agenda, plant.sharing, record
+        matrix = writes.entry.trigger_matrix
+        self._triggers = None if matrix is None else Triggers(parse_matrix(matrix, "matrix"))
+        self._fluids: dict[int, tuple[float, Fluid]] = {}  # each with its start
+        self._names: dict[int, str] = {}  # of those that have not ended
+        seen: Counter[str] = Counter()
+        for index, send in enumerate(writes.sends):
+            seen[name := writes.entry.flow_name(send)] += 1
+            self._names[index] = name + (f"/{seen[name]}" if seen[name] > 1 else "")
+
+    @property
+    def done(self) -> bool:
+        return not self._names
+
+    @property
+    def progress(self) -> float:
+        return 1 - len(self._names) / len(self._writes.sends)
+
+    def start(self, at_s: float) -> None:
+        for index, send in enumerate(self._writes.sends):
+            if send.at_s is not None:
+                self._agenda.call_at(at_s + send.at_s, partial(self._begin, index))
+
+    def stop(self, error: str | None) -> None:
+        self._triggers = None
+        for index in list(self._names):
+            self._end(index, error)
+
+    def _begin(self, index: int) -> None:
+        send, now = self._writes.sends[index], self._agenda.now
+        fluid = Fluid(
+            self._writes.streams[index],
+            send.size or inf,
+            (send.rate_bps or inf) / 8,
+            partial(self._on_sent, index),
+            lambda fault: self._end(index, f"its queue pair failed, since '{fault}' left it no path"),
+            Harm(float),
+        )
+        self._fluids[index] = now, fluid
+        self._sharing.start(fluid)
+        if send.duration_s is not None:
+            self._agenda.call_at(now + send.duration_s, partial(self._on_sent, index))
+
+    def _on_sent(self, index: int) -> None:
+        self._sharing.cancel([self._writes.streams[index]])
+        self._agenda.call_at(
+            self._agenda.now + float(self._writes.tails_s[index]), partial(self._end, index, None)
+        )
+
+    def _end(self, index: int, error: str | None) -> None:
+        if index not in self._names:
+            return
+        writes, now, send = self._writes, self._agenda.now, self._writes.sends[index]
+        self._sharing.cancel([writes.streams[index]])
+        start_s, fluid = self._fluids.pop(index, (now, None))
+        size = send.size if send.size and not error else round(fluid.moved) if fluid else 0
+        identity = self._names.pop(index), self.name, send.source, send.target
+        self._record(
+            FluidEnded(now, *identity, start_s, now, size, error, bool(writes.is_local[index]), send.rate_bps)
+        )
+        self.error = self.error or error
+        for released in self._triggers.released_by(index) if self._triggers else ():
+            self._agenda.call_at(now, partial(self._begin, released))
+        if self.done:
+            self.on_end()
