@@ -15,7 +15,7 @@ TEST_SYSTEM = chromium:chromium tshark:tshark ib_write_bw:perftest ibv_devinfo:i
                /usr/include/infiniband/verbs.h:libibverbs-dev
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: topo demo train torch test test-all test-compiled fuzz lint bench soak campaign lab-figures setup system test-system clean
+.PHONY: topo demo flow train torch test test-all test-compiled fuzz lint bench soak campaign lab-figures setup system test-system clean
 
 topo: setup
 	@$(BIN)/mrclab topo "$(TOPO)" $(OPTIONS) $(if $(PORT),--port "$(PORT)")
@@ -27,6 +27,10 @@ demo: setup
 train: ENGINE ?= sim
 train: setup torch
 	@$(if $(COMPILER),MRCLAB_COMPILER=$(COMPILER) )$(BIN)/mrclab versus programs/train $(if $(SWITCH),--switch $(SWITCH)) --engine $(ENGINE)
+
+flow: ENGINE = sim
+flow: setup .venv/.flow
+	@$(BIN)/mrclab versus scale/hour
 
 # PyTorch is large, so no other target installs it. Its tests are skipped until this has.
 torch: .venv/.torch
@@ -60,6 +64,8 @@ bench: setup test-system .venv/.dev
 	$(BIN)/python benchmarks/simulator.py
 	$(BIN)/python benchmarks/agreement.py
 	$(BIN)/python benchmarks/referee.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/fluids.py
 
 soak: setup .venv/.dev
 	$(BIN)/python benchmarks/soak.py
@@ -113,6 +119,10 @@ system test-system:
 .venv/.finsy: tests/switch/finsy-requirements.txt | .venv/.base
 	@$(BIN)/python -m venv --without-pip .venv/finsy
 	@$(BIN)/python -m pip --python .venv/finsy/bin/python install --quiet --disable-pip-version-check -r $< </dev/null
+	@touch $@
+
+.venv/.flow: .venv/.base
+	@$(PIP) -e '.[flow]' </dev/null
 	@touch $@
 
 .venv/.torch: .venv/.base

@@ -36,7 +36,7 @@ def claim_row(claim: dict[str, Any], scales: list[str]) -> list[str]:
 
 def findings(data: dict[str, Any]) -> str:
     groups: dict[str, list[dict[str, Any]]] = {}
-    for claim in sorted(data["claims"], key=lambda claim: claim["basis"] != "measured"):
+    for claim in sorted(data["claims"], key=lambda claim: BASES.index(claim["basis"])):
         heading = (
             HEADINGS[claim["source"]["kind"]] if claim["basis"] == "measured" else claim["basis"].capitalize()
         )

@@ -47,6 +47,7 @@ def draw_topology(hosts, rng):
 def draw_traffic(hosts, host_bps, rng):
     each = PACKETS * MTU // hosts  # that a host sends in all
     compute = f"{each * 8 / host_bps * 1e6 / 8:.0f}us"
+    stages = max(hosts // 16, 2)
     scattered = [f"h{number}" for number in rng.sample(range(1, hosts + 1), hosts)]
     choices = {
         "permutation": {"pattern": "permutation", "size": each},
@@ -65,14 +66,13 @@ def draw_traffic(hosts, host_bps, rng):
         },
         "llm": {
             "pattern": "llm",
-            "layers": 4,
-            "hidden": 256,
-            "ffn": 1024,
+            "hidden": 128,
+            "ffn": 512,
             "heads": 8,
             "vocabulary": 2048,
-            "tp": 2,
+            "microbatches": 2,
         }
-        | {"pp": 4, "microbatches": 2, "sequence": max(each // 30_000, 8), "tflops": host_bps * 3e-10},
+        | {"tp": 2, "pp": stages, "layers": stages, "sequence": each // 3_000, "tflops": host_bps * 1e-10},
     }
     if hosts <= 128:
         ring = {

@@ -5,8 +5,9 @@ import yaml
 from commandline import mrclab
 
 from mrclab.inputs.schema import shipped_names
+from mrclab.runs import fluid
 from mrclab.runs.runner import Plan
-from mrclab.spec.experiment import experiment_document
+from mrclab.spec.experiment import Experiment, experiment_document
 
 GOOD = """\
 topology:
@@ -122,6 +123,10 @@ def test_overrides_reach_into_named_topologies_and_entries():
 
 @pytest.mark.parametrize("name", shipped_names("experiments"))
 def test_shipped_experiments_resolve_to_themselves(name, tmp_path):
-    experiment = plan(name).experiment
+    def read(source):
+        document = experiment_document(source)
+        return Experiment.check(document.data) if fluid.is_wanted(document, None) else plan(source).experiment
+
+    experiment = read(name)
     (tmp_path / "resolved.yaml").write_text(yaml.safe_dump(experiment.plain()))
-    assert plan(tmp_path / "resolved.yaml").experiment == experiment
+    assert read(tmp_path / "resolved.yaml") == experiment

@@ -25,7 +25,7 @@ plan.run(plan.lab("sim", None, None, sys.argv[2], False), report=False)
 SHIPPED = [
     pytest.param(name, marks=[pytest.mark.torch] * (name == "programs/train"))
     for name in shipped_names("experiments")
-    if experiment_document(name).data.get("engine") != "mininet"
+    if experiment_document(name).data.get("engine") not in ("mininet", "flow")
 ]
 
 

@@ -70,7 +70,7 @@ def test_every_wire_of_four_tiers_leaves_the_node_that_it_names():
 
 
 @pytest.mark.parametrize(
-    ("name", "design"), [("8x100g-131072", "multi_plane"), ("rivals/1x800g-131072", "single_plane")]
+    ("name", "design"), [("8x100g-131072", "multi_plane"), ("1x800g-131072", "single_plane")]
 )
 def test_the_full_size_fabrics_are_those_that_mrclab_size_counts(name, design):
     topology, sized = Topology.check(topology_document(name).data), getattr(size_fabric(), design)
