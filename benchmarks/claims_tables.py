@@ -9,11 +9,13 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from mrclab.claims.catalogue import CLAIMS
+from mrclab.claims.judging import Basis
 from mrclab.claims.page import HEADINGS
 
+BASES = get_args(Basis)
 MANUAL = Path(__file__).parents[1] / "docs" / "claims.md"
 
 

@@ -82,10 +82,16 @@ def test_each_constant_has_its_effect():
     assert seconds([write(1, 5)], constants=Constants(overhead_s=0.25)) == [1.25]
     assert seconds([write(1, 5), write(2, 5)], constants=Constants(crowding_last_hop=0.2)) == [2.2, 2.2]
     assert seconds([write(1, 5)], constants=Constants(crowding_last_hop=0.2, crowding_core=1)) == [1]
-    slow = Constants(recovery=lambda place: Recovery(0.1, 0.2) if place == "port" else Recovery())
-    assert seconds([write(1, 5)], [down("h1", "p1l1", at="100ms", **{"for": "400ms"})], constants=slow) == [
-        1 + 0.1 + 0.5 / 4
+    assert seconds([write(1, 5)], topology=TOPOLOGY | {"spines": 1}, constants=Constants(full_core=0.5)) == [
+        2
     ]
+    assert seconds([write(1, 5)], constants=Constants(full_core=0.5, fan_in=0.5)) == [1]
+    outage = [down("h1", "p1l1", at="100ms", **{"for": "400ms"})]
+    hidden, felt = (
+        Constants(recovery=lambda place, lag_s=lag_s: Recovery(lag_s, 0.2)) for lag_s in (0.9, 1.0)
+    )
+    assert seconds([write(1, 5)], outage, constants=hidden) == [1 + 0.6 / 4]
+    assert seconds([write(1, 5)], outage, constants=felt) == [1 + 0.1 + 0.5 / 4]
     lossy = Constants(kept=lambda reach, loss: 0.5)
     assert seconds([write(1, 5)], [{"do": "loss", "link": "uplinks", "fraction": "1%"}], constants=lossy) == [
         2

@@ -34,6 +34,7 @@ class Pour(NamedTuple):
     stream: int
     bytes: float
     most_rate: float
+    ahead: float
     tail_s: float
     ack_s: float  # from then until the senders know
     local_s: float | None  # its whole time with nothing in the way, if it never leaves a node
@@ -145,14 +146,21 @@ class Blueprint:
     def _pour(self, exchange: Exchange) -> Pour:
         key = shapes.family(exchange), exchange.group
         stream = self._known.get(key) or self._known.setdefault(key, self._stream(exchange))
-        size, tail_s, chain_s = shapes.timing(
+        size, tail_s, chain_s, ahead = shapes.timing(
             exchange, stream.hops, self._streams.network.fabric.topology.mtu
         )
         self.step_bytes += size * stream.weight
         most_rate = size / (chain_s - tail_s) if size and chain_s > tail_s else inf
         local_s = stream.local_load and max(size * stream.local_load * stream.hops.byte_s + tail_s, chain_s)
         return Pour(
-            stream.number, size, most_rate, tail_s, stream.hops.empty.most_s, local_s, stream.uses_local
+            stream.number,
+            size,
+            most_rate,
+            ahead,
+            tail_s,
+            stream.hops.empty.most_s,
+            local_s,
+            stream.uses_local,
         )
 
     def _add_block(

@@ -13,7 +13,7 @@ Reach = Literal["uplink", "port", "uplinks", "hosts", "all"]  # one link of a so
 
 
 class Recovery(NamedTuple):
-    lag_s: float = 0.0  # that a cut costs a stream, beyond the capacity that is missing
+    lag_s: float = 0.0  # from when a stream meets a cut until it has made good what it lost
     return_s: float = 0.0  # from the repair until the link is used again
 
 
@@ -23,6 +23,9 @@ class Constants:
 
     efficiency: float = 1.0  # payload, over the line's rate
     overhead_s: float = 0.0  # of each message, beyond its last frame's way
+    # Shares of that efficiency: at uplinks that sprayed traffic fills, and where several send to one in an exchange.
+    full_core: float = 1.0
+    fan_in: float = 1.0
     # The share of time that is wasted at a link which is offered far more than it can carry.
     crowding_last_hop: float = 0.0
     crowding_core: float = 0.0

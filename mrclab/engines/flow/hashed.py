@@ -73,7 +73,7 @@ class Hashed(Spread):
         return np.where(self._network.is_hosts(wires), np.where(wires % 2, LAST_HOP, SENDER), CORE)
 
     def _loads(self, qps: Ints, planes: Ints) -> Loads:
-        sources, targets, weights, _ = self.connections
+        sources, targets, weights, *_ = self.connections
         both = []
         for hashes, (starts, ends) in zip(
             self._hashes, ((sources, targets), (targets, sources)), strict=True

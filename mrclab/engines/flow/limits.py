@@ -64,14 +64,15 @@ class Folded:
 class Limits:
     """For one state of the fabric."""
 
-    def __init__(self, rows: Rows, constants: Constants, kept: Floats | None = None) -> None:
-        """`kept` is the share of its speed that each stream keeps under a loss on all links."""
+    def __init__(self, rows: Rows, constants: Constants, kept: Floats | float = 1.0) -> None:
+        """`kept` is the share of the usual efficiency that each stream has."""
         rows = rows.at(rows.distinct()[0])
         times = rows.times.tocsc()
         self._starts, self._rows = times.indptr, times.indices
         self._streams = np.repeat(np.arange(times.shape[1]), np.diff(self._starts))
         self._kinds, self._pattern = rows.kinds[self._rows], times
-        shares = constants.efficiency * (1.0 if kept is None else np.maximum(kept, DEAD)[self._streams])
+        shares = constants.efficiency * np.broadcast_to(np.maximum(kept, DEAD), times.shape[1])[self._streams]
+        shares *= np.where(self._kinds == CORE, constants.full_core, 1.0)
         self._times = times.data / np.where(self._kinds == LOCAL, 1.0, shares)
         self._waste = np.array([0, 0, constants.crowding_last_hop, constants.crowding_core])[self._kinds]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mrclab.engines.flow.agenda import Agenda
-from mrclab.engines.flow.arrays import NONE, Flags, Floats, Ints
+from mrclab.engines.flow.arrays import NONE, Flags, Ints
 from mrclab.engines.flow.constants import Constants, Place, Recovery
 from mrclab.engines.flow.limits import Limits, Rows
 from mrclab.engines.flow.network import DOWN, UP, Network
@@ -67,7 +67,12 @@ class Plant:
         outage.start_s = self.agenda.now
         drained = _wires([each for each in self._on if each.is_drain and not self._spread.follows_routing])
         if outage.place and (owing := self._spread.crossing(np.setdiff1d(outage.wires, drained))).any():
-            outage.debt = Debt(outage.fault, self.constants.recovery(outage.place).lag_s, owing)
+            outage.debt = Debt(
+                outage.fault,
+                self.constants.recovery(outage.place).lag_s,
+                owing,
+                not self._spread.follows_routing,
+            )
             self.sharing.add_debt(outage.debt)
         self._on[outage] = self._spread.crossing(outage.wires) if outage.is_wide else None
         self._changed(outage)
@@ -138,10 +143,10 @@ class Plant:
         self.sharing.change(limits if self.faults else self.sharing.healthy, fault, self.faults)
 
     def _limits(self) -> Limits:
-        kept: Floats | None = None
+        kept = np.where(self._spread.connections.fans_in, self.constants.fan_in, 1.0)
         for outage, slowed in self._on.items():
             if slowed is not None:
-                kept = np.where(slowed, outage.kept, 1.0) * (1.0 if kept is None else kept)
+                kept[slowed] *= outage.kept
         return Limits(Rows.joined(self._spread.rows(self._condition)), self.constants, kept)
 
     def _log(self, outage: Outage, repaired: bool) -> None:

@@ -1,5 +1,6 @@
 """An exchange as a fluid: who sends how much to whom, and what waiting for each message adds."""
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class Timing(NamedTuple):
     bytes: float  # of the busiest pair
     tail_s: float  # from when the last byte is sent until all have their results
     chain_s: float = 0.0  # the least time in all, if each message waits for the one before
+    ahead: float = inf  # the bytes that a pair can send before it needs what is on its way
 
 
 def family(exchange: Exchange) -> object:
@@ -81,15 +83,17 @@ def timing(exchange: Exchange, hops: Hops, mtu: int) -> Timing:
             rounds, slices = len(exchange.laps) * (count - 1), collectives.ring_slices(size, count, mtu)
             slice_s, delay = size / count / slices * hops.byte_s, hops.delay(size / count, mtu)
             chain_s = rounds * (slice_s + delay.mean_s) + (slices - 1) * slice_s
-            return Timing(rounds * size / count, delay.most_s, chain_s)
+            return Timing(rounds * size / count, delay.most_s, chain_s, size / count)
         case collectives.Broadcast():
             slice_s = size / collectives.chain_slices(size, count, mtu) * hops.byte_s
-            return Timing(size, (count - 1) * hops.delay(size, mtu).mean_s + (count - 2) * slice_s)
+            return Timing(size, (count - 1) * hops.delay(size, mtu).mean_s + (count - 2) * slice_s, ahead=0.0)
         case collectives.TreeAllReduce():
             # A member sends two streams at once, so each slice takes twice as long.
             slice_s = size / collectives.tree_slices(size // 2, count, mtu) * hops.byte_s
             depth = count.bit_length() - 1
-            return Timing(size / 2, 2 * depth * hops.delay(size / 2, mtu).mean_s + 2 * (depth - 1) * slice_s)
+            return Timing(
+                size / 2, 2 * depth * hops.delay(size / 2, mtu).mean_s + 2 * (depth - 1) * slice_s, ahead=0.0
+            )
         case collectives.AllToAll(sizes=None):
             size = max(size // count, 1)
         case collectives.AllToAll(sizes=tuple() as sizes):

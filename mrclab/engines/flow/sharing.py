@@ -23,6 +23,7 @@ class Fluid:
     on_end: Callable[[], None]
     on_failure: Callable[[str], None]  # is given the fault that left it without a path
     harm: Harm
+    ahead: float = inf  # the bytes that it can send while it waits for a lost packet
     rate: float = 0.0
     moved: float = 0.0
     since_s: float = 0.0  # up to when `left` has been worked out
@@ -38,6 +39,7 @@ class Debt:
     fault: str
     seconds: float
     owing: Flags  # by stream
+    can_hide: bool  # whether the other packets go on meanwhile
 
 
 class Sharing:
@@ -78,8 +80,12 @@ class Sharing:
         if debt.owing[fluid.stream]:
             debt.owing[fluid.stream] = False
             self._advance(fluid)
-            fluid.harm[debt.fault] += max(debt.seconds - fluid.owed_s, 0)
-            fluid.owed_s = max(fluid.owed_s, debt.seconds)
+            hidden_s = (
+                min(fluid.ahead, fluid.left) / self.healthy.alone[fluid.stream] if debt.can_hide else 0.0
+            )
+            added_s = max(debt.seconds - float(hidden_s) - fluid.owed_s, 0.0)
+            fluid.harm[debt.fault] += added_s
+            fluid.owed_s += added_s
             self._rates[fluid.stream] = -1
             self._changed.add(fluid.stream)
             self.disturbances += 1

@@ -113,7 +113,7 @@ class ClosSpray(Spread):
 
     def _hampered_connections(self, capacity: Floats, hosts: Ints, between: Floats) -> Rows:
         """A connection can use a plane only as far as both its ports and the way between them allow."""
-        network, (sources, targets, weights, _) = self._network, self.connections
+        network, (sources, targets, weights, *_) = self._network, self.connections
         is_hurt = np.zeros(network.hosts, bool)
         is_hurt[hosts] = True
         is_narrow = between.min(axis=1) < network.port_rate

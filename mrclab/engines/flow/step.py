@@ -72,7 +72,15 @@ class Step:
             if task.is_message or self._joined[task.sides[0]] == len(task.sides):
                 pour, on_end = task.pour, partial(self._on_poured, task, cause)
                 self._sharing.start(
-                    Fluid(pour.stream, pour.bytes, pour.most_rate, on_end, self._on_failure, self.harm)
+                    Fluid(
+                        pour.stream,
+                        pour.bytes,
+                        pour.most_rate,
+                        on_end,
+                        self._on_failure,
+                        self.harm,
+                        pour.ahead,
+                    )
                 )
 
     def _compute(self, task: Task, cause: Trail | None) -> None:

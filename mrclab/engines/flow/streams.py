@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrclab.engines.flow.arrays import NONE, Floats, Ints, Matrix, matrix
+from mrclab.engines.flow.arrays import NONE, Flags, Floats, Ints, Matrix, matrix
 from mrclab.engines.flow.network import Network
 from mrclab.errors import InputError
 
@@ -23,6 +23,7 @@ class Connections(NamedTuple):
     targets: Ints
     weights: Matrix  # by connection and stream: bytes, for each of the stream's
     local: Matrix  # the same, by each host's local link: first out, then in
+    fans_in: Flags  # by stream: whether a host has several senders in it
 
     @property
     def streams(self) -> int:
@@ -74,4 +75,8 @@ class Streams:
         carried = matrix(
             np.argsort(order)[numbers], streams[~local], (len(firsts), self.count), weights[~local]
         )
-        return Connections(sources[~local][firsts[order]], targets[~local][firsts[order]], carried, on_local)
+        receivers, senders = np.unique((streams * hosts + targets)[~local], return_counts=True)
+        fans_in = np.isin(np.arange(self.count), receivers[senders > 1] // hosts)
+        return Connections(
+            sources[~local][firsts[order]], targets[~local][firsts[order]], carried, on_local, fans_in
+        )

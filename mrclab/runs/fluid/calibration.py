@@ -39,6 +39,7 @@ class Calibration:
         )  # is told of each constant as it is first used
         self.on_measuring: Callable[[str], None] = lambda name: None
         self._transport = experiment.transport
+        self._is_hashed = carrier_of(experiment.transport).qps is not None
         case = self.cases.busy()
         classes = [case["transport"].get(key) for key in ("name", "policy", "cc")]
         names = [name for name in experiment.plugins if name in (*classes, experiment.entries)]
@@ -58,6 +59,8 @@ class Calibration:
         for name, case, low, high in (
             ("efficiency", cases.unhindered(), 1e-3, 1.0),
             ("overhead_s", cases.short_messages(), -cases.rtt_s / 16, 10 * cases.rtt_s),
+            *([] if self._is_hashed else [("full_core", cases.full_core(), 1e-3, 1.0)]),
+            ("fan_in", cases.all_to_all(), 1e-3, 1.0),
             ("crowding_last_hop", cases.incast(), 0.0, MOST_WASTE),
             ("crowding_core", cases.oversubscribed(), 0.0, MOST_WASTE),
         ):
@@ -108,8 +111,8 @@ class Calibration:
                 )
             return _fit(seen, self._target_s(seen, self.cases.cut(place)), having, 0.0, seen.end_s)
 
-        is_routed = carrier_of(self._transport).qps is not None  # then it returns when routing says so
-        back_s = 0.0 if is_routed else self._constant(f"return_s, {place}", return_s)
+        # A hashed path returns when routing says so.
+        back_s = 0.0 if self._is_hashed else self._constant(f"return_s, {place}", return_s)
         return Recovery(self._constant(f"lag_s, {place}", lag_s), back_s)
 
     def _kept(self, reach: Reach, loss: Loss) -> float:
@@ -134,7 +137,7 @@ class Calibration:
             return float(self._cached(f"patience, with routing that takes {rtts} round trips", measure))
 
         convergence_s = self._transport.convergence
-        if convergence_s is None or carrier_of(self._transport).qps is None:
+        if convergence_s is None or not self._is_hashed:
             patience_s = measured(100)
         elif (rtts := convergence_s / self.cases.rtt_s) <= PATIENCE_RTTS[1]:
             patience_s = measured(round(rtts))
@@ -155,7 +158,7 @@ class Calibration:
         for seed in SEEDS:
             if (seen := self._packets(case | {"seed": seed})).result.faults[0].packets_hit:
                 break
-            if carrier_of(self._transport).qps is None:  # no other draw would spray more
+            if not self._is_hashed:  # no other draw would spray more
                 break
         return seen
 

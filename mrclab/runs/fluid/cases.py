@@ -21,6 +21,7 @@ Case = dict[str, Any]
 LINK_KEYS = ("planes", "link_rate", "link_delay", "nic_latency", "switch_latency", "mtu", "dscp")
 QUEUE_KEYS = ("queue_limit", "buffer", "trimming", "ecn", "ecn_min", "ecn_max", "ecn_chance")
 LEAST_PACKETS_IN_FLIGHT, MOST_PACKETS_IN_FLIGHT = 32, 20_000
+WIDE_PACKETS = 2048  # in flight over all senders
 CONVERGENCE_RTTS = 30  # shorter than usual, so that the runs are. The model waits for the real one
 FAULT_AT_RTTS, FAULT_RTTS = 20, 50
 PATIENCE_TIMEOUT_S = 1e5
@@ -94,6 +95,18 @@ class Cases:
             return self._case(self._ring([1, 2, 3, 4], 64 * self._mtu, 4))
         return self._case(self._writes([(1, 3)], 16 * self._mtu))
 
+    def full_core(self) -> Case:
+        """Queues that fill by chance need many senders, so it has as many as are cheap."""
+        per_leaf = min(max(WIDE_PACKETS // (4 * self._flight // self._mtu), 2), 16)
+        hosts = 4 * per_leaf
+        pairs = [
+            (host + 1, (host + per_leaf * (1 + host % per_leaf % 3)) % hosts + 1) for host in range(hosts)
+        ]
+        return self._case(self._writes(pairs, 32 * self._flight), leaves=4, spines=per_leaf, hosts=per_leaf)
+
+    def all_to_all(self) -> Case:
+        return self._case([{"pattern": "alltoall", "size": 32 * self._flight}], hosts=4)
+
     def incast(self) -> Case:
         return self._case([{"pattern": "incast", "to": "h1", "size": 12 * self._flight}], hosts=4)
 
@@ -102,9 +115,9 @@ class Cases:
             self._writes([(1, 5), (2, 6), (3, 7), (4, 8)], 40 * self._flight), spines=2, hosts=4
         )
 
-    def busy(self, spines: int = 4) -> Case:
+    def busy(self, spines: int = 4, as_a_ring: bool = False) -> Case:
         """Every host sends across the spines."""
-        if self.for_jobs:
+        if self.for_jobs or as_a_ring:
             return self._case(self._ring([1, 3, 2, 4], 8 * self._flight, 8), spines=spines)
         return self._case(self._writes([(1, 3), (3, 2), (2, 4), (4, 1)], 96 * self._flight), spines=spines)
 
@@ -113,7 +126,8 @@ class Cases:
         return {"do": "down", "at": exact_time(at_s), "for": exact_time(for_s), **target}
 
     def cut(self, place: Place) -> Case:
-        return self.busy() | {"faults": [self._outage(CUTS[place])]}
+        """A long write would hide its recovery, and a ring cannot."""
+        return self.busy(as_a_ring=True) | {"faults": [self._outage(CUTS[place])]}
 
     def lossy(self, reach: Reach, loss: Loss) -> Case:
         amount = (
