@@ -86,6 +86,10 @@ class RoceQueuePair(QueuePair):
             for completion in queue.complete(wire.wrap(msn)):
                 self.on_completion(completion, now)
 
+    def awaits_only(self, responder: Responder) -> bool:
+        """Whether its copy of the next immediate is the last. Only that needs a receive: a QP may be far ahead."""
+        return all(other.immediates for other in self.responders if other is not responder)
+
     def on_immediate(self, now: float) -> None:
         if all(responder.immediates for responder in self.responders):
             values, sizes = zip(

@@ -75,7 +75,7 @@ class Responder:
         fits = length == left <= self._mtu if is_last else length == self._mtu < left <= MAX_MESSAGE_BYTES
         if not fits:
             return self._refuse(wire.NAK_INVALID_REQUEST, "bad_payload_length", packet, plane, now)
-        if has_immediate and len(qp.receives) <= len(self.immediates):
+        if has_immediate and not qp.receives and qp.awaits_only(self):
             return self._refuse(packets.NAK_NOT_READY, "no_receive_posted", packet, plane, now)
         if length and not self.nic.memory.place(
             self._key, self._address, part(packet.frame, start, packet.end)

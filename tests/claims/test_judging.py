@@ -37,6 +37,10 @@ def riding_out(fault):
     return [{}, {f"{fault} step_p50_s": 106}, {f"{fault} step_max_s": 100.0002}, {"packets_hit": 0}]
 
 
+def modelled(*more):
+    return [{"crashes": 0, "gpu_hours_lost": 1}, {"crashes": 1}, {"step_p50_s": 106}, {"outages": 0}, *more]
+
+
 def better(fabric):
     fabric = f"rivals/{fabric}"
     return [{f"{fabric} alltoall": 94}, {f"{fabric} alltoall": 97}, {f"{fabric} permutation": 110}]
@@ -45,6 +49,10 @@ def better(fabric):
 # Figures for which the claim holds, then changes to them that each break it.
 CASES = {
     "core-congestion": [{"trims": 0}, {"trims": 1}, {"400Gbps min": 94}],
+    "constant-flaps": modelled({"gpu_hours_lost": 6}),
+    "t1-reboot": modelled({"gpu_hours_lost": 6}),
+    "optic-survived": modelled(),
+    "optic-dip": [{"step_undisturbed_s": 75}, {"step_undisturbed_s": 86}, {"step_undisturbed_s": 64}],
     "even-flows": [{"spray min": 91}, {"spray min": 89}],
     "link-flap": riding_out("flap"),
     "spine-reboot": riding_out("reboot"),

@@ -181,3 +181,13 @@ def test_an_incast_in_real_time(switch):
         results = [flow.wait() for flow in lab.traffic(pattern="incast", to="h1", size="384KiB")]
     assert all(result.verified and all(result.bytes_per_plane) for result in results)
     assert any(result.marks for result in results)
+
+
+def test_one_qp_may_be_many_messages_ahead_of_another():
+    experiment = {
+        "topology": SMALL | {"planes": 2},
+        "transport": roce(qps=2),
+        "traffic": [{"pattern": "pipeline", "hosts": ["h1", "h3"], "size": "8KiB", "microbatches": 100}],
+        "faults": [{"do": "loss", "link": ["h1", "p1l1"], "fraction": "100%", "for": "200us"}],
+    }
+    assert mrclab.run(experiment, engine="sim").jobs[0].verified
