@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from mrclab.cli.autobuild import restart_if_it_pays
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.progress import progress_bar
-from mrclab.cli.summary import MAX_FLOW_ROWS, describe_traffic, print_ending
+from mrclab.cli.summary import MAX_FLOW_ROWS, describe_traffic, print_ending, print_slowdowns
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document
 from mrclab.inputs.transport import flattened
@@ -58,6 +58,8 @@ def print_result(result: Result) -> None:
     jobs = {job.name for job in result.jobs}
     for entry in [entry for entry in result.traffic if entry.name not in jobs][:MAX_FLOW_ROWS]:
         say(f"{describe_traffic(entry)} {format_size(entry.bytes)} in {format_time(entry.seconds)}.")
+        if len(entry.slowdown_by_size) > 1:
+            print_slowdowns(entry)
     for flow in [flow for flow in result.flows if flow.error and not result.error][:MAX_FLOW_ROWS]:
         say(bad(f"{flow.source} -> {flow.target} failed: {flow.error}."))
     for fault in [fault for fault in result.faults if fault.start_s is not None][:MAX_FLOW_ROWS]:
@@ -115,6 +117,7 @@ def _rows(label: str, result: Result) -> list[list[Cell]]:
             [
                 label,
                 job.name,
+                f"{len(job.hosts):,}",
                 time,
                 usual,
                 job.steps_kept or 0,
@@ -159,6 +162,7 @@ def run_versus(
             [
                 "transport",
                 "job",
+                ">GPUs",
                 ">time",
                 ">undisturbed step",
                 ">steps",
@@ -186,6 +190,8 @@ def run_versus(
     if entries:
         say()
         table(["transport", "entry", ">time", ">goodput"], entries)
+    if len({side.plan.network.hosts for side in sides}) > 1:
+        say("warning: the fabrics have different numbers of hosts, so their jobs may differ too.", "yellow")
     for label, result in results:
         for text in result.warnings[:MAX_FLOW_ROWS]:
             say(f"warning: {label}: {text}", "yellow")

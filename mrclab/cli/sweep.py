@@ -94,6 +94,16 @@ def print_variants(result: SweepResult) -> None:
         "resent": ("flows.retransmits.sum", "median"),
         "evicted": ("flows.evictions.sum", "median"),
     }
+    if modelled := [
+        key for each in result.variants for key in each.metrics if key.endswith(".gpu_hours_lost")
+    ]:
+        job = modelled[0].removesuffix(".gpu_hours_lost")
+        columns = {
+            "time": columns["time"],
+            "steps": (f"{job}.steps_kept", "median"),
+            "crashes": (f"{job}.crashes", "median"),
+        }
+        columns |= {"GPU-hours lost": (modelled[0], "median"), "min to max": (modelled[0], "min", "max")}
     rows: list[list[Cell]] = [
         [
             *map(str, variant.values.values()),
@@ -104,6 +114,13 @@ def print_variants(result: SweepResult) -> None:
     ]
     say("\nMedians over the seeds:")
     table([*result.keys, *(f">{heading}" for heading in columns), ">failed"], rows)
+    if errors := [
+        each.metrics["model.error"].max for each in result.variants if "model.error" in each.metrics
+    ]:
+        say(
+            f"The flow engine's figures are a model's. On small cases it was within {max(errors):.1%} of packets.",
+            "yellow",
+        )
     if len(result.variants) > MAX_ROWS:
         say(f"...and {count(len(result.variants) - MAX_ROWS, 'more variant')}, in sweep.csv.")
 

@@ -33,12 +33,12 @@ def lost_share(job: JobResult) -> str:
 
 
 def describe_job(job: JobResult) -> str:
-    text = f"{count(job.steps_kept or 0, 'step')} on {count(len(job.hosts), 'GPU')} in {format_time(job.seconds)}"
+    text = f"{count(len(job.step_seconds), 'step')} on {count(len(job.hosts), 'GPU')} in {format_time(job.seconds)}"
     if job.step_undisturbed_s is not None and job.step_p50_s is not None and job.step_max_s is not None:
         usual, median, most = map(format_time, (job.step_undisturbed_s, job.step_p50_s, job.step_max_s))
         text += f". An undisturbed step takes {usual}; the median took {median}, and the slowest {most}"
     if job.crashes:
-        text += f". It crashed {count(job.crashes, 'time')}"
+        text += f". It crashed {count(job.crashes, 'time')}, and kept {count(job.steps_kept or 0, 'step')}"
     lost, spent = format_hours(job.gpu_hours_lost or 0.0), format_hours(job.gpu_hours or 0.0)
     text += f". It lost {lost} of {spent} GPU-hours" + (f" ({lost_share(job)})" if job.losses else "")
     return f"{text}; then it ended: {job.error}." if job.error else f"{text}."

@@ -47,6 +47,10 @@ class ModelRecord:
             if each.fault in few
         ]
 
+    def restarts(self, job: JobResult) -> list[Shade]:
+        lost = [each for each in self.log.all(events.TimeLost, job.name) if each.how == "restarting"]
+        return [Shade("restarting", each.t - each.seconds, each.t) for each in lost[:MOST_POINTS]]
+
     def step_times(self, label: str, job: JobResult) -> Series:
         """Where there are too many to draw, the slowest of each few."""
         steps = self.log.all(events.StepModelled, job.name)
@@ -73,7 +77,15 @@ def _job_blocks(record: ModelRecord, job: JobResult) -> Iterator[Block]:
         series, level = [record.step_times(job.name, job)], ("undisturbed", job.step_undisturbed_s or 0.0)
         name, title = f"steps-{job.name}", f"Step times of {job.name}"
         yield Plot(
-            name, title, caption, record.time, traffic.STEP_TIME, series, "points", record.shades, level
+            name,
+            title,
+            caption,
+            record.time,
+            traffic.STEP_TIME,
+            series,
+            "points",
+            record.shades + record.restarts(job),
+            level,
         )
     if job.exposed_by_kind_s:
         parts = {"computing": job.compute_s or 0.0, **job.exposed_by_kind_s}
@@ -86,7 +98,7 @@ def _links_down(record: ModelRecord) -> Plot:
     changes: defaultdict[str, defaultdict[float, int]] = defaultdict(lambda: defaultdict(int))
     for outage in record.log.all(events.OutageEnded):
         changes[outage.fault][outage.start_s] += 1
-        changes[outage.fault][outage.t] -= outage.repaired
+        changes[outage.fault][outage.t] -= outage.ended_by is not None
     series = []
     for fault, by_time in list(changes.items())[: traffic.MAX_SERIES]:
         times = sorted({0.0, *by_time, record.log.last_s})
@@ -149,7 +161,11 @@ def _fault_blocks(record: ModelRecord) -> list[Block]:
         ]
         for each in sorted(longest, key=lambda each: each.start_s)
     ]
-    caption = f"The {len(rows)} largest of {len(outages):,} outages." if len(outages) > len(rows) else ""
+    caption = (
+        f"The {len(rows)} of {len(outages):,} outages with the most links times length."
+        if len(outages) > len(rows)
+        else ""
+    )
     return [
         *_leaf_map(record),
         _links_down(record),

@@ -1,7 +1,7 @@
 """From the event log of the flow engine to the figures in result.json. What only packets show is null."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from mrclab.results.result import (
     Result,
     TrafficResult,
 )
+from mrclab.results.slowdown import add_percentiles
 from mrclab.results.steps import job_result
 
 E = TypeVar("E", bound=events.Event)
@@ -56,14 +57,15 @@ def _flow(end: events.FluidEnded) -> FlowResult:
         seconds=seconds,
         goodput_bps=8 * end.bytes / seconds if seconds else 0.0,
         rate_bps=end.rate_bps,
+        slowdown=max(seconds / end.least_s, 1.0) if end.least_s and end.error is None else None,
     )
 
 
-def _traffic(name: str, flows: Sequence[FlowResult]) -> TrafficResult:
+def _traffic(name: str, flows: Sequence[FlowResult], sizes: Mapping[str, int]) -> TrafficResult:
     rates, size = [flow.goodput_bps for flow in flows], sum(flow.bytes for flow in flows)
     seconds = max(flow.start_s + flow.seconds for flow in flows) - min(flow.start_s for flow in flows)
     fairness = sum(rates) ** 2 / (len(rates) * sum(rate**2 for rate in rates)) if any(rates) else 0.0
-    return _made(
+    entry = _made(
         TrafficResult,
         name=name,
         flows=len(flows),
@@ -73,6 +75,9 @@ def _traffic(name: str, flows: Sequence[FlowResult]) -> TrafficResult:
         slowest_bps=min(rates),
         fairness=fairness,
     )
+    if sized := sorted((flow for flow in flows if flow.name in sizes), key=lambda flow: sizes[flow.name]):
+        add_percentiles(entry, sized, sizes)
+    return entry
 
 
 def _job(log: ModelLog, planned: events.JobPlanned) -> tuple[JobResult, TrafficResult]:
@@ -143,6 +148,7 @@ def summarize_model(log: ModelLog) -> Result:
     flows = sorted(
         map(_flow, log.all(events.FluidEnded)), key=lambda flow: (flow.start_s, len(flow.name), flow.name)
     )
+    sizes = {each.flow: each.size for each in log.all(events.FluidEnded) if each.size}
     groups = defaultdict(list)
     for flow in flows:
         groups[flow.group].append(flow)
@@ -166,7 +172,10 @@ def summarize_model(log: ModelLog) -> Result:
             else 0.0,
             "model": _model(log),
             "flows": flows,
-            "traffic": [*(_traffic(*group) for group in groups.items()), *(traffic for _, traffic in jobs)],
+            "traffic": [
+                *(_traffic(*group, sizes) for group in groups.items()),
+                *(traffic for _, traffic in jobs),
+            ],
             "jobs": [job for job, _ in jobs],
             "faults": faults,
             "switch_reboots": sum(

@@ -45,6 +45,11 @@ def add_slowdowns(
     for flow in sized:
         if flow.completed:
             flow.slowdown = ratio(flow.seconds, least_seconds(ways, flow, sizes[flow.name]))
+    add_percentiles(entry, sized, sizes)
+
+
+def add_percentiles(entry: TrafficResult, sized: Sequence[FlowResult], sizes: Mapping[str, int]) -> None:
+    """Of flows that have their slowdowns, the smallest first."""
     entry.slowdown_p50, entry.slowdown_p99 = _percentiles(sized)
 
     # Bins of equal counts, but that flows of one size stay together.

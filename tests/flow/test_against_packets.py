@@ -161,6 +161,19 @@ def test_a_hash_takes_the_links_that_its_packets_took(shape, tmp_path):
             {"operations": {"for": "1h"}, "traffic": [{"from": "h1", "to": "h2", "size": 1}], "faults": []},
             "has none",
         ),
+        ({"transport": {"params": {"foo": 0}}}, r"transport\.params\.foo"),
+        ({"operations": {"for": "1d"}, "traffic": [TRAINING | {"steps": None}]}, "operations.for: a step of"),
+        (
+            {"operations": {"for": "1h"}, "faults": [{"do": "flap", "link": "h1-p1l1", "period": "1ms"}]},
+            "periods",
+        ),
+        (
+            {
+                "operations": {"for": "1h"},
+                "faults": [{"do": "failures", "of": "nics", "mtbf": "6ms", "down_for": "1s"}],
+            },
+            "about 3,600,000 failures",
+        ),
         ({"transport": {"name": "roce", "params": {"qps": 0}}}, r"transport\.params\.qps"),
         ({"topology": "8x100g-131072", "traffic": [{"pattern": "alltoall", "size": 1}]}, "pairs of hosts"),
         ({"topology": TOPOLOGY | {"link_delay": "100ms"}}, "Use shorter links"),

@@ -178,3 +178,23 @@ def test_131072_gpus_lose_an_eighth_of_their_ring_with_one_port():
     ring = {"pattern": "allreduce", "size": "1000GB", "steps": 2}
     job = job_of([ring], [down("h8", "p8l8", step=2)], "8x100g-131072")
     assert job.step_seconds == pytest.approx([20, 20 * 8 / 7], rel=1e-3) and len(job.hosts) == 131_072
+
+
+def test_faults_that_overlap_share_the_blame_for_as_long_as_each_lasts():
+    ring = [TRAINING | {"steps": 10, "compute": "0s"}]
+    faults = [down("h1", "p1l1", name="blip", **{"for": "2s"}), down("h1", "p1l1", name="long")]
+    assert losses(job_of(ring, faults)) == {("blip", "slowed"): 0.25, ("long", "slowed"): 4.75}
+    faults = [down("h1", "p1l1", name="one"), down("h1", "p2l1", name="other")]
+    assert losses(job_of(ring, faults)) == {("one", "slowed"): 7.5, ("other", "slowed"): 7.5}
+
+
+def test_a_spare_ends_only_what_cut_the_jobs_own_host_off():
+    faults = [
+        {"name": "service", "do": "maintenance", "switch": "p1l1", "drain": "1s", "for": "60s"},
+        down("h1", "p2l1", name="link", at="3s"),
+        {"name": "idle", "do": "down", "host": "h16"},
+    ]
+    events, keys = [], {"constants": IMPATIENT, "operations": {"restart_takes": "1s"}}
+    job = job_of([TRAINING | {"steps": 3}], faults, TOPOLOGY | {"planes": 2}, events=events, **keys)
+    ends = {each.fault: each.ended_by for each in events if isinstance(each, OutageEnded)}
+    assert job.crashes == 1 and ends == {"link": "spare", "service": None, "idle": None}

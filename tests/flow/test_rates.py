@@ -174,3 +174,29 @@ def test_a_mesh_uses_its_detours():
     assert seconds([write(1, 2, 3)], topology=mesh) == [1]
     assert seconds([write(1, 2, 3)], [down("p1l1", "p1l2")], mesh) == [1.5]
     assert seconds([write(1, 2, 3)], topology=mesh, transport="roce") == [3]
+
+
+def test_connections_that_have_lost_the_same_plane_share_the_others():
+    two = TOPOLOGY | {"planes": 2}
+    lost = [down("h1", "p1l1"), down("h5", "p1l2")]
+    assert seconds([write(1, 9), write(5, 9)], lost, two) == [8, 8]
+    assert seconds([write(9, 1), write(9, 5)], lost, two) == [8, 8]
+    assert seconds([write(1, 9), write(5, 10)], lost, two | {"spines": 1}) == [8, 8]
+    assert seconds([write(1, 9), write(5, 10)], lost, two) == [4, 4]
+
+
+def test_leaves_that_have_lost_the_same_spines_share_the_others():
+    faults = [down(f"p1l{leaf}", f"p1s{spine}") for leaf in (1, 2) for spine in (1, 2, 3)]
+    assert seconds([write(1, 9), write(5, 10)], faults, TOPOLOGY | {"planes": 1}) == [8, 8]
+
+
+@pytest.mark.parametrize("cap", [{}, {"max_paths": 4}])
+def test_a_write_waits_while_its_acknowledgements_have_no_way_back(cap):
+    faults = [{"do": "down", "link": f"p{plane}l1>h1", "for": "2s"} for plane in (1, 2, 3, 4)]
+    assert seconds([write(1, 5)], faults, TOPOLOGY | cap) == [3]
+    assert seconds([write(1, 5)], faults[1:], TOPOLOGY | cap) == [1]
+
+
+def test_slowdown_is_against_an_idle_fabric():
+    (entry,) = model([{"pattern": "incast", "from": ["h2", "h3"], "to": "h1", "size": GB}]).traffic
+    assert entry.slowdown_p50 == pytest.approx(2, rel=0.03)

@@ -73,7 +73,7 @@ class Blueprint:
         if not graph.operations:
             raise InputError("this job has nothing to do. Add computing, a message or a collective.")
         self.alike, self.blocks = graph.leaders.step, len(graph.leaders)
-        self._hosts, self._streams, self._pacing = hosts, streams, pacing
+        self.hosts, self._streams, self._pacing = hosts, streams, pacing
         self._known: dict[Hashable, _Stream] = {}
         self.step_bytes = 0.0
         tasks = {each: Task(each.rank // self.alike, each.kind) for each in graph.operations}
@@ -122,7 +122,7 @@ class Blueprint:
         )
 
     def _stream(self, exchange: Exchange) -> _Stream:
-        network, groups = self._streams.network, self._hosts[self._groups(exchange)]
+        network, groups = self._streams.network, self.hosts[self._groups(exchange)]
         fabric, pairs = network.fabric, shapes.pairs(exchange, len(groups))
         sources, targets = groups[:, pairs.senders].ravel(), groups[:, pairs.receivers].ravel()
         weights: Floats = np.tile(pairs.weights, len(groups))

@@ -18,6 +18,7 @@ from mrclab.faults.host import HostDown
 from mrclab.faults.loss import Lossy
 from mrclab.faults.maintenance import Maintenance
 from mrclab.faults.plant import Timeline
+from mrclab.faults.repeating import MAX_PERIODS
 from mrclab.inputs.document import PlacedError
 from mrclab.inputs.schema import below
 
@@ -107,6 +108,17 @@ def check(spec: FaultSpec, network: Network) -> None:
         Parts(spec, network)
     else:
         wires_of(spec, network)
+
+
+def check_count(spec: FaultSpec, network: Network, run_s: float) -> None:
+    spec.check_periods(run_s)
+    if isinstance(spec, Failures):
+        count = min(spec.duration or run_s, run_s - spec.at) / Parts(spec, network).period_s
+        if count > MAX_PERIODS:
+            raise PlacedError(
+                ("period" if spec.period else "mtbf",),
+                f"that makes about {count:,.0f} failures. The limit is {MAX_PERIODS:,}. Raise it, or shorten the run.",
+            )
 
 
 class Fault:

@@ -177,4 +177,6 @@ class Job:
         elif self._crashes_in_a_row == MAX_CRASHES_IN_A_ROW:
             self.stop(f"it crashed {MAX_CRASHES_IN_A_ROW} times in a row, since '{fault}' left it no path")
         else:
-            self._wait(fault, "restarting", restart_s, self._plant.replace_cut_off_hosts)
+            self._wait(
+                fault, "restarting", restart_s, partial(self._plant.replace_cut_off, self._blueprint.hosts)
+            )

@@ -14,15 +14,18 @@ from mrclab.engines.flow.ecmp import ClosRouter, GraphRouter
 from mrclab.engines.flow.faults import Fault
 from mrclab.engines.flow.hashed import Draws, Hashed
 from mrclab.engines.flow.jobs import Job, Setting
+from mrclab.engines.flow.limits import Limits, Rows
 from mrclab.engines.flow.network import ClosNetwork, GraphNetwork, Network
 from mrclab.engines.flow.plant import Plant
 from mrclab.engines.flow.sprayed import ClosSpray, GraphSpray
-from mrclab.engines.flow.spread import Spread
+from mrclab.engines.flow.spread import Condition, Spread
+from mrclab.engines.flow.step import rehearse
 from mrclab.engines.flow.streams import Connections, Streams
 from mrclab.engines.flow.transfers import Transfers, Writes
+from mrclab.errors import InputError
 from mrclab.inputs.plugins import is_plugin, short_name
 from mrclab.inputs.schema import below
-from mrclab.inputs.units import exact_time
+from mrclab.inputs.units import exact_time, format_time
 from mrclab.results.events import Event, FaultEffect, FaultPlanned, JobPlanned, JobSized
 from mrclab.spec.experiment import Experiment
 from mrclab.spec.operations import Operations
@@ -108,6 +111,20 @@ class Draft:
 def convergence_s(experiment: Experiment, network: Network) -> float:
     given_s = experiment.transport.convergence
     return CONVERGENCE_RTTS * network.fabric.base_rtt_s if given_s is None else given_s
+
+
+def check_steps(draft: Draft, run_s: float) -> None:
+    timed = [each for each in draft.entries if isinstance(each, Drafted) and each.planned.steps == MAX_STEPS]
+    if any(each.blueprint.compute_s * MAX_STEPS < run_s for each in timed):
+        spread = draft.spread(draft.streams.connect(), {})
+        limits = Limits(Rows.joined(spread.rows(Condition(draft.network))), draft.constants)
+        for each in timed:
+            step_s = rehearse(each.blueprint, (1.0,) * each.blueprint.blocks, limits).seconds
+            if step_s * MAX_STEPS < run_s:
+                raise InputError(
+                    f"a step of {each.planned.name} takes about {format_time(step_s)}, and a job makes at most "
+                    f"{MAX_STEPS:,}. Shorten this, or give the job more to do in a step."
+                )
 
 
 class Model:

@@ -26,7 +26,7 @@ class Delays(NamedTuple):
     fixed_s: Floats
     byte_s: Floats  # since each switch stores a frame and then forwards it
 
-    def of(self, frame_bytes: int) -> Floats:
+    def of(self, frame_bytes: Floats | int) -> Floats:
         return self.fixed_s + frame_bytes * self.byte_s
 
 

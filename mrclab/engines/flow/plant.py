@@ -1,14 +1,14 @@
 """The fabric's state as outages come and go, and what routing knows of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mrclab.engines.flow.agenda import Agenda
-from mrclab.engines.flow.arrays import NONE, Flags, Ints
+from mrclab.engines.flow.arrays import NONE, Flags, Floats, Ints
 from mrclab.engines.flow.constants import Constants, Place, Recovery
-from mrclab.engines.flow.limits import Limits, Rows
+from mrclab.engines.flow.limits import ROUNDING, Limits, Rows
 from mrclab.engines.flow.network import DOWN, UP, Network
 from mrclab.engines.flow.sharing import Debt, Sharing
 from mrclab.engines.flow.spread import Condition, Spread
@@ -50,8 +50,9 @@ class Plant:
         self._shunned: list[Outage] = []  # repaired, but not yet used again
         self._known: list[Outage] = []  # to routing
         self._count = 0
+        self._blame: dict[str, Floats] = {}
         self.last_fault: str | None = None  # to change anything
-        self.sharing = Sharing(agenda, self._limits(), constants.patience_s)
+        self.sharing = Sharing(agenda, self._limits(()), constants.patience_s)
 
     @property
     def faults(self) -> list[str]:
@@ -77,11 +78,11 @@ class Plant:
         self._on[outage] = self._spread.crossing(outage.wires) if outage.is_wide else None
         self._changed(outage)
 
-    def end(self, outage: Outage) -> None:
+    def end(self, outage: Outage, by: str = "repair") -> None:
         if outage not in self._on:
             return
         del self._on[outage]
-        self._log(outage, repaired=True)
+        self._log(outage, by)
         recovery = Recovery()
         if outage.debt and outage.place and not self._spread.follows_routing:
             recovery = self.constants.recovery(outage.place)
@@ -100,18 +101,20 @@ class Plant:
         if outage.debt in self.sharing.debts:
             self.sharing.debts.remove(outage.debt)
 
-    def replace_cut_off_hosts(self) -> None:
-        """Spares take their places: as far as the job can tell, whatever cut them off is repaired."""
-        network, capacity = self.network, self._condition.capacity
-        for outage in list(self._on):
-            hosts = np.unique(network.link_of(outage.wires[network.is_hosts(outage.wires)]))
-            usable = np.minimum(capacity[network.ports(hosts, UP)], capacity[network.ports(hosts, DOWN)])
-            if not usable.any(axis=1).all() and len(hosts) < network.hosts:
-                self.end(outage)
+    def replace_cut_off(self, hosts: Ints) -> None:
+        """Spares take the places of those with no working port. The outages that cut them off end, the narrowest first."""
+        network = self.network
+        for outage in sorted(self._on, key=lambda each: len(each.wires)):
+            its_hosts = np.unique(network.link_of(outage.wires[network.is_hosts(outage.wires)]))
+            dead = _wires([each for each in self._on if not (each.kept or each.is_wide)])
+            ours = np.intersect1d(its_hosts, hosts)
+            is_dead = np.isin(network.ports(ours, UP), dead) | np.isin(network.ports(ours, DOWN), dead)
+            if is_dead.all(axis=1).any() and len(its_hosts) < network.hosts:
+                self.end(outage, "spare")
 
     def close(self) -> None:
         for outage in self._on:
-            self._log(outage, repaired=False)
+            self._log(outage, None)
 
     def _changed(self, outage: Outage) -> None:
         self._update(outage.fault)
@@ -121,14 +124,31 @@ class Plant:
 
     def _converge(self, outage: Outage, known: list[Outage]) -> None:
         """Routing acts on news that is one delay old."""
-        self._known, wires = known, _wires(known)
-        self._condition.withdrawn = np.union1d(wires, wires ^ 1)
+        self._known = known
         self._forgive(outage)
         self._update(outage.fault)
 
     def _update(self, fault: str) -> None:
-        network, condition, self.last_fault = self.network, self._condition, fault
-        felt = [each for each in (*self._on, *self._shunned) if not each.is_wide]
+        """A fault's blame is what it would cost a stream if it were the only one."""
+        self.last_fault, faults, healthy = fault, self.faults, self.sharing.healthy
+        alone = self._limits({fault}) if fault in faults and len(faults) > 1 else None
+        limits = self._limits(faults)
+        blame = {name: each for name, each in self._blame.items() if name in faults and name != fault}
+        if fault in faults:
+            added_s = 1 / np.maximum((alone or limits).alone, ROUNDING) - 1 / healthy.alone
+            # Some hurt only together with others.
+            is_met = self._spread.crossing(_wires([each for each in self._on if each.fault == fault]))
+            blame[fault] = np.maximum(added_s, ROUNDING / healthy.alone * is_met)
+        self._blame = blame
+        self.sharing.change(limits if faults else healthy, blame)
+
+    def _limits(self, faults: Collection[str]) -> Limits:
+        """If there were just these."""
+        network, condition = self.network, self._condition
+        on, shunned, known = (
+            [each for each in some if each.fault in faults] for some in (self._on, self._shunned, self._known)
+        )
+        felt = [each for each in (*on, *shunned) if not each.is_wide]
         felt = [each for each in felt if not (each.is_drain and self._spread.follows_routing)]
         capacity = condition.capacity
         capacity[condition.altered] = network.rates[condition.altered]
@@ -136,20 +156,18 @@ class Plant:
             capacity[each.wires] = np.minimum(capacity[each.wires], each.limit)
         for each in felt:
             capacity[each.wires] *= each.kept
-        condition.altered = _wires(felt)
-        dark = _wires([each for each in self._on if each.place == "port"])
+        condition.altered, withdrawn = _wires(felt), _wires(known)
+        condition.withdrawn = np.union1d(withdrawn, withdrawn ^ 1)
+        dark = _wires([each for each in on if each.place == "port"])
         condition.dark = dark[network.is_hosts(dark) & (dark % 2 == UP)]
-        limits = self._limits()
-        self.sharing.change(limits if self.faults else self.sharing.healthy, fault, self.faults)
 
-    def _limits(self) -> Limits:
         kept = np.where(self._spread.connections.fans_in, self.constants.fan_in, 1.0)
-        for outage, slowed in self._on.items():
-            if slowed is not None:
-                kept[slowed] *= outage.kept
-        return Limits(Rows.joined(self._spread.rows(self._condition)), self.constants, kept)
+        for each in on:
+            if (slowed := self._on[each]) is not None:
+                kept[slowed] *= each.kept
+        return Limits(Rows.joined(self._spread.rows(condition)), self.constants, kept)
 
-    def _log(self, outage: Outage, repaired: bool) -> None:
+    def _log(self, outage: Outage, ended_by: str | None) -> None:
         if not outage.is_logged:
             return
         network, links = self.network, np.unique(outage.wires // 2) * 2
@@ -161,7 +179,7 @@ class Plant:
         by_leaf = np.stack([planes + 1, leaves + 1, counts], axis=1).tolist()
         now = self.agenda.now
         self._record(
-            OutageEnded(now, outage.fault, outage.part, outage.start_s, repaired, len(links), by_leaf)
+            OutageEnded(now, outage.fault, outage.part, outage.start_s, ended_by, len(links), by_leaf)
         )
 
 

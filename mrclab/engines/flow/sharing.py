@@ -53,7 +53,7 @@ class Sharing:
         self._queues: dict[int, deque[Fluid]] = {}  # by stream
         self._changed: set[int] = set()
         self._rates = np.zeros(len(limits.alone))
-        self._blame: dict[str, Floats] = {}  # by fault and stream: the seconds that it has added to a byte
+        self._blame: dict[str, Floats] = {}
 
     def quiet_until_s(self) -> float:
         """No fluid is under way, and nothing will happen, before then."""
@@ -102,23 +102,18 @@ class Sharing:
         for queue in self._queues.values():
             self._collect(debt, queue[0])
 
-    def change(self, limits: Limits, fault: str, others: Iterable[str]) -> None:
-        """That fault has changed the fabric. The `others` are those that are still felt."""
+    def change(self, limits: Limits, blame: dict[str, Floats]) -> None:
+        """`blame` has, by fault and stream, its weight among the causes of that stream's slowness."""
         for queue in self._queues.values():
             self._advance(queue[0])
-        before, after = (1 / np.maximum(each.alone, ROUNDING) for each in (self.limits, limits))
-        usual = 1 / self.healthy.alone
-        blame = {name: self._blame.get(name, 0 * usual) for name in {*others, fault}}
-        blame[fault] = np.clip(blame[fault] + after - before, 0, np.maximum(after - usual, 0))
-        self._blame = {name: np.where(after > usual, added, 0) for name, added in blame.items()}
-        self.limits = limits
+        self.limits, self._blame = limits, blame
         self._changed.update(self._queues)
         self.disturbances += 1
 
     def _culprits(self, stream: int) -> dict[str, float]:
-        """Each one's share."""
-        added = {name: float(each[stream]) for name, each in self._blame.items() if each[stream]}
-        return {name: each / sum(added.values()) for name, each in added.items()}
+        """Each one's share, the latest first."""
+        weights = {name: float(each[stream]) for name, each in reversed(self._blame.items()) if each[stream]}
+        return {name: each / sum(weights.values()) for name, each in weights.items()}
 
     def _advance(self, fluid: Fluid) -> None:
         passed_s, fluid.since_s = self._agenda.now - fluid.since_s, self._agenda.now

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mrclab.engines.flow.arrays import NONE, Flags, Floats, Ints, Matrix, matrix
+from mrclab.engines.flow.confined import Confined
 from mrclab.engines.flow.limits import CORE, DEAD, LAST_HOP, SENDER, Folded, Rows
 from mrclab.engines.flow.network import DOWN, UP, ClosNetwork, GraphNetwork
 from mrclab.engines.flow.spread import Condition, Spread, users
@@ -46,7 +47,7 @@ class ClosSpray(Spread):
         self._whole = Folded(Rows.joined(parts))
 
         keys, self._pair_of = np.unique(leaves[0] * network.leaves + leaves[1], return_inverse=True)
-        self._pair_ends = np.divmod(keys, network.leaves)
+        self._pair_ends = keys // network.leaves, keys % network.leaves
         self._pairs = self._loads(self._pair_of, len(keys))
 
     def _loads(self, rows: Ints, count: int, chosen: Flags | slice = slice(None)) -> Matrix:
@@ -77,16 +78,24 @@ class ClosSpray(Spread):
                 replaced.append(self._firsts[2 + 2 * level + direction] + groups)
                 if level == 0:
                     parts.append(self._starved_hosts(capacity, groups, planes, direction))
-        between = self._between_leaves(capacity, altered)
+        between = self._between_leaves(capacity, altered, *self._pair_ends)
         pairs = np.flatnonzero(np.isfinite(between).any(axis=1))
         usual = self._usual_between(pairs)
         parts.append(Rows.of(self._pairs[pairs], self._together(np.minimum(between[pairs], usual)), CORE))
-        parts.append(self._hampered_connections(capacity, hosts, between))
+        hurt, passing = self._passing(
+            capacity, hosts, between, self.connections.sources, self.connections.targets
+        )
+        parts.append(Rows.of(self.connections.weights[hurt], self._together(passing), SENDER))
+        confined = Confined(network, capacity, self._together)
+        parts += confined.to_planes(self.connections, hurt, passing)
+        parts += confined.to_spines(altered, self._pair_ends, self._pairs)
+        if ((capacity[altered] == 0) != (capacity[altered ^ 1] == 0)).any():
+            parts.append(self._unanswered(capacity, altered, hosts))
         return [*parts, self._whole.without(np.concatenate(replaced))]
 
-    def _between_leaves(self, capacity: Floats, altered: Ints) -> Floats:
+    def _between_leaves(self, capacity: Floats, altered: Ints, leaves: Ints, others: Ints) -> Floats:
         """By pair of leaves and plane: the most that can pass. It is infinite where nothing is altered."""
-        network, (leaves, others) = self._network, self._pair_ends
+        network = self._network
         below = network.leaves_below(altered).T
         pairs, planes = np.nonzero(below[leaves] | below[others])
         between = np.full((len(leaves), network.planes), np.inf)
@@ -111,19 +120,28 @@ class ClosSpray(Spread):
         usable = np.minimum(capacity[network.ports(hosts, direction)], by_leaf[network.leaf[hosts]])
         return Rows.of(self._far[direction][hosts], self._together(usable), (SENDER, LAST_HOP)[direction])
 
-    def _hampered_connections(self, capacity: Floats, hosts: Ints, between: Floats) -> Rows:
-        """A connection can use a plane only as far as both its ports and the way between them allow."""
-        network, (sources, targets, weights, *_) = self._network, self.connections
+    def _passing(
+        self, capacity: Floats, hosts: Ints, between: Floats, sources: Ints, targets: Ints
+    ) -> tuple[Ints, Floats]:
+        """The connections that lack something, and by plane what both their ports and the way between allow."""
+        network, hurt = self._network, NONE
         is_hurt = np.zeros(network.hosts, bool)
         is_hurt[hosts] = True
         is_narrow = between.min(axis=1) < network.port_rate
-        hurt = NONE
         if len(hosts) or is_narrow.any():
             hurt = np.flatnonzero(is_hurt[sources] | is_hurt[targets] | is_narrow[self._pair_of])
         ports = np.minimum(
             capacity[network.ports(sources[hurt], UP)], capacity[network.ports(targets[hurt], DOWN)]
         )
-        return Rows.of(weights[hurt], self._together(np.minimum(ports, between[self._pair_of[hurt]])), SENDER)
+        return hurt, np.minimum(ports, between[self._pair_of[hurt]])
+
+    def _unanswered(self, capacity: Floats, altered: Ints, hosts: Ints) -> Rows:
+        """Acknowledgements take no room, and any plane will do. But with no way back, a connection stops."""
+        back = self._between_leaves(capacity, altered, *self._pair_ends[::-1])
+        hurt, passing = self._passing(
+            capacity, hosts, back, self.connections.targets, self.connections.sources
+        )
+        return Rows.of(self.connections.weights[hurt[passing.sum(axis=1) == 0]], 0.0, CORE)
 
     def crossing(self, wires: Ints) -> Flags:
         network, found = self._network, np.zeros(self.connections.streams, bool)
@@ -182,7 +200,13 @@ class GraphSpray(Spread):
         shares /= np.bincount(owners, shares)[owners]
         split = matrix(np.arange(len(owners)), owners, (len(owners), weights.shape[0]), shares)
         self._loads = self._crosses @ split @ weights
-        return [self._local, Rows.of(self._loads, capacity, self._kinds)]
+        is_open = np.minimum.reduceat(capacity[self._wires ^ 1], firsts) > DEAD if len(owners) else NONE
+        unanswered = np.flatnonzero(np.bincount(owners, is_open) == 0)
+        return [
+            self._local,
+            Rows.of(self._loads, capacity, self._kinds),
+            Rows.of(weights[unanswered], 0.0, CORE),
+        ]
 
     def crossing(self, wires: Ints) -> Flags:
         return users(self._loads[wires])

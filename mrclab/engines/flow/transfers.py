@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from math import inf
+from math import ceil, inf
 
 import numpy as np
 
 from mrclab.engines.flow.plant import Plant
 from mrclab.engines.flow.sharing import Fluid, Harm
 from mrclab.engines.flow.streams import Streams
-from mrclab.fabric.graph import SACK_FRAME_BYTES
+from mrclab.fabric.graph import DATA_OVERHEAD_BYTES, SACK_FRAME_BYTES
+from mrclab.results.bound import LEAST_HEADER_BYTES
 from mrclab.results.events import Event, FluidEnded
 from mrclab.workloads.entry import Send, Traffic
 from mrclab.workloads.matrix import Triggers, parse_matrix
@@ -28,10 +29,30 @@ class Writes:
         self.streams = streams.add_each(sources, targets)
         self.is_local = network.is_local(sources, targets)
         delays = network.delays(sources, targets)
-        far_s = delays.of(network.fabric.frame_bytes) + delays.of(SACK_FRAME_BYTES) + overhead_s
+        lasts = (
+            np.array([min(send.size or inf, network.fabric.topology.mtu) for send in sends])
+            + DATA_OVERHEAD_BYTES
+        )
+        far_s = delays.of(lasts) + delays.of(SACK_FRAME_BYTES) + overhead_s
         self.tails_s = np.where(
             self.is_local, 2 * network.fabric.local_latency_s, far_s
         )  # until the sender knows
+        self._fabric, self._delays = network.fabric, delays
+
+    def least_s(self, index: int) -> float | None:
+        """With its packets at the full rate of its slower end, as `results.slowdown` counts it."""
+        send, fabric = self.sends[index], self._fabric
+        if send.size is None:
+            return None
+        if self.is_local[index]:
+            return (
+                8 * send.size / min(fabric.local_rate_bps, send.rate_bps or inf) + 2 * fabric.local_latency_s
+            )
+        mtu, rate_bps = fabric.topology.mtu, min(map(fabric.host_rate_bps, (send.source, send.target)))
+        wire_bytes, frame_bytes = send.size + ceil(send.size / mtu) * LEAST_HEADER_BYTES, min(send.size, mtu)
+        sending_s = max(8 * wire_bytes / rate_bps, 8 * send.size / (send.rate_bps or inf))
+        fixed_s, byte_s = (float(each[index]) for each in self._delays)
+        return sending_s + 2 * fixed_s + (frame_bytes + 2 * LEAST_HEADER_BYTES) * byte_s
 
 
 class Transfers:
@@ -96,9 +117,8 @@ class Transfers:
         start_s, fluid = self._fluids.pop(index, (now, None))
         size = send.size if send.size and not error else round(fluid.moved) if fluid else 0
         identity = self._names.pop(index), self.name, send.source, send.target
-        self._record(
-            FluidEnded(now, *identity, start_s, now, size, error, bool(writes.is_local[index]), send.rate_bps)
-        )
+        given = bool(writes.is_local[index]), send.rate_bps, send.size, writes.least_s(index)
+        self._record(FluidEnded(now, *identity, start_s, now, size, error, *given))
         self.error = self.error or error
         for released in self._triggers.released_by(index) if self._triggers else ():
             self._agenda.call_at(now, partial(self._begin, released))

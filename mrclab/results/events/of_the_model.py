@@ -31,6 +31,8 @@ class FluidEnded(FlowEvent):
     error: str | None
     local: bool
     rate_bps: float | None
+    size: int | None  # that it was to write
+    least_s: float | None  # in which that could be done on an idle fabric
 
 
 @dataclass
@@ -77,6 +79,6 @@ class OutageEnded(Event):
     fault: str
     part: str
     start_s: float
-    repaired: bool
+    ended_by: str | None  # `repair`, or a job's `spare`
     links: int
     by_leaf: list[list[int]]  # a plane, a leaf, and how many of the links are that leaf's

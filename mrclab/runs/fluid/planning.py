@@ -8,7 +8,7 @@ from pathlib import Path
 from mrclab.acceleration.loader import is_accelerated
 from mrclab.engines.flow import faults
 from mrclab.engines.flow.constants import Constants
-from mrclab.engines.flow.model import Draft, Drafted, Model, convergence_s
+from mrclab.engines.flow.model import Draft, Drafted, Model, check_steps, convergence_s
 from mrclab.engines.flow.network import Network, network_of
 from mrclab.errors import InputError, MrclabError
 from mrclab.hosts.transport import transport_class
@@ -56,6 +56,9 @@ class FluidPlan:
             _refuse_packets(experiment)
             with below("transport"):
                 carrier = carrier_of(experiment.transport)
+                transport_class(experiment.transport).nic_latency_s(
+                    experiment.transport
+                )  # checks its settings
             with below("topology"):
                 network = network_of(fabric_for(experiment.topology, experiment.transport))
                 cases = Cases(experiment)
@@ -71,9 +74,15 @@ class FluidPlan:
             ]
             if experiment.operations and not jobs:
                 raise PlacedError(("operations",), "this is about jobs, and the traffic has none. Remove it.")
+            run_s = experiment.operations and experiment.operations.duration
+            if run_s:
+                with below("operations", "for"):
+                    check_steps(draft, run_s)
             for index, fault in enumerate(experiment.faults):
                 with below("faults", index):
                     faults.check(fault, network)
+                    if run_s:
+                        faults.check_count(fault, network, run_s)
                     if fault.step:
                         fault.job_among(jobs)
                     if fault.needs_denials:
