@@ -9,6 +9,7 @@ from typing import NamedTuple
 import yaml
 from measure import print_table
 
+from mrclab.engines.flow.constants import Constants
 from mrclab.inputs.units import format_time
 from mrclab.runs import fluid
 from mrclab.runs.fluid.bench import as_fluids, as_packets
@@ -159,7 +160,7 @@ def cases_of(seed):
     plan = fluid.plan(experiment_document(case))
     constants = Calibration(plan.experiment, plan.p4_hash).constants
     host = case["traffic"][0].get("hosts", ["h1", "h2"])[1]
-    fault, entry = draw_fault(case["topology"], host, as_fluids(plan.experiment, constants, {}), rng)
+    fault, entry = draw_fault(case["topology"], host, as_fluids(plan.experiment, Constants(), {}), rng)
     return case, case | {"faults": [entry]}, [*words, fault], constants
 
 

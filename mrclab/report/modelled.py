@@ -139,8 +139,8 @@ def _leaf_map(record: ModelRecord) -> list[Block]:
         'style="width:100%;max-width:{}px">{}</svg>'
     ).format(width, height, width * 3 // 2, Markup("").join(parts))
     return [
-        f"Each row is a plane, and each square {count(each, 'leaf').replace('leafs', 'leaves')}. The darker it is, the "
-        f"longer their links were faulty, up to {format_time(most_s)} over all of them. "
+        f"Each row is a plane, and each square {'a leaf' if each == 1 else f'{each} leaves'}. The darker it is, the "
+        f"longer its links were faulty, up to {format_time(most_s)} in all. "
         "Links above the spines are not shown.",
         Fragment(str(drawing)),
     ]

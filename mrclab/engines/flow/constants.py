@@ -26,7 +26,8 @@ class Constants:
     # Shares of that efficiency: at uplinks that sprayed traffic fills, and where several send to one in an exchange.
     full_core: float = 1.0
     fan_in: float = 1.0
-    # The share of time that is wasted at a link which is offered far more than it can carry.
+    # The share of time that is wasted at a link which is offered far more than it can carry. At the core it
+    # may be negative, since a standing queue wins back what a merely full link loses.
     crowding_last_hop: float = 0.0
     crowding_core: float = 0.0
     patience_s: float = inf  # after which a connection with no path fails

@@ -72,12 +72,13 @@ class Limits:
         self._streams = np.repeat(np.arange(times.shape[1]), np.diff(self._starts))
         self._kinds, self._pattern = rows.kinds[self._rows], times
         shares = constants.efficiency * np.broadcast_to(np.maximum(kept, DEAD), times.shape[1])[self._streams]
-        shares *= np.where(self._kinds == CORE, constants.full_core, 1.0)
-        self._times = times.data / np.where(self._kinds == LOCAL, 1.0, shares)
+        self._full = np.where(self._kinds == CORE, constants.full_core, 1.0)
+        shares *= self._full
+        self._times: Floats = times.data / np.where(self._kinds == LOCAL, 1.0, shares)
         self._waste = np.array([0, 0, constants.crowding_last_hop, constants.crowding_core])[self._kinds]
 
         offered = 1 / np.maximum.reduceat(self._times * (self._kinds <= SENDER), self._starts[:-1])
-        crowded = _crowded(self._times, self._waste, self._times * offered[self._streams])
+        crowded = self._crowded(slice(None), self._times * offered[self._streams])
         rates = 1 / np.maximum.reduceat(crowded, self._starts[:-1])
         self.alone: Floats = np.where(rates < LEAST_RATE, 0.0, rates)
         self._neighbours: dict[int, frozenset[int]] = {}
@@ -119,12 +120,14 @@ class Limits:
         demands = np.bincount(rows, times * offered[owners]).astype(float)[rows]
         if demands.max() <= 1 + ROUNDING:
             return offered
-        return _fill(rows, owners, starts, _crowded(times, self._waste[entries], demands), most)
+        return _fill(rows, owners, starts, self._crowded(entries, demands), most)
 
-
-def _crowded(times: Floats, waste: Floats, demands: Floats) -> Floats:
-    """Nothing is wasted at a link that is only just full."""
-    return times * (1 + waste * (1 - 1 / np.maximum(demands, 1)))
+    def _crowded(self, entries: Ints | slice, demands: Floats) -> Floats:
+        """Their times, when their links are offered so many times what they can carry."""
+        factors = 1 + self._waste[entries] * (1 - 1 / np.maximum(demands, 1))
+        return self._times[entries] * np.maximum(
+            factors, self._full[entries]
+        )  # never above the usual efficiency
 
 
 def _fill(rows: Ints, owners: Ints, starts: Ints, times: Floats, most: Floats) -> Floats:

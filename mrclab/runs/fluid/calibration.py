@@ -62,7 +62,7 @@ class Calibration:
             *([] if self._is_hashed else [("full_core", cases.full_core(), 1e-3, 1.0)]),
             ("fan_in", cases.all_to_all(), 1e-3, 1.0),
             ("crowding_last_hop", cases.incast(), 0.0, MOST_WASTE),
-            ("crowding_core", cases.oversubscribed(), 0.0, MOST_WASTE),
+            ("crowding_core", cases.oversubscribed(), 0.0 if self._is_hashed else -1.0, MOST_WASTE),
         ):
             found = self._with_measured(found, name, case, low, high)
         return replace(found, patience_s=self._patience_s())
