@@ -33,7 +33,7 @@ _KERNEL_FEATURES = {
     "redirection": ("act_mirred", f"{_FILTER} action mirred egress redirect dev b"),
 }
 _ROOMY_BUFFER_BYTES = 1 << 20
-_GAIN = "a simulator about five times as fast"
+_GAIN = "a simulator about four times as fast"
 _P4C = "p4c-bm2-ss"
 # Each with its Debian package, and what it is for.
 _TOOLS = {

@@ -12,6 +12,7 @@ from math import ceil, inf, log2, sqrt
 from statistics import fmean, median
 from typing import NamedTuple
 
+from mrclab.acceleration.loader import is_accelerated
 from mrclab.fabric import health
 from mrclab.hosts.local import PIECE_BYTES
 from mrclab.hosts.metaroce.packets import MAX_FLOWS
@@ -63,7 +64,7 @@ PRICES = {
     "rerouted entry": Price(6e-6, 0),
     "logged event": Price(160e-6, 600),
     "link sample": Price(6e-6, 100),
-    "compiled module": Price(5.0, 0),
+    "compiled module": Price(3.0, 0),
     "modelled wire": Price(0.1e-6, 50),
     "modelled pair": Price(3e-6, 400),
     "Mininet": Price(0.9, 45e6),
@@ -73,6 +74,8 @@ PRICES = {
     "bmv2 switch": Price(0.035, 21e6),
 }
 
+MOVING = (" packet", "hop", "byte in flight", "scanned flow")
+ACCELERATION = 4  # of those items, by the compiled modules
 SAMPLED_PAIRS = 16  # of each entry, whose paths stand for the rest
 ENTRIES_PER_LINK = 6  # about so many table entries, which routing reads again after each change
 
@@ -86,7 +89,11 @@ class Cost:
 
     @property
     def seconds(self) -> float:
-        cpu_s = sum(count * PRICES[item].seconds for item, count in self.counts.items())
+        gain = ACCELERATION if is_accelerated() else 1
+        cpu_s = sum(
+            count * PRICES[item].seconds / (gain if item.endswith(MOVING) else 1)
+            for item, count in self.counts.items()
+        )
         # So short a measure swings twice as far as a whole run does, so it counts for half.
         return cpu_s * sqrt(_yardstick_s() / YARDSTICK_S) + self.real_time_s
 
@@ -107,8 +114,7 @@ def estimate(experiment: Experiment, demands: Sequence[Demand], lab: Lab, report
     if not lab.traits.real_time:
         return Cost(dict(tally.counts))
     # Packets move while real time passes, and wait in the kernel.
-    moving = (" packet", "hop", "byte in flight", "scanned flow")
-    return Cost({item: count for item, count in tally.counts.items() if not item.endswith(moving)}, end_s)
+    return Cost({item: count for item, count in tally.counts.items() if not item.endswith(MOVING)}, end_s)
 
 
 class _Tally:
