@@ -110,16 +110,23 @@ def test_roce_waits_for_routing_and_then_doubles_up_on_a_port():
     roce = ROCE | {"convergence": "300ms"}
     assert seconds([write(1, 5)], transport="roce") == [4]
     assert seconds([write(1, 5)], transport=roce) == [1]
-    assert seconds([write(1, 5)], [down("h5", "p1l2", at="500ms")], transport=roce) == [0.5 + 0.3 + 1]
+    assert seconds([write(1, 5)], [down("h5", "p1l2", at="500ms")], transport=roce) == [
+        1.5
+    ]  # two QPs' bytes, less half of one's
     assert seconds([write(1, 5)], [down("h1", "p1l1", at="500ms")], transport=roce) == [0.5 + 1]
 
 
 def test_maintenance_costs_roce_only_what_its_drain_leaves_undone():
     topology, roce = TOPOLOGY | {"spines": 1, "hosts_per_leaf": 1}, ROCE | {"convergence": "300ms"}
-    for drain, stalled_s in (("400ms", 0), ("100ms", 0.2)):
+    ring = [{"pattern": "sendrecv", "hosts": ["h1", "h2"], "size": 4 * GB}]
+    for drain, moved_s in (
+        ("400ms", 0.3),
+        ("100ms", 0.1),
+    ):  # at the whole rate, before a QP changes its plane
         fault = {"do": "maintenance", "switch": "p1s1", "drain": drain, "for": "1min"}
-        moved_s = 0.3 - stalled_s  # at the whole rate, before its QP goes to another plane
-        assert [0.3 + 2 * (1 - moved_s)] == seconds([write(1, 2)], [fault], topology, transport=roce)
+        assert model(ring, [fault], topology, transport=roce).seconds == pytest.approx(
+            0.3 + 2 * (1 - moved_s), rel=1e-4
+        )
 
 
 def test_a_write_with_no_path_fails_when_its_patience_ends():

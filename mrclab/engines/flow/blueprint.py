@@ -16,6 +16,7 @@ from mrclab.engines.flow.arrays import Floats, Ints
 from mrclab.engines.flow.streams import Streams
 from mrclab.errors import InputError
 from mrclab.fabric.graph import SACK_FRAME_BYTES
+from mrclab.workloads.graph.collectives import TreeAllReduce
 from mrclab.workloads.graph.exchange import Exchange, Message
 from mrclab.workloads.graph.matching import Meeting, followers, in_order, match
 from mrclab.workloads.graph.operations import Compute, Graph, Operation, Transfer
@@ -26,6 +27,7 @@ class Pacing(NamedTuple):
 
     lone_rate: float  # in bytes a second, with its links to itself
     overhead_s: float
+    tree: float
 
 
 class Pour(NamedTuple):
@@ -137,8 +139,8 @@ class Blueprint:
             delays_s = np.where(local, near_s, far.of(frame_bytes) + overhead_s)
             return shapes.Delay(mean(delays_s), float(delays_s.max()))
 
-        full, empty = delay(fabric.frame_bytes, self._pacing.overhead_s), delay(SACK_FRAME_BYTES, 0.0)
-        hops = shapes.Hops(full, empty, mean(bytes_s))
+        empty, full = delay(SACK_FRAME_BYTES, 0.0), delay(fabric.frame_bytes, 0.0)
+        hops = shapes.Hops(empty, full, delay(fabric.frame_bytes, self._pacing.overhead_s), mean(bytes_s))
         load = max(np.bincount(ends, weights).max() for ends in (sources, targets)) if local.all() else None
         number = self._streams.add(self, sources, targets, weights)
         return _Stream(number, hops, float(weights.sum()), load and float(load), bool(local.any()))
@@ -150,6 +152,8 @@ class Blueprint:
             exchange, stream.hops, self._streams.network.fabric.topology.mtu
         )
         self.step_bytes += size * stream.weight
+        if isinstance(exchange, TreeAllReduce) and stream.local_load is None:
+            size /= self._pacing.tree
         most_rate = size / (chain_s - tail_s) if size and chain_s > tail_s else inf
         local_s = stream.local_load and max(size * stream.local_load * stream.hops.byte_s + tail_s, chain_s)
         return Pour(

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 from mrclab.faults.plant import Loss
 
+OVERHEAD_PACKETS = 16  # in the messages on which `overhead_s` is measured
+
 # A host's link is a `port` if the host loses its carrier, and `silent` if it does not.
 Place = Literal["uplink", "switch", "port", "silent"]
 Reach = Literal["uplink", "port", "uplinks", "hosts", "all"]  # one link of a sort, or every link
@@ -26,6 +28,7 @@ class Constants:
     # Shares of that efficiency: at uplinks that sprayed traffic fills, and where several send to one in an exchange.
     full_core: float = 1.0
     fan_in: float = 1.0
+    tree: float = 1.0  # on top of `fan_in`, in a tree all-reduce
     # The share of time that is wasted at a link which is offered far more than it can carry. At the core it
     # may be negative, since a standing queue wins back what a merely full link loses.
     crowding_last_hop: float = 0.0

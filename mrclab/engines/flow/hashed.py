@@ -10,7 +10,7 @@ from mrclab.engines.flow.ecmp import NO_WIRE, Router
 from mrclab.engines.flow.limits import CORE, LAST_HOP, ROUNDING, SENDER, Folded, Rows
 from mrclab.engines.flow.network import DOWN, UP, Network
 from mrclab.engines.flow.spread import Condition, Spread, users
-from mrclab.engines.flow.streams import Connections
+from mrclab.engines.flow.streams import ALL_QPS, Connections
 from mrclab.errors import InputError
 
 MAX_QPS = 20_000_000
@@ -34,6 +34,17 @@ class Loads(NamedTuple):
 
     data: Matrix
     acks: Matrix
+
+
+def _by_qp(connections: Connections, qps: int) -> Matrix:
+    """By QP and stream: bytes, for each of the stream's."""
+    entries = connections.weights.tocoo()
+    only = connections.qps[entries.col, None]
+    at, index = np.nonzero((only == ALL_QPS) | (only == np.arange(qps)))
+    shape = len(connections.sources) * qps, connections.streams
+    return matrix(
+        entries.row[at].astype(np.int64) * qps + index, entries.col[at], shape, entries.data[at] / qps
+    )
 
 
 class Hashed(Spread):
@@ -61,6 +72,7 @@ class Hashed(Spread):
             for qp, draw in enumerate(draws.get(pair, ()), number * qps):
                 self._homes[qp], self._hashes[0, qp], self._hashes[1, qp], self._qpns[number] = draw
 
+        self._weights = _by_qp(connections, qps)
         self._leaves = network.leaf[sources], network.leaf[connections.targets]
         self._healthy = self._loads(np.arange(count), self._homes)
         every = np.arange(len(network.rates))
@@ -73,7 +85,7 @@ class Hashed(Spread):
         return np.where(self._network.is_hosts(wires), np.where(wires % 2, LAST_HOP, SENDER), CORE)
 
     def _loads(self, qps: Ints, planes: Ints) -> Loads:
-        sources, targets, weights, *_ = self.connections
+        sources, targets, *_ = self.connections
         both = []
         for hashes, (starts, ends) in zip(
             self._hashes, ((sources, targets), (targets, sources)), strict=True
@@ -92,7 +104,7 @@ class Hashed(Spread):
                 by_wire = matrix(
                     np.arange(len(rows)), wires[rows, columns], (len(rows), len(self._network.rates))
                 )
-                part = (weights[owners[rows]].T / self._qps) @ by_wire  # by stream, so that it stays small
+                part = self._weights[some[rows]].T @ by_wire  # by stream, so that it stays small
                 total = part if total is None else total + part
             both.append(total.T.tocsr())  # type: ignore[union-attr]
         return Loads(*both)

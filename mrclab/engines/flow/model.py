@@ -65,7 +65,9 @@ class Draft:
                     self.entries.append(self._job(entry))
                 else:
                     sends = entry.checked_sends(network.fabric, experiment.seed)
-                    self.entries.append(Writes(entry, sends, self.streams, constants.overhead_s))
+                    self.entries.append(
+                        Writes(entry, sends, self.streams, constants.overhead_s, carrier.qps or 1)
+                    )
 
     def _job(self, entry: JobTraffic) -> Drafted:
         network, fabric, experiment = self.network, self.network.fabric, self.experiment
@@ -73,7 +75,11 @@ class Draft:
         with below("pattern") if is_plugin(entry.pattern) else below():
             graph = entry.graph(len(hosts), seed, 1 if is_plugin(entry.pattern) else entry.alike(len(hosts)))
             ports = min(self.carrier.qps or network.planes, network.planes)
-            pacing = Pacing(ports * network.port_rate * self.constants.efficiency, self.constants.overhead_s)
+            pacing = Pacing(
+                ports * network.port_rate * self.constants.efficiency,
+                self.constants.overhead_s,
+                self.constants.tree,
+            )
             numbers = np.array([int(host[1:]) - 1 for host in hosts])
             blueprint = Blueprint(graph, numbers, self.streams, pacing, len(experiment.traffic) == 1)
         is_timed = experiment.operations and experiment.operations.duration

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mrclab.engines.flow.arrays import Floats, Ints
+from mrclab.engines.flow.constants import OVERHEAD_PACKETS
 from mrclab.engines.flow.streams import check_pairs
 from mrclab.errors import InputError
 from mrclab.workloads.graph import collectives
@@ -28,15 +29,17 @@ class Delay(NamedTuple):
 
 
 class Hops(NamedTuple):
-    full: Delay  # of a message that ends with a full packet
-    empty: Delay  # of one with almost no payload, or of an acknowledgement
+    empty: Delay  # of a message with almost no payload, or of an acknowledgement
+    full: Delay  # of one full packet
+    long: Delay  # of a message of OVERHEAD_PACKETS or more
     byte_s: float  # on average, for a pair that has its links to itself
 
     def delay(self, size: float, mtu: int) -> Delay:
-        share = min(size / mtu, 1.0)
-        return Delay(
-            *(share * full + (1 - share) * empty for full, empty in zip(self.full, self.empty, strict=True))
-        )
+        """In a straight line between those."""
+        low, high, share = self.empty, self.full, size / mtu
+        if size > mtu:
+            low, high, share = self.full, self.long, min((share - 1) / (OVERHEAD_PACKETS - 1), 1.0)
+        return Delay(*(start + share * (end - start) for start, end in zip(low, high, strict=True)))
 
 
 class Timing(NamedTuple):

@@ -14,6 +14,7 @@ from mrclab.errors import InputError
 
 MAX_PAIRS = 5_000_000  # over all streams
 LEAST_WEIGHT = 1e-6
+ALL_QPS = -1
 
 
 class Connections(NamedTuple):
@@ -24,6 +25,7 @@ class Connections(NamedTuple):
     weights: Matrix  # by connection and stream: bytes, for each of the stream's
     local: Matrix  # the same, by each host's local link: first out, then in
     fans_in: Flags  # by stream: whether a host has several senders in it
+    qps: Ints  # by stream: the one QP whose part it is, or ALL_QPS
 
     @property
     def streams(self) -> int:
@@ -40,6 +42,7 @@ class Streams:
         self.network = network
         self.count = self.pairs = 0
         self._parts: list[tuple[Ints, Ints, Ints, Ints, Floats]] = [(NONE, NONE, NONE, NONE, np.zeros(0))]
+        self._qps = [(NONE, NONE)]  # the streams that are of one QP, and which
         self._owners: dict[Hashable, int] = {}  # each has a connection of its own for a pair
 
     def add(self, owner: Hashable, sources: Ints, targets: Ints, weights: Floats) -> int:
@@ -49,12 +52,21 @@ class Streams:
         self.count += 1
         return self.count - 1
 
-    def add_each(self, sources: Ints, targets: Ints) -> range:
-        """A stream and a connection for every pair."""
-        numbers = range(self.count, self.count + len(sources))
-        self._keep(np.array(numbers), np.array(numbers), sources, targets, np.ones(len(sources)))
-        self.count += len(sources)
-        return numbers
+    def add_each(self, sources: Ints, targets: Ints, stripes: Ints) -> list[range]:
+        """A connection for every pair, with so many streams: one in all, or one for each of its QPs."""
+        firsts = self.count + np.cumsum(stripes) - stripes
+        owners = np.repeat(firsts, stripes)
+        numbers = np.arange(self.count, self.count + len(owners))
+        self._keep(
+            numbers, owners, np.repeat(sources, stripes), np.repeat(targets, stripes), np.ones(len(owners))
+        )
+        self.count += len(owners)
+        is_striped = np.repeat(stripes, stripes) > 1
+        self._qps.append((numbers[is_striped], (numbers - owners)[is_striped]))
+        return [
+            range(first, first + count)
+            for first, count in zip(firsts.tolist(), stripes.tolist(), strict=True)
+        ]
 
     def _keep(self, streams: Ints, owners: Ints, sources: Ints, targets: Ints, weights: Floats) -> None:
         self.pairs += len(sources)
@@ -77,6 +89,11 @@ class Streams:
         )
         receivers, senders = np.unique((streams * hosts + targets)[~local], return_counts=True)
         fans_in = np.isin(np.arange(self.count), receivers[senders > 1] // hosts)
+        qps, (striped, which) = (
+            np.full(self.count, ALL_QPS),
+            map(np.concatenate, zip(*self._qps, strict=True)),
+        )
+        qps[striped] = which
         return Connections(
-            sources[~local][firsts[order]], targets[~local][firsts[order]], carried, on_local, fans_in
+            sources[~local][firsts[order]], targets[~local][firsts[order]], carried, on_local, fans_in, qps
         )

@@ -1,4 +1,4 @@
-"""A traffic entry that is not a job: each of its writes is one fluid."""
+"""A traffic entry that is not a job: each of its writes is a fluid, or one for each QP."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -20,14 +20,18 @@ from mrclab.workloads.matrix import Triggers, parse_matrix
 class Writes:
     """An entry's sends, with their streams."""
 
-    def __init__(self, entry: Traffic, sends: list[Send], streams: Streams, overhead_s: float) -> None:
+    def __init__(
+        self, entry: Traffic, sends: list[Send], streams: Streams, overhead_s: float, qps: int
+    ) -> None:
         network = streams.network
         self.entry, self.sends = entry, sends
         sources, targets = np.array(
             [(int(send.source[1:]) - 1, int(send.target[1:]) - 1) for send in sends]
         ).T
-        self.streams = streams.add_each(sources, targets)
         self.is_local = network.is_local(sources, targets)
+        # The QPs of one long write go at their own paces. Those of a stream of short writes keep together.
+        is_one_write = np.array([bool(send.size and not send.rate_bps) for send in sends]) & ~self.is_local
+        self.streams = streams.add_each(sources, targets, np.where(is_one_write, qps, 1))
         delays = network.delays(sources, targets)
         lasts = (
             np.array([min(send.size or inf, network.fabric.topology.mtu) for send in sends])
@@ -63,7 +67,7 @@ class Transfers:
         self._writes, self._agenda, self._sharing, self._record = writes, plant.agenda, plant.sharing, record
         matrix = writes.entry.trigger_matrix
         self._triggers = None if matrix is None else Triggers(parse_matrix(matrix, "matrix"))
-        self._fluids: dict[int, tuple[float, Fluid]] = {}  # each with its start
+        self._fluids: dict[int, tuple[float, list[Fluid]]] = {}  # with their start
         self._names: dict[int, str] = {}  # of those that have not ended
         seen: Counter[str] = Counter()
         for index, send in enumerate(writes.sends):
@@ -90,21 +94,26 @@ class Transfers:
 
     def _begin(self, index: int) -> None:
         send, now = self._writes.sends[index], self._agenda.now
-        fluid = Fluid(
-            self._writes.streams[index],
-            send.size or inf,
-            (send.rate_bps or inf) / 8,
-            partial(self._on_sent, index),
-            lambda fault: self._end(index, f"its queue pair failed, since '{fault}' left it no path"),
-            Harm(float),
-        )
-        self._fluids[index] = now, fluid
-        self._sharing.start(fluid)
+        fluids: list[Fluid] = []
+
+        def on_end() -> None:
+            if not any(each.left for each in fluids):
+                self._on_sent(index)
+
+        def on_failure(fault: str) -> None:
+            self._end(index, f"its queue pair failed, since '{fault}' left it no path")
+
+        for stream in self._writes.streams[index]:
+            fluids.append(
+                Fluid(stream, send.size or inf, (send.rate_bps or inf) / 8, on_end, on_failure, Harm(float))
+            )
+            self._sharing.start(fluids[-1])
+        self._fluids[index] = now, fluids
         if send.duration_s is not None:
             self._agenda.call_at(now + send.duration_s, partial(self._on_sent, index))
 
     def _on_sent(self, index: int) -> None:
-        self._sharing.cancel([self._writes.streams[index]])
+        self._sharing.cancel(self._writes.streams[index])
         self._agenda.call_at(
             self._agenda.now + float(self._writes.tails_s[index]), partial(self._end, index, None)
         )
@@ -113,9 +122,11 @@ class Transfers:
         if index not in self._names:
             return
         writes, now, send = self._writes, self._agenda.now, self._writes.sends[index]
-        self._sharing.cancel([writes.streams[index]])
-        start_s, fluid = self._fluids.pop(index, (now, None))
-        size = send.size if send.size and not error else round(fluid.moved) if fluid else 0
+        self._sharing.cancel(writes.streams[index])
+        start_s, fluids = self._fluids.pop(index, (now, []))
+        size = (
+            send.size if send.size and not error else round(sum(each.moved / len(fluids) for each in fluids))
+        )
         identity = self._names.pop(index), self.name, send.source, send.target
         given = bool(writes.is_local[index]), send.rate_bps, send.size, writes.least_s(index)
         self._record(FluidEnded(now, *identity, start_s, now, size, error, *given))

@@ -58,11 +58,12 @@ class Calibration:
         cases, found = self.cases, Constants(recovery=self._recovery, kept=self._kept)
         for name, case, low, high in (
             ("efficiency", cases.unhindered(), 1e-3, 1.0),
-            ("overhead_s", cases.short_messages(), -cases.rtt_s / 16, 10 * cases.rtt_s),
             *([] if self._is_hashed else [("full_core", cases.full_core(), 1e-3, 1.0)]),
             ("fan_in", cases.all_to_all(), 1e-3, 1.0),
             ("crowding_last_hop", cases.incast(), 0.0, MOST_WASTE),
             ("crowding_core", cases.oversubscribed(), 0.0 if self._is_hashed else -1.0, MOST_WASTE),
+            ("overhead_s", cases.short_messages(), -cases.rtt_s / 16, 10 * cases.rtt_s),
+            *([("tree", cases.tree(), 1e-3, 1.0)] if cases.for_jobs else []),
         ):
             found = self._with_measured(found, name, case, low, high)
         return replace(found, patience_s=self._patience_s())

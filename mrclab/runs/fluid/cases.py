@@ -6,7 +6,7 @@ flight, and times in round trips.
 
 from typing import Any
 
-from mrclab.engines.flow.constants import Place, Reach
+from mrclab.engines.flow.constants import OVERHEAD_PACKETS, Place, Reach
 from mrclab.errors import InputError
 from mrclab.fabric.clos import HostsOnly
 from mrclab.fabric.topology import Topology
@@ -62,6 +62,8 @@ class Cases:
                 f"measured with {MOST_PACKETS_IN_FLIGHT:,} at most. Use shorter links."
             )
         self._mtu, self._flight = topology.mtu, packets * topology.mtu
+        # Hosts on each of four leaves. Queues that fill by chance need many senders, so as many as are cheap.
+        self._wide = min(max(WIDE_PACKETS // (4 * packets), 2), 16)
         self._round_s = self._flight / rate
 
     def _fabric(self, leaves: int = 2, spines: int = 4, hosts: int = 2) -> Case:
@@ -92,13 +94,15 @@ class Cases:
 
     def short_messages(self) -> Case:
         if self.for_jobs:
-            return self._case(self._ring([1, 2, 3, 4], 64 * self._mtu, 4))
-        return self._case(self._writes([(1, 3)], 16 * self._mtu))
+            # Each round waits for its slowest hop, so a wide ring that crosses the spines loses most.
+            per_leaf = min(self._wide, 8)
+            hosts = [leaf * per_leaf + place + 1 for place in range(per_leaf) for leaf in range(4)]
+            ring = self._ring(hosts, OVERHEAD_PACKETS * self._mtu * len(hosts), 1)
+            return self._case(ring, leaves=4, spines=per_leaf, hosts=per_leaf)
+        return self._case(self._writes([(1, 3)], OVERHEAD_PACKETS * self._mtu))
 
     def full_core(self) -> Case:
-        """Queues that fill by chance need many senders, so it has as many as are cheap."""
-        per_leaf = min(max(WIDE_PACKETS // (4 * self._flight // self._mtu), 2), 16)
-        hosts = 4 * per_leaf
+        per_leaf, hosts = self._wide, 4 * self._wide
         pairs = [
             (host + 1, (host + per_leaf * (1 + host % per_leaf % 3)) % hosts + 1) for host in range(hosts)
         ]
@@ -106,6 +110,11 @@ class Cases:
 
     def all_to_all(self) -> Case:
         return self._case([{"pattern": "alltoall", "size": 32 * self._flight}], hosts=4)
+
+    def tree(self) -> Case:
+        return self._case(
+            [{"pattern": "allreduce", "algorithm": "tree", "size": 12 * self._flight}], leaves=4, hosts=3
+        )
 
     def incast(self) -> Case:
         return self._case([{"pattern": "incast", "to": "h1", "size": 12 * self._flight}], hosts=4)
