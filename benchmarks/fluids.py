@@ -3,6 +3,7 @@
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from math import inf
 from random import Random
 from typing import NamedTuple
 
@@ -131,11 +132,11 @@ class Outcome(NamedTuple):
 
     @property
     def loss_error(self):
-        return self.model_lost_s / self.packets_lost_s - 1 if self.packets_lost_s else None
+        return self.model_lost_s / self.packets_lost_s - 1 if self.packets_lost_s else inf
 
     @property
     def is_noticeable(self):
-        return self.packets_lost_s >= NOTICEABLE * self.packets_s
+        return max(abs(self.packets_lost_s), abs(self.model_lost_s)) >= NOTICEABLE * self.packets_s
 
 
 def healthy_case(seed, rng):
@@ -206,7 +207,7 @@ def report(outcomes):
     near_loss = sum(abs(each.loss_error) <= MOST_LOSS_ERROR for each in felt)
     print(f"\nThe time is within {MOST_TIME_ERROR:.0%} in {near} of {len(outcomes)} cases.")
     print(
-        f"A fault cost packets {NOTICEABLE:.0%} or more in {len(felt)} cases, and the model's loss is within "
+        f"A fault changed either time by {NOTICEABLE:.0%} or more in {len(felt)} cases, and the model's loss is within "
         f"{MOST_LOSS_ERROR:.0%} of theirs in {near_loss}."
     )
     return near >= SHARE_WITHIN * len(outcomes) and near_loss >= SHARE_WITHIN * len(felt)

@@ -129,6 +129,7 @@ class Blueprint:
         sources, targets = groups[:, pairs.senders].ravel(), groups[:, pairs.receivers].ravel()
         weights: Floats = np.tile(pairs.weights, len(groups))
         local = network.is_local(sources, targets)
+        leaves_its_leaf = network.leaf[sources] != network.leaf[targets]
         far, near_s = network.delays(sources, targets), fabric.local_latency_s
         bytes_s = 1 / np.where(local, fabric.local_rate_bps / 8, self._pacing.lone_rate)
 
@@ -136,7 +137,7 @@ class Blueprint:
             return float(by_pair.reshape(len(groups), -1).mean(axis=1).max())
 
         def delay(frame_bytes: int, overhead_s: float) -> shapes.Delay:
-            delays_s = np.where(local, near_s, far.of(frame_bytes) + overhead_s)
+            delays_s = np.where(local, near_s, far.of(frame_bytes) + overhead_s * leaves_its_leaf)
             return shapes.Delay(mean(delays_s), float(delays_s.max()))
 
         empty, full = delay(SACK_FRAME_BYTES, 0.0), delay(fabric.frame_bytes, 0.0)

@@ -24,7 +24,7 @@ class Constants:
     """The defaults are those of a perfect transport, from which each measurement starts."""
 
     efficiency: float = 1.0  # payload, over the line's rate
-    overhead_s: float = 0.0  # of each message, beyond its last frame's way
+    overhead_s: float = 0.0  # of each message between leaves, beyond its last frame's way
     # Shares of that efficiency: at uplinks that sprayed traffic fills, and where several send to one in an exchange.
     full_core: float = 1.0
     fan_in: float = 1.0

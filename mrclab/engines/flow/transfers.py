@@ -37,7 +37,11 @@ class Writes:
             np.array([min(send.size or inf, network.fabric.topology.mtu) for send in sends])
             + DATA_OVERHEAD_BYTES
         )
-        far_s = delays.of(lasts) + delays.of(SACK_FRAME_BYTES) + overhead_s
+        far_s = (
+            delays.of(lasts)
+            + delays.of(SACK_FRAME_BYTES)
+            + overhead_s * (network.leaf[sources] != network.leaf[targets])
+        )
         self.tails_s = np.where(
             self.is_local, 2 * network.fabric.local_latency_s, far_s
         )  # until the sender knows
