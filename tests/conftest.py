@@ -14,6 +14,10 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # The tests run the plain sources, unless MRCLAB_ACCELERATE=on asks for their build.
 os.environ.setdefault("MRCLAB_ACCELERATE", "off")
 
+# Under `make fuzz`, only this process needs AddressSanitizer. p4c cannot run with it.
+if "MRCLAB_FUZZ_ROUNDS" in os.environ:
+    os.environ.pop("LD_PRELOAD", None)
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
