@@ -11,6 +11,6 @@ traffic:
 operations: {for: 1h}
 faults:
   - {name: flaps, do: failures, of: uplinks, period: 6s, down_for: 25s}
-  - {do: reboot, switch: p1s1, at: 30min, for: 2min}
+  - {name: reboot, do: reboot, switch: p1s1, at: 30min, for: 2min}
 expect:
   jobs.training.crashes: 0
