@@ -118,7 +118,8 @@ def print_variants(result: SweepResult) -> None:
         each.metrics["model.error"].max for each in result.variants if "model.error" in each.metrics
     ]:
         say(
-            f"The flow engine's figures are a model's. On small cases it was within {max(errors):.1%} of packets.",
+            f"The flow engine's figures are a model's. On small cases it was within {max(errors):.1%} of packets. "
+            "Other traffic and faults can be much further off: see docs/flow.md.",
             "yellow",
         )
     if len(result.variants) > MAX_ROWS:

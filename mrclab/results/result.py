@@ -341,7 +341,8 @@ class ModelResult(Record):
         if self.error is None:
             return text
         return (
-            f"{text} On {len(self.checks)} other small cases, it was within {self.error:.1%} of their time."
+            f"{text} On {len(self.checks)} other small cases, it was within {self.error:.1%} of their time. "
+            "Other traffic and faults can be much further off: see docs/flow.md."
         )
 
 

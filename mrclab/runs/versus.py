@@ -67,7 +67,7 @@ def plan_sides(
     sides = [_side(document, own.topology.planes)]
     for text in rivals:
         rival, suffix = rival_document(document, own, text, single_plane, topology)
-        side = _side(rival, None if topology else own.topology.planes, suffix)
+        side = _side(rival, own.topology.planes, suffix)
         sides.append(as_deployed(side, choose_engine(engine or own.engine).traits))
     return sides
 
@@ -131,11 +131,11 @@ def tuned(side: Side, run: Callable[[Plan], Result]) -> tuple[Side, int]:
     return best, tried
 
 
-def _side(document: Document, planes: int | None, suffix: str = "") -> Side:
-    """`planes` is the experiment's own count, so that merging them takes no QPs from RoCE."""
+def _side(document: Document, planes: int, suffix: str = "") -> Side:
+    """`planes` is the experiment's own count, so that a fabric with fewer takes no QPs from RoCE."""
     plan = Plan.from_document(document)
     given = plan.experiment.transport
-    transport = with_a_qp_for_each_plane(given, planes or plan.experiment.topology.planes)
+    transport = with_a_qp_for_each_plane(given, max(planes, plan.experiment.topology.planes))
     faulty = Plan(plan.name, plan.experiment.model_copy(update={"transport": transport}), plan.fabric)
     healthy = Plan(plan.name, faulty.experiment.model_copy(update={"faults": ()}), plan.fabric)
     return Side(

@@ -154,7 +154,7 @@ def show(key: str, value: Any) -> str:
         return format_rate(value)
     if kind_of(key) == "time":
         return format_time(value)
-    return f"{value:,.0f}" if value == int(value) else f"{value:.4g}"
+    return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _children(data: Any) -> dict[str, Any]:

@@ -16,6 +16,9 @@ from mrclab.results.events import FaultOn, LinksSampled, OutageEnded
 from mrclab.results.reader import read_log
 from mrclab.runs.fluid import calibration
 from mrclab.runs.fluid.bench import as_packets
+from mrclab.runs.fluid.versus import plan_sides
+from mrclab.spec.expect import show
+from mrclab.spec.experiment import experiment_document
 
 TOPOLOGY = {"planes": 2, "leaves": 3, "spines": 3, "hosts_per_leaf": 2, "link_rate": "10Gbps"}
 TRAINING = {"pattern": "training", "size": "2MiB", "steps": 3, "compute": "500us"}
@@ -203,3 +206,15 @@ def test_it_has_no_prompt_and_no_captures():
     assert "no packets to capture" in " ".join(
         mrclab("run", "write", "--engine", "flow", "--pcap").text.split()
     )
+
+
+def test_gpu_hours_are_written_out_in_full():
+    shown = [show("jobs.*.gpu_hours_lost", hours) for hours in (211_987.4, 999.94, 0.10312)]
+    assert shown == ["211,987", "999.9", "0.1031"]
+
+
+def test_roce_keeps_its_qps_on_a_fabric_of_fewer_planes():
+    document = experiment_document(CASE | {"engine": "flow", "topology": "8x100g", "faults": []})
+    _, rival = plan_sides(document, ["{name: roce, params: {dcqcn: false}}"], False, "default")
+    assert rival.plan.experiment.topology.planes < 8
+    assert rival.plan.experiment.transport.params["qps"] == 8

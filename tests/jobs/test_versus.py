@@ -36,6 +36,15 @@ def test_versus_prints_the_time_that_each_lost(tmp_path):
     ]
 
 
+def test_roce_keeps_its_qps_on_a_fabric_of_fewer_planes():
+    document = experiment_document(
+        {"topology": "8x100g", "traffic": [{"pattern": "permutation", "size": "1MB"}]}
+    )
+    _, rival = plan_sides(document, ["roce"], False, topology="default")
+    assert rival.healthy.experiment.topology.planes < 8
+    assert rival.healthy.experiment.transport.params["qps"] == 8
+
+
 @pytest.mark.parametrize("single_plane", [False, True])
 def test_roce_gets_a_qp_for_every_plane_unless_told_otherwise(single_plane):
     document = experiment_document("jobs/training", {"transport": "roce"})

@@ -29,7 +29,7 @@ def plan_sides(
     for text in rivals:
         rival, suffix = rival_document(document, own.experiment, text, single_plane, topology)
         plan = FluidPlan.from_document(rival)
-        planes = (plan if topology else own).experiment.topology.planes
+        planes = max(own.experiment.topology.planes, plan.experiment.topology.planes)
         sides.append(_side(rival, plan, planes, suffix, is_rival=True))
     return sides
 
