@@ -125,9 +125,9 @@ class Limits:
     def _crowded(self, entries: Ints | slice, demands: Floats) -> Floats:
         """Their times, when their links are offered so many times what they can carry."""
         factors = 1 + self._waste[entries] * (1 - 1 / np.maximum(demands, 1))
-        return self._times[entries] * np.maximum(
-            factors, self._full[entries]
-        )  # never above the usual efficiency
+        factors = np.maximum(factors, self._full[entries])  # never above the usual efficiency
+        times: Floats = self._times[entries] * factors
+        return times
 
 
 def _fill(rows: Ints, owners: Ints, starts: Ints, times: Floats, most: Floats) -> Floats:
