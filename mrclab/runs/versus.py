@@ -97,8 +97,12 @@ def rival_document(
     return rival, ", one plane"
 
 
-def with_a_qp_for_each_plane(given: TransportSpec, planes: int) -> TransportSpec:
-    """A QP stays on one port, so with its default of one, RoCE would leave the other planes idle."""
+def with_a_qp_for_each_plane(side: Experiment, own_planes: int) -> TransportSpec:
+    """A QP stays on one port, so with its default of one, RoCE would leave the other planes idle.
+
+    A rival's fabric with fewer planes than the experiment's own takes no QPs away.
+    """
+    given, planes = side.transport, max(own_planes, side.topology.planes)
     if issubclass(transport_class(given), Roce) and "qps" not in given.params and planes > 1:
         return given.model_copy(update={"params": {"qps": planes, **given.params}})
     return given
@@ -131,11 +135,10 @@ def tuned(side: Side, run: Callable[[Plan], Result]) -> tuple[Side, int]:
     return best, tried
 
 
-def _side(document: Document, planes: int, suffix: str = "") -> Side:
-    """`planes` is the experiment's own count, so that a fabric with fewer takes no QPs from RoCE."""
+def _side(document: Document, own_planes: int, suffix: str = "") -> Side:
     plan = Plan.from_document(document)
     given = plan.experiment.transport
-    transport = with_a_qp_for_each_plane(given, max(planes, plan.experiment.topology.planes))
+    transport = with_a_qp_for_each_plane(plan.experiment, own_planes)
     faulty = Plan(plan.name, plan.experiment.model_copy(update={"transport": transport}), plan.fabric)
     healthy = Plan(plan.name, faulty.experiment.model_copy(update={"faults": ()}), plan.fabric)
     return Side(

@@ -29,15 +29,14 @@ def plan_sides(
     for text in rivals:
         rival, suffix = rival_document(document, own.experiment, text, single_plane, topology)
         plan = FluidPlan.from_document(rival)
-        planes = max(own.experiment.topology.planes, plan.experiment.topology.planes)
-        sides.append(_side(rival, plan, planes, suffix, is_rival=True))
+        sides.append(_side(rival, plan, own.experiment.topology.planes, suffix, is_rival=True))
     return sides
 
 
-def _side(document: Document, plan: FluidPlan, planes: int, suffix: str, is_rival: bool) -> FluidSide:
+def _side(document: Document, plan: FluidPlan, own_planes: int, suffix: str, is_rival: bool) -> FluidSide:
     """A rival RoCE gets PFC, and the DCQCN that does best where packets collide on a small fabric."""
     given, tried = plan.experiment.transport, 0
-    transport = with_a_qp_for_each_plane(given, planes)
+    transport = with_a_qp_for_each_plane(plan.experiment, own_planes)
     label = transport.label + suffix
     if is_rival:
         case = Cases(plan.experiment.model_copy(update={"transport": transport})).oversubscribed()
