@@ -13,6 +13,7 @@ from typing import NamedTuple
 import yaml
 from random_cases import draw
 
+from mrclab.inputs.units import format_time
 from mrclab.results.reader import read_log
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import experiment_document
@@ -52,7 +53,7 @@ def try_case(seed, transport="mrc", most_packets=None):
     if not result.passed:
         problem = result.error or next((flow.error for flow in result.flows if flow.error), "wrong data")
     elif silence_s > stall_s:
-        problem = f"it stalled for {silence_s / result.base_rtt_s:.0f} round trips"
+        problem = f"nothing arrived for {format_time(silence_s)}, where {format_time(stall_s)} is allowed"
     elif traffic.efficiency > 1:
         problem = "it beat the bound"
     fabric = plan.fabric
@@ -76,8 +77,12 @@ def main():
         return 0
 
     seeds = range(options.first, options.first + options.cases)
+    outcomes = []
     with ProcessPoolExecutor() as pool:
-        outcomes = list(pool.map(partial(try_case, transport=options.transport), seeds))
+        for outcome in pool.map(partial(try_case, transport=options.transport), seeds):
+            outcomes.append(outcome)
+            if outcome.problem:
+                print(f"FAILED: seed {outcome.seed}: {outcome.problem}", flush=True)
     outcomes.sort(key=lambda outcome: outcome.efficiency)
     shares = [outcome.efficiency for outcome in outcomes]
     middle, first_percentile = median(shares), shares[len(shares) // 100]
@@ -87,15 +92,12 @@ def main():
     )
     for outcome in outcomes[:10]:
         print(f"  {outcome.efficiency:.3f}  seed {outcome.seed}: {outcome.sketch}")
-    problems = [outcome for outcome in outcomes if outcome.problem]
-    for outcome in problems:
-        print(f"FAILED: seed {outcome.seed}: {outcome.problem}")
     too_slow = options.transport == "mrc" and (
         middle < LEAST_MEDIAN or first_percentile < LEAST_FIRST_PERCENTILE
     )
     if too_slow:
         print(f"FAILED: MRC should reach {LEAST_MEDIAN} and {LEAST_FIRST_PERCENTILE}.")
-    return 1 if problems or too_slow else 0
+    return 1 if too_slow or any(outcome.problem for outcome in outcomes) else 0
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@ class DeployedPathSet(PathSet):
         self._remap_at: dict[int, float] = {}  # the planes that have lost a port, and are still in use
         self._silent_since: dict[int, float] = {}  # by plane: when the first of a run of lost packets left
         self._turns: deque[int] = deque()
-        self._chosen: tuple[Ev, int] | None = None  # the latest choice, and the packets that it had carried
 
     # Spraying
 
@@ -39,15 +38,9 @@ class DeployedPathSet(PathSet):
         ev = self.policy.choose(evs, now)
         if self._policy_is_plugin:
             self._check_choice(ev, evs)
-        self._chosen = ev, ev.packets
         return ev
 
     def _next_plane(self) -> int | None:
-        if self._chosen:
-            ev, packets = self._chosen
-            if ev.packets == packets:  # only a probe took it, so its plane is still owed a packet
-                self._turns.append(ev.plane)
-            self._chosen = None
         while self._turns and not self._is_in_use(self._turns[0]):
             self._turns.popleft()
         if len(self._turns) < len(self._planes):

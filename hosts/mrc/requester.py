@@ -286,14 +286,14 @@ class Requester:
         if probe is None:
             return
         ev, sent_at = probe
+        if mark is not ALWAYS_SKIP:
+            self.paths.on_probe_reply(ev, self.watchdog.has_stalled(now), now)
         if mark is SKIP_ONCE:  # it may have been trimmed
             self.stopwatch.note_congested(ev, now)
-        else:
+        elif ev not in self.paths.bad:  # or packets on a slow path would seem lost, with no quicker one to take
             self.stopwatch.measure(ev, min(sent_at, now), now, is_probe=True)
             if now > self.blame.queues_until:
                 self.pacer.on_delivery(1, prompt=True)
-        if mark is not ALWAYS_SKIP:
-            self.paths.on_probe_reply(ev, self.watchdog.retries > 0, now)
 
     def _obey_mark(self, sack: SackHeader, now: float) -> None:
         """Rest a path that is congested, and leave one that the responder calls bad (9.3.1)."""

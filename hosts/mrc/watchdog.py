@@ -1,10 +1,11 @@
 """A requester's timers: probing evicted paths, asking for news, timing out, and giving up."""
 
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from math import inf
 from typing import TYPE_CHECKING
 
-from mrclab.hosts.ev import Ev
+from mrclab.hosts.ev import Ev, State
 from mrclab.hosts.mrc.scoreboard import Sent
 from mrclab.hosts.wire import ID_COUNT
 from mrclab.inputs.units import format_time
@@ -18,7 +19,16 @@ UNLIMITED_RETRIES = 25
 LEAST_BACKOFF_RETRIES = 3
 PATIENCE_S = 2.0  # a packet needs that long to cross a few links at the lowest rate that a fault can set
 REMEMBERED_PROBES = 1024
-PATHS_ASKED = 2
+PATHS_ASKED, MOST_OTHERS_ASKED = 2, 8
+LEAST_PROBING = 8  # probe intervals, as the topology gives them, between two probes of an evicted path
+
+
+def _across_planes(evs: Sequence[Ev], planes: int) -> Iterator[Ev]:
+    """Every path in turn for ever, each in another plane than the last."""
+    per_plane = len(evs) // planes
+    while True:
+        for first in range(per_plane):
+            yield from evs[first::per_plane]
 
 
 class Watchdog:
@@ -36,7 +46,9 @@ class Watchdog:
         self._tick_at = inf
         self._progress_at = self._timer_from = self._heard_at = self._asked_at = self._sent_at = 0.0
         self._owed_since = inf  # when the first packet that must bring a SACK was sent, since the last answer
-        self._probed_at = -inf
+        self._in_turn = _across_planes(self._paths.evs, len(self._paths.good))
+        self._others_asked = 1
+        self._probed_at = self._suspects_probed_at = -inf
         self._packets_before_probing = 0
 
     def start(self, now: float) -> None:
@@ -73,6 +85,9 @@ class Watchdog:
         if now + 2 * self._timing.base_rtt_s < self._tick_at < inf:
             self._tick_by(now + self._timing.base_rtt_s)
 
+    def has_stalled(self, now: float) -> bool:
+        return self.retries > 0 or now - self._progress_at > self._round_trip.answer_s
+
     def take_probe(self, probe_id: int) -> tuple[Ev, float] | None:
         return self._probes.pop(probe_id, None)
 
@@ -89,24 +104,25 @@ class Watchdog:
         if self._paths.skipped:
             self._paths.end_skips(now)
             self._nic.offer_again(self._requester)
-        # The longer nothing has got through, the less there is to gain by asking often.
-        stalled_s = now - self._progress_at
+        # The longer the silence, the less there is to gain by asking often. In the end, only data counts.
+        is_hopeful = self.retries < self._settings.retries
+        stalled_s = now - (max(self._heard_at, self._progress_at) if is_hopeful else self._progress_at)
         self._probe_evicted(stalled_s, now)
         waiting_since = self._waiting_since()
         timeout_in_s = max(self._timer_from, waiting_since) + self._timeout_s() - now
         if timeout_in_s <= 0:
             self._time_out(now)
-        elif now - max(self._asked_at, self._quiet_since(waiting_since)) >= self._patience_s(stalled_s):
+        elif now - max(self._asked_at, self._quiet_since(waiting_since)) >= self._patience_s(stalled_s, now):
             self._ask_for_news(now)
         self._tick_by(now + max(self._timing.base_rtt_s, min(stalled_s / 32, timeout_in_s)))
 
-    def _patience_s(self, stalled_s: float) -> float:
+    def _patience_s(self, stalled_s: float, now: float) -> float:
         """How long to wait before asking for news. While backing off, a probe is a try like any other."""
         if backoff_s := self._requester.pacer.backoff_s:
             return max(self._round_trip.quiet_s, backoff_s / 2, self._asked_at - self._heard_at)
         quiet_s, oldest = self._round_trip.quiet_s, next(iter(self._board.flying.values()), None)
-        if oldest and oldest.sent_at < self._board.delivered_sent_at:
-            # It has been overtaken, so the queue that the measured round trip speaks of may be gone.
+        if oldest and oldest.sent_at < max(self._board.delivered_sent_at, now - quiet_s):
+            # It is overtaken or overdue, so the queue that the measured round trip speaks of may be gone.
             quiet_s = min(quiet_s, max(self._timing.answer_s, quiet_s / 4))
         return max(quiet_s, stalled_s / 4)
 
@@ -138,23 +154,36 @@ class Watchdog:
         """A queue pair that sends little data probes less often too, or its probes would outweigh it."""
         interval_s = self._round_trip.answer_s
         if self._qp.stats.packets < self._packets_before_probing and not self.retries:
-            interval_s *= 8
-        if now - self._probed_at >= max(interval_s, stalled_s / 8, self._requester.pacer.backoff_s):
-            suspects = self._requester.blame.due_probes(self._board.delivered_sent_at, now)
-            evs = [*suspects, *self._paths.due_probes()]
-            self._probed_at = now if evs else -inf
+            interval_s *= LEAST_PROBING
+        least_s = max(stalled_s / 8, self._requester.pacer.backoff_s)
+        evs: list[Ev] = []
+        if now - self._suspects_probed_at >= max(interval_s, least_s):
+            evs += self._requester.blame.due_probes(self._board.delivered_sent_at, now)
+            self._suspects_probed_at = now if evs else -inf
+        # A long queue on the paths in use says nothing of the evicted ones, and is a reason to want them back.
+        if now - self._probed_at >= max(min(interval_s, LEAST_PROBING * self._timing.answer_s), least_s):
+            evicted = list(self._paths.due_probes())
+            self._probed_at = now if evicted else -inf
+            evs += evicted
+        if evs:
             self._packets_before_probing = self._qp.stats.packets + len(evs)
-            for ev in evs:
-                self._probe(ev, now)
+        for ev in evs:
+            self._probe(ev, now)
 
     def _ask_for_news(self, now: float) -> None:
         """The last packets of a burst have no later ones to show them lost. Probes take that part (7.4.6)."""
         waited_for = dict.fromkeys(sent.ev for sent in islice(self._board.flying.values(), PATHS_ASKED))
         for ev in waited_for:
             self._probe(ev, now)
-        other = self._paths.choose(now, next(iter(waited_for), None))
-        if other and other not in waited_for:
-            self._probe(other, now)
+        # Each time that nothing answers, look wider. A resting path is slow, but may be the only one alive.
+        unanswered = self._asked_at > self._heard_at
+        widen = unanswered and not self._requester.pacer.backoff_s
+        self._others_asked = min(2 * self._others_asked, MOST_OTHERS_ASKED) if widen else 1
+        states = (State.GOOD, State.SKIP) if unanswered else (State.GOOD,)
+        every_path = islice(self._in_turn, len(self._paths.evs))
+        others = (ev for ev in every_path if ev.state in states and not ev.spare and ev not in waited_for)
+        for ev in islice(others, self._others_asked):
+            self._probe(ev, now)
         self._asked_at = now
 
     # Timeouts

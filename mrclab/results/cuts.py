@@ -297,10 +297,26 @@ class PlaneCuts:
             for state, each in enumerate(conditions)
         ]
 
+    def _steadied(self, cuts: Sequence[Cut], states: Sequence[int]) -> tuple[list[Cut], list[int]]:
+        """A cut stays where it is until another is narrower, since each move lets some data escape it."""
+        steady: list[Cut] = []
+
+        @cache
+        def numbered(before: frozenset[int], state: int) -> int:
+            steady.append(self._cut(cuts[state].conditions, before))
+            return len(steady) - 1
+
+        numbers, before = [], cuts[states[0]].before
+        for state in states:
+            if steady[numbered(before, state)].rate_bps > cuts[state].rate_bps:
+                before = cuts[state].before
+            numbers.append(numbered(before, state))
+        return steady, numbers
+
     def supply(self, changes: Sequence[list[Change]], end_s: float) -> Supply:
         times_s, states, conditions = self._timeline(changes)
         lengths_s = [b - a for a, b in pairwise([*times_s, end_s])]
-        cuts = self._cuts(conditions, states, lengths_s)
+        cuts, states = self._steadied(self._cuts(conditions, states, lengths_s), states)
         peak_bps, frame_bits = self._healthy.rate_bps, 8 * self._fabric.frame_bytes
         rates_bps = [min(cuts[state].rate_bps, peak_bps) for state in states]
 
