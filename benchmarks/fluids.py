@@ -111,6 +111,12 @@ def draw_fault(topology, host, seconds, rng):
         "leaf": {"do": "reboot", "switch": leaf},
         "spine": {"do": "reboot", "switch": f"p{plane}s1"},
         "plane": {"do": "down", "plane": plane},
+        "storm": {
+            "do": "storm",
+            "link": "uplinks",
+            "period": f"{seconds / 10 * 1e6:.1f}us",
+            "down_for": f"{seconds / 20 * 1e6:.1f}us",
+        },
     }
     name = rng.choice(sorted(choices))
     at_s, for_s = seconds * rng.uniform(0.05, 0.3), seconds * rng.uniform(0.4, 0.8)
@@ -216,7 +222,7 @@ def report(outcomes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=36)
-    parser.add_argument("--first", type=int, default=3600, help="the first case's seed")
+    parser.add_argument("--first", type=int, default=7200, help="the first case's seed")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one case as an experiment file")
     options = parser.parse_args()
     if options.show is not None:

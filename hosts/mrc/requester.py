@@ -290,7 +290,9 @@ class Requester:
             self.paths.on_probe_reply(ev, self.watchdog.has_stalled(now), now)
         if mark is SKIP_ONCE:  # it may have been trimmed
             self.stopwatch.note_congested(ev, now)
-        elif ev not in self.paths.bad:  # or packets on a slow path would seem lost, with no quicker one to take
+        elif (
+            ev not in self.paths.bad
+        ):  # or packets on a slow path would seem lost, with no quicker one to take
             self.stopwatch.measure(ev, min(sent_at, now), now, is_probe=True)
             if now > self.blame.queues_until:
                 self.pacer.on_delivery(1, prompt=True)

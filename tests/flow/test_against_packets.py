@@ -49,6 +49,13 @@ def test_it_takes_as_long_as_packets_and_loses_as_much(folder):
     ]
 
 
+def test_a_storm_of_brief_outages_costs_about_what_it_costs_packets(folder):
+    storm = {"do": "storm", "link": "uplinks", "period": "1ms", "down_for": "100us", "for": "1s"}
+    case = {"topology": TOPOLOGY, "traffic": [TRAINING], "faults": [storm]}
+    model, packets = (api.run(case, engine=engine).jobs[0].seconds for engine in ("flow", "sim"))
+    assert model == pytest.approx(packets, rel=0.15)
+
+
 def test_every_output_says_that_it_is_a_model_and_how_far_off(folder):
     result = api.Result.load(folder / "run")
     assert 0 < result.model.error < 0.15 and 0.9 < result.model.constants["efficiency"] < 4096 / 4234

@@ -125,7 +125,7 @@ def test_useful_and_lost_time_add_up_under_random_failures(seed, monkeypatch):
         {"name": part, "do": "failures", "of": part, "period": "40s", "down_for": "3s"} for part in parts
     ]
     keys = {
-        "constants": Constants(patience_s=2.0, recovery=lambda place: Recovery(0.01, 0.02)),
+        "constants": Constants(patience_s=2.0, recovery=lambda *_: Recovery(0.01, 0.02)),
         "operations": {
             "for": "200s",
             "checkpoint_every": "20s",

@@ -87,9 +87,7 @@ def test_each_constant_has_its_effect():
     ]
     assert seconds([write(1, 5)], constants=Constants(full_core=0.5, fan_in=0.5)) == [1]
     outage = [down("h1", "p1l1", at="100ms", **{"for": "400ms"})]
-    hidden, felt = (
-        Constants(recovery=lambda place, lag_s=lag_s: Recovery(lag_s, 0.2)) for lag_s in (0.9, 1.0)
-    )
+    hidden, felt = (Constants(recovery=lambda *_, lag_s=lag_s: Recovery(lag_s, 0.2)) for lag_s in (0.9, 1.0))
     assert seconds([write(1, 5)], outage, constants=hidden) == [1 + 0.6 / 4]
     assert seconds([write(1, 5)], outage, constants=felt) == [1 + 0.1 + 0.5 / 4]
     lossy = Constants(kept=lambda reach, loss: 0.5)
@@ -99,6 +97,24 @@ def test_each_constant_has_its_effect():
     assert seconds([write(1, 2)], [{"do": "loss", "link": "uplinks", "fraction": "1%"}], constants=lossy) == [
         1
     ]
+
+
+def test_a_cut_costs_by_its_length_and_nothing_on_a_link_that_is_not_yet_back_in_use():
+    constants = Constants(recovery=lambda place, length_s: Recovery(1.0 + length_s, 0.2))
+    first = down("p1l1", "p1s1", at="0ms", **{"for": "100ms"})
+    soon, later = (down("p1l1", "p1s1", at=at, **{"for": "50ms"}) for at in ("250ms", "600ms"))
+    assert seconds([write(1, 5)], [first], constants=constants) == [1.1]
+    assert seconds([write(1, 5)], [first, soon], constants=constants) == [1.1]
+    assert seconds([write(1, 5)], [first, later], constants=constants) == [1.1 + 0.55]
+
+
+def test_outages_that_come_faster_than_the_recovery_end_and_are_warned_of():
+    storm = {"do": "storm", "link": "uplinks", "period": "100ms", "down_for": "10ms", "for": "1h"}
+    constants = Constants(recovery=lambda *_: Recovery(1.5, 0.0))
+    result = model([write(1, 5)], [storm], constants=constants)
+    assert result.passed and result.flows[0].seconds < 60
+    assert any("faster than the traffic could recover" in text for text in result.warnings)
+    assert not model([write(1, 5)], [storm | {"period": "1h"}], constants=constants).warnings
 
 
 def test_equal_planes_go_at_the_pace_of_the_slowest():

@@ -35,5 +35,5 @@ class Constants:
     crowding_core: float = 0.0
     patience_s: float = inf  # after which a connection with no path fails
     # These are measured only for the faults that happen.
-    recovery: Callable[[Place], Recovery] = lambda place: Recovery()
+    recovery: Callable[[Place, float], Recovery] = lambda place, length_s: Recovery()
     kept: Callable[[Reach, Loss], float] = lambda reach, loss: 1.0  # of a lossy link's capacity

@@ -23,8 +23,16 @@ class Router(ABC):
         """From now on, just these are avoided."""
 
     @abstractmethod
-    def may_move(self) -> Flags:
-        """By plane and leaf: whether a route from it or to it may differ from the healthy fabric's."""
+    def climbs(self, leaves: Ints, others: Ints) -> Ints:
+        """How far a route between them goes from them."""
+
+    @abstractmethod
+    def safe_climbs(self) -> Ints:
+        """By plane and leaf: a route from it or to it that climbs no more than this is the healthy fabric's."""
+
+    @abstractmethod
+    def unsettled(self) -> Flags:
+        """By wire, and False for NO_WIRE. A healthy route that takes none of these is still the same."""
 
     @abstractmethod
     def route(self, planes: Ints, sources: Ints, targets: Ints, hashes: Ints) -> tuple[Ints, Flags]:
@@ -44,8 +52,32 @@ class ClosRouter(Router):
         self._is_live[self._withdrawn], self._withdrawn = 1, wires
         self._is_live[wires] = 0
 
-    def may_move(self) -> Flags:
-        return self._network.leaves_below(self._withdrawn)
+    def climbs(self, leaves: Ints, others: Ints) -> Ints:
+        return self._network.climb(leaves, others)
+
+    def safe_climbs(self) -> Ints:
+        network, clos = self._network, self._network.clos
+        safe = np.full((network.planes, network.leaves), len(clos.levels))
+        for level in reversed(clos.levels):
+            safe[np.repeat(network.groups_of(self._withdrawn, level), clos.leaves_in[level], axis=1)] = level
+        return safe
+
+    def unsettled(self) -> Flags:
+        """A switch that loses an uplink spreads its hashes anew, and so do its twins on the far side."""
+        network, clos = self._network, self._network.clos
+        marks = np.zeros(len(network.rates) + 1, bool)
+        planes, links = network.plane_of(self._withdrawn), network.link_of(self._withdrawn)
+        for level in clos.levels:
+            here, count = (
+                (links >= network.firsts[level]) & (links < network.firsts[level + 1]),
+                clos.uplinks[level],
+            )
+            firsts = links[here] - (links[here] - network.firsts[level]) % count
+            starts, lost = np.unique(network.wire(planes[here], firsts, UP), return_counts=True)
+            marks[starts[:, None] + np.arange(2 * count)] = True
+            if level and (lost >= count).any():  # half of its wires. With its twin's, it may be a dead end
+                marks[:-1] = True
+        return marks
 
     def route(self, planes: Ints, sources: Ints, targets: Ints, hashes: Ints) -> tuple[Ints, Flags]:
         network, clos = self._network, self._network.clos
@@ -95,9 +127,15 @@ class GraphRouter(Router):
             self._network.fabric, {frozenset(self._network.ends(w)) for w in wires.tolist()}
         )
 
-    def may_move(self) -> Flags:
-        planes = np.isin(np.arange(self._network.planes), self._network.plane_of(self._withdrawn))
-        return np.repeat(planes[:, None], self._network.leaves, axis=1)
+    def climbs(self, leaves: Ints, others: Ints) -> Ints:
+        return np.not_equal(leaves, others).astype(np.int64)
+
+    def safe_climbs(self) -> Ints:
+        is_whole = ~np.isin(np.arange(self._network.planes), self._network.plane_of(self._withdrawn))
+        return np.repeat(is_whole[:, None], self._network.leaves, axis=1).astype(np.int64)
+
+    def unsettled(self) -> Flags:
+        return np.arange(len(self._network.rates) + 1) < len(self._network.rates)
 
     def route(self, planes: Ints, sources: Ints, targets: Ints, hashes: Ints) -> tuple[Ints, Flags]:
         fabric, numbers = self._network.fabric, self._network.numbers

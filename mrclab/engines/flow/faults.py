@@ -1,6 +1,7 @@
 """Carrying out an experiment's faults on fluids."""
 
 from collections.abc import Callable
+from math import inf
 from random import Random
 from typing import cast
 
@@ -188,7 +189,8 @@ class Fault:
 
     def _open(self, outage: Outage, until_s: float | None = None) -> None:
         self._outages.append(outage)
-        self._plant.begin(outage)
+        ends_s = until_s, self.spec.duration and self.at_s + self.spec.duration
+        self._plant.begin(outage, min(filter(None, ends_s), default=inf) - self._agenda.now)
         if until_s is not None:
             self._agenda.call_at(until_s, lambda: self._plant.end(outage))
 

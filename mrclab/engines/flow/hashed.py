@@ -1,6 +1,7 @@
 """RoCE: a connection is striped evenly over its QPs, and each QP keeps one port and one hashed path."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from mrclab.errors import InputError
 
 MAX_QPS = 20_000_000
 AT_ONCE = 2**19  # QPs, to bound the memory that routing them takes
+DATA, ACKS = 0, 1
 
 
 class Draw(NamedTuple):
@@ -47,6 +49,10 @@ def _by_qp(connections: Connections, qps: int) -> Matrix:
     )
 
 
+def _batches(count: int) -> list[slice]:
+    return [slice(first, first + AT_ONCE) for first in range(0, count or 1, AT_ONCE)]
+
+
 class Hashed(Spread):
     follows_routing = True
 
@@ -74,58 +80,65 @@ class Hashed(Spread):
 
         self._weights = _by_qp(connections, qps)
         self._leaves = network.leaf[sources], network.leaf[connections.targets]
-        self._healthy = self._loads(np.arange(count), self._homes)
+        self._climbs = router.climbs(*self._leaves)
+        self._healthy_routes = self._routes(np.arange(count), self._homes)
+        self._healthy = self._loads(np.arange(count), self._healthy_routes)
         every = np.arange(len(network.rates))
         self._whole = Folded(Rows.of(self._healthy.data, network.rates, self._kinds(every)))
         self._routed_for = NONE, NONE
-        self._moved_from = self._moved_to = self._loads(NONE, NONE)
+        self._moved_from = self._moved_to = self._loads(NONE, self._healthy_routes[:, NONE])
         self._touched = NONE
 
     def _kinds(self, wires: Ints) -> Ints:
         return np.where(self._network.is_hosts(wires), np.where(wires % 2, LAST_HOP, SENDER), CORE)
 
-    def _loads(self, qps: Ints, planes: Ints) -> Loads:
-        sources, targets, *_ = self.connections
+    def _routes(self, qps: Ints, planes: Ints) -> Ints:
+        """By DATA or ACKS, then by QP: a row of wires."""
+        ends = self.connections.sources[qps // self._qps], self.connections.targets[qps // self._qps]
+        parts = []
+        for way, some in product((DATA, ACKS), _batches(len(qps))):
+            hashes = self._hashes[way, qps[some]].astype(np.int64)
+            wires, _ = self._router.route(planes[some], ends[way][some], ends[1 - way][some], hashes)
+            parts.append((way, some, wires.astype(np.int32)))
+        routes = np.full((2, len(qps), max(wires.shape[1] for *_, wires in parts)), NO_WIRE, np.int32)
+        for way, some, wires in parts:
+            routes[way, some, : wires.shape[1]] = wires
+        return routes
+
+    def _loads(self, qps: Ints, routes: Ints) -> Loads:
         both = []
-        for hashes, (starts, ends) in zip(
-            self._hashes, ((sources, targets), (targets, sources)), strict=True
-        ):
-            total = None
-            for first in range(0, len(qps) or 1, AT_ONCE):
-                some = qps[first : first + AT_ONCE]
-                owners = some // self._qps
-                wires, _ = self._router.route(
-                    planes[first : first + AT_ONCE],
-                    starts[owners],
-                    ends[owners],
-                    hashes[some].astype(np.int64),
-                )
+        for way in (DATA, ACKS):
+            parts = []
+            for some in _batches(len(qps)):
+                wires = routes[way, some]
                 rows, columns = np.nonzero(wires != NO_WIRE)
-                by_wire = matrix(
-                    np.arange(len(rows)), wires[rows, columns], (len(rows), len(self._network.rates))
-                )
-                part = self._weights[some[rows]].T @ by_wire  # by stream, so that it stays small
-                total = part if total is None else total + part
-            both.append(total.T.tocsr())  # type: ignore[union-attr]
+                shape = len(rows), len(self._network.rates)
+                by_wire = matrix(np.arange(len(rows)), wires[rows, columns], shape)
+                parts.append(self._weights[qps[some][rows]].T @ by_wire)  # by stream, so that it stays small
+            both.append(sum(parts[1:], parts[0]).T.tocsr())
         return Loads(*both)
 
-    def _reroute(self, condition: Condition) -> None:
+    def _may_move(self, condition: Condition) -> Ints:
+        """The QPs that have lost a port, or whose routes may have changed."""
         network, (sources, targets, *_) = self._network, self.connections
-        self._router.withdraw(condition.withdrawn)
-        may_move, (leaves, others) = self._router.may_move(), self._leaves
+        safe, (leaves, others) = self._router.safe_climbs(), self._leaves
         lost_port = np.zeros(network.hosts, bool)
         ports = np.concatenate([condition.dark, condition.withdrawn[network.is_hosts(condition.withdrawn)]])
         lost_port[network.link_of(ports)] = True
-        anywhere = may_move.max(axis=0)
-        hurt = lost_port[sources] | lost_port[targets]
-        owners = np.flatnonzero(hurt | ((anywhere[leaves] | anywhere[others]) & (leaves != others)))
+        hurt, in_all = lost_port[sources] | lost_port[targets], safe.min(axis=0)
+        owners = np.flatnonzero(hurt | (self._climbs > np.minimum(in_all[leaves], in_all[others])))
         qps = (owners[:, None] * self._qps + np.arange(self._qps)).ravel()
         homes, owners = self._homes[qps], qps // self._qps
-        qps = qps[hurt[owners] | may_move[homes, leaves[owners]] | may_move[homes, others[owners]]]
+        at_home = np.minimum(safe[homes, leaves[owners]], safe[homes, others[owners]])
+        qps = qps[hurt[owners] | (self._climbs[owners] > at_home)]
+        is_unsettled = self._router.unsettled()[self._healthy_routes[:, qps]].any(axis=(0, 2))
+        return qps[hurt[qps // self._qps] | is_unsettled]
 
-        self._moved_to = self._loads(qps, self._planes(qps, condition))
-        self._router.withdraw(NONE)
-        self._moved_from = self._loads(qps, self._homes[qps])
+    def _reroute(self, condition: Condition) -> None:
+        self._router.withdraw(condition.withdrawn)
+        qps = self._may_move(condition)
+        self._moved_to = self._loads(qps, self._routes(qps, self._planes(qps, condition)))
+        self._moved_from = self._loads(qps, self._healthy_routes[:, qps])
         change = abs(self._moved_to.data - self._moved_from.data)
         self._touched = np.flatnonzero(np.diff(change.indptr))
 
@@ -152,8 +165,8 @@ class Hashed(Spread):
         is_cut = np.isin(out, condition.withdrawn) | np.isin(into, condition.withdrawn)
         return ~np.isin(out, condition.dark), is_joined & ~is_cut
 
-    def _now(self, which: int, wires: Ints) -> Matrix:
-        loads = self._healthy[which][wires] - self._moved_from[which][wires] + self._moved_to[which][wires]
+    def _now(self, way: int, wires: Ints) -> Matrix:
+        loads = self._healthy[way][wires] - self._moved_from[way][wires] + self._moved_to[way][wires]
         loads.data[loads.data < ROUNDING] = 0
         loads.eliminate_zeros()
         return loads
@@ -168,9 +181,9 @@ class Hashed(Spread):
         return [
             self._local,
             self._whole.without(wires),
-            Rows.of(self._now(0, wires), condition.capacity[wires], self._kinds(wires)),
-            Rows.of(self._now(1, dead), 0.0, CORE),
+            Rows.of(self._now(DATA, wires), condition.capacity[wires], self._kinds(wires)),
+            Rows.of(self._now(ACKS, dead), 0.0, CORE),
         ]
 
     def crossing(self, wires: Ints) -> Flags:
-        return users(self._now(0, wires)) | users(self._now(1, wires))
+        return users(self._now(DATA, wires)) | users(self._now(ACKS, wires))

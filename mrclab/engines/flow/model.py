@@ -26,7 +26,7 @@ from mrclab.errors import InputError
 from mrclab.inputs.plugins import is_plugin, short_name
 from mrclab.inputs.schema import below
 from mrclab.inputs.units import exact_time, format_time
-from mrclab.results.events import Event, FaultEffect, FaultPlanned, JobPlanned, JobSized
+from mrclab.results.events import Event, FaultEffect, FaultPlanned, JobPlanned, JobSized, Warned
 from mrclab.spec.experiment import Experiment
 from mrclab.spec.operations import Operations
 from mrclab.spec.transport import CONVERGENCE_RTTS
@@ -35,6 +35,7 @@ from mrclab.workloads.graph.work import Pace, Work
 from mrclab.workloads.job import MAX_STEPS, JobTraffic
 
 INSTANTS_PER_REPORT = 200  # of progress
+MOST_OVERLAP = 0.05  # of the run
 
 
 class Carrier(NamedTuple):
@@ -210,5 +211,13 @@ class Model:
         for entry in self._entries.values():
             entry.stop(error or "stopped")
         self._plant.close()
+        streams = len(self._plant.sharing.healthy.alone)
+        for name, seconds in self._plant.sharing.overlapped_s.items():
+            if seconds / streams > MOST_OVERLAP * self.agenda.now:
+                text = (
+                    f"the outages of '{name}' came faster than the traffic could recover from them. The model can "
+                    "then be several times too slow. Check a smaller fabric with --engine sim."
+                )
+                self._record(Warned(self.agenda.now, text))
         for fault in self._faults:
             self._record(FaultEffect(self.agenda.now, fault.name, fault.start_s, fault.end_s))

@@ -7,7 +7,7 @@ import numpy as np
 
 from mrclab.engines.flow.agenda import Agenda
 from mrclab.engines.flow.arrays import NONE, Flags, Floats, Ints
-from mrclab.engines.flow.constants import Constants, Place, Recovery
+from mrclab.engines.flow.constants import Constants, Place
 from mrclab.engines.flow.limits import ROUNDING, Limits, Rows
 from mrclab.engines.flow.network import DOWN, UP, Network
 from mrclab.engines.flow.sharing import Debt, Sharing
@@ -31,6 +31,7 @@ class Outage:
     is_logged: bool = True
     start_s: float = field(default=0.0, init=False)
     debt: Debt | None = field(default=None, init=False)
+    return_s: float = field(default=0.0, init=False)
 
 
 class Plant:
@@ -59,37 +60,42 @@ class Plant:
         """Those that are felt now."""
         return list(dict.fromkeys(each.fault for each in (*self._on, *self._shunned, *self._known)))
 
-    def begin(self, outage: Outage) -> None:
+    def begin(self, outage: Outage, length_s: float) -> None:
+        """What a cut costs depends on how long it is going to last."""
         self._count += 1
         if self._count > MAX_OUTAGES:
             raise MrclabError(
                 f"the faults made over {MAX_OUTAGES:,} outages. Make them rarer, or the run shorter."
             )
         outage.start_s = self.agenda.now
-        drained = _wires([each for each in self._on if each.is_drain and not self._spread.follows_routing])
-        if outage.place and (owing := self._spread.crossing(np.setdiff1d(outage.wires, drained))).any():
-            outage.debt = Debt(
-                outage.fault,
-                self.constants.recovery(outage.place).lag_s,
-                owing,
-                not self._spread.follows_routing,
-            )
-            self.sharing.add_debt(outage.debt)
+        if outage.place:
+            self._charge(outage, outage.place, length_s)
         self._on[outage] = self._spread.crossing(outage.wires) if outage.is_wide else None
         self._changed(outage)
+
+    def _charge(self, outage: Outage, place: Place, length_s: float) -> None:
+        """Senders that spray lose nothing on wires that they already keep off."""
+        is_sprayed = not self._spread.follows_routing
+        avoided = [*self._shunned, *(each for each in self._on if each.is_drain or each.place)]
+        owing = self._spread.crossing(np.setdiff1d(outage.wires, _wires(avoided if is_sprayed else [])))
+        if owing.any():
+            lag_s, return_s = self.constants.recovery(place, length_s)
+            outage.return_s = return_s if is_sprayed else 0.0
+            outage.debt = Debt(outage.fault, lag_s, owing, is_sprayed)
+            self.sharing.add_debt(outage.debt)
+        elif is_sprayed:
+            earlier = (each for each in avoided if np.isin(outage.wires, each.wires).any())
+            outage.return_s = max((each.return_s for each in earlier), default=0.0)
 
     def end(self, outage: Outage, by: str = "repair") -> None:
         if outage not in self._on:
             return
         del self._on[outage]
         self._log(outage, by)
-        recovery = Recovery()
-        if outage.debt and outage.place and not self._spread.follows_routing:
-            recovery = self.constants.recovery(outage.place)
         self._forgive(outage)
-        if recovery.return_s:
+        if outage.return_s:
             self._shunned.append(outage)
-            self.agenda.call_at(self.agenda.now + recovery.return_s, lambda: self._take_back(outage))
+            self.agenda.call_at(self.agenda.now + outage.return_s, lambda: self._take_back(outage))
         else:
             self._changed(outage)
 

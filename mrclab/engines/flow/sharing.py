@@ -49,6 +49,7 @@ class Sharing:
         self.limits = self.healthy = limits
         self.debts: list[Debt] = []
         self.disturbances = 0  # so far
+        self.overlapped_s = Harm(float)  # the recoveries that fell within others
         self._agenda, self._patience_s = agenda, patience_s
         self._queues: dict[int, deque[Fluid]] = {}  # by stream
         self._changed: set[int] = set()
@@ -77,18 +78,20 @@ class Sharing:
             self._collect(debt, fluid)
 
     def _collect(self, debt: Debt, fluid: Fluid) -> None:
-        if debt.owing[fluid.stream]:
-            debt.owing[fluid.stream] = False
-            self._advance(fluid)
-            hidden_s = (
-                min(fluid.ahead, fluid.left) / self.healthy.alone[fluid.stream] if debt.can_hide else 0.0
-            )
-            added_s = max(debt.seconds - float(hidden_s) - fluid.owed_s, 0.0)
-            fluid.harm[debt.fault] += added_s
-            fluid.owed_s += added_s
-            self._rates[fluid.stream] = -1
-            self._changed.add(fluid.stream)
-            self.disturbances += 1
+        """A stream that is still recovering has nothing on the wire to lose, so it does that once for both."""
+        if not debt.owing[fluid.stream]:
+            return
+        debt.owing[fluid.stream] = False
+        self._advance(fluid)
+        if fluid.owed_s:
+            self.overlapped_s[debt.fault] += debt.seconds
+            return
+        hidden_s = min(fluid.ahead, fluid.left) / self.healthy.alone[fluid.stream] if debt.can_hide else 0.0
+        fluid.owed_s = max(debt.seconds - float(hidden_s), 0.0)
+        fluid.harm[debt.fault] += fluid.owed_s
+        self._rates[fluid.stream] = -1
+        self._changed.add(fluid.stream)
+        self.disturbances += 1
 
     def cancel(self, streams: Iterable[int]) -> None:
         for stream in streams:

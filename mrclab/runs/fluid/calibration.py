@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from math import inf
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from scipy.optimize import brentq
@@ -96,25 +97,29 @@ class Calibration:
         checks: list[dict[str, Any]] = self._cached("the model's error", measure)
         return checks
 
-    def _recovery(self, place: Place) -> Recovery:
+    def _recovery(self, place: Place, length_s: float) -> Recovery:
+        brief_rtts = self.cases.brief_rtts(length_s)
+
         def return_s() -> float:
-            return self._hit(self.cases.cut(place)).result.faults[0].reused_after_s or 0.0
+            faults = self._hit(self.cases.cut(place, brief_rtts)).result.faults
+            return fmean(fault.reused_after_s or 0.0 for fault in faults)
 
         def lag_s() -> float:
             def having(value: float) -> Constants:
-                return replace(self.constants, recovery=lambda place: Recovery(value, back_s))
+                return replace(self.constants, recovery=lambda *_: Recovery(value, back_s))
 
-            seen = self._hit(self.cases.cut(place))
+            seen = self._hit(case := self.cases.cut(place, brief_rtts))
             if seen.result.failure:
                 raise MrclabError(
                     f"the flow engine has no model of a transport that fails when one {place} does: "
                     f"{seen.result.failure}. Use --engine sim."
                 )
-            return _fit(seen, self._target_s(seen, self.cases.cut(place)), having, 0.0, seen.end_s)
+            return _fit(seen, self._target_s(seen, case), having, 0.0, seen.end_s)
 
+        sort = f"{place} for {brief_rtts:g} round trips" if brief_rtts else place
         # A hashed path returns when routing says so.
-        back_s = 0.0 if self._is_hashed else self._constant(f"return_s, {place}", return_s)
-        return Recovery(self._constant(f"lag_s, {place}", lag_s), back_s)
+        back_s = 0.0 if self._is_hashed else self._constant(f"return_s, {sort}", return_s)
+        return Recovery(self._constant(f"lag_s, {sort}", lag_s), back_s)
 
     def _kept(self, reach: Reach, loss: Loss) -> float:
         def measure() -> float:
@@ -157,7 +162,8 @@ class Calibration:
 
     def _hit(self, case: Case) -> Seen:
         for seed in SEEDS:
-            if (seen := self._packets(case | {"seed": seed})).result.faults[0].packets_hit:
+            seen = self._packets(case | {"seed": seed})
+            if any(fault.packets_hit for fault in seen.result.faults):
                 break
             if not self._is_hashed:  # no other draw would spray more
                 break

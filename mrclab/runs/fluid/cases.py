@@ -4,6 +4,7 @@ Their fabric has the real one's planes, link rate, delays and queues. Sizes coun
 flight, and times in round trips.
 """
 
+from math import log
 from typing import Any
 
 from mrclab.engines.flow.constants import OVERHEAD_PACKETS, Place, Reach
@@ -25,12 +26,14 @@ WIDE_PACKETS = 2048  # in flight over all senders
 CONVERGENCE_RTTS = 30  # shorter than usual, so that the runs are. The model waits for the real one
 FAULT_AT_RTTS, FAULT_RTTS = 20, 50
 PATIENCE_TIMEOUT_S = 1e5
+BRIEF_RTTS = 0.125, 0.5, 2, 8  # the lengths at which shorter cuts are measured
+BRIEF_EVERY_RTTS = 25.3
 UPLINK, PORT = ["p1l1", "p1s1"], ["h1", "p1l1"]
-CUTS: dict[Place, Case] = {
-    "uplink": {"link": UPLINK},
-    "switch": {"switch": "p1s1"},
-    "port": {"link": PORT},
-    "silent": {"switch": "p1l1"},
+CUTS: dict[Place, list[Case]] = {
+    "uplink": [{"link": ["p1l1", f"p1s{spine}"]} for spine in (1, 2, 3)],
+    "switch": [{"switch": f"p1s{spine}"} for spine in (1, 2, 3)],
+    "port": [{"link": link} for link in (PORT, ["h3", "p1l2"], ["h2", "p1l1"])],
+    "silent": [{"switch": f"p1l{leaf}"} for leaf in (1, 2, 1)],
 }
 
 
@@ -130,13 +133,25 @@ class Cases:
             return self._case(self._ring([1, 3, 2, 4], 8 * self._flight, 8), spines=spines)
         return self._case(self._writes([(1, 3), (3, 2), (2, 4), (4, 1)], 96 * self._flight), spines=spines)
 
-    def _outage(self, target: Case) -> Case:
-        at_s, for_s = FAULT_AT_RTTS * self._round_s, FAULT_RTTS * self._round_s
+    def _outage(self, target: Case, at_rtts: float = FAULT_AT_RTTS, for_rtts: float = FAULT_RTTS) -> Case:
+        at_s, for_s = at_rtts * self._round_s, for_rtts * self._round_s
         return {"do": "down", "at": exact_time(at_s), "for": exact_time(for_s), **target}
 
-    def cut(self, place: Place) -> Case:
-        """A long write would hide its recovery, and a ring cannot."""
-        return self.busy(as_a_ring=True) | {"faults": [self._outage(CUTS[place])]}
+    def brief_rtts(self, length_s: float) -> float | None:
+        """The length of the measured cut that stands for this one, or None if that is the long cut."""
+        rtts = min(max(length_s / self._round_s, BRIEF_RTTS[0]), FAULT_RTTS)
+        nearest = min((*BRIEF_RTTS, FAULT_RTTS), key=lambda each: abs(log(each / rtts)))
+        return None if nearest == FAULT_RTTS else nearest
+
+    def cut(self, place: Place, brief_rtts: float | None) -> Case:
+        """A long write would hide its recovery, and a ring cannot. One brief cut might hit nothing, so make several."""
+        faults = [self._outage(CUTS[place][0])]
+        if brief_rtts:
+            faults = [
+                self._outage(target, FAULT_AT_RTTS + index * BRIEF_EVERY_RTTS, brief_rtts)
+                for index, target in enumerate(CUTS[place])
+            ]
+        return self.busy(as_a_ring=True) | {"faults": faults}
 
     def lossy(self, reach: Reach, loss: Loss) -> Case:
         amount = (
