@@ -60,14 +60,41 @@ def chromium():
 
 
 @contextmanager
-def page(browser=None, width=1280, height=800):
+def page(browser=None, width=1280, height=800, has_touch=False):
     """A new `Tab`, in `browser` or else in a browser of its own."""
     if browser is None:
-        with chromium() as own, page(own, width, height) as tab:
+        with chromium() as own, page(own, width, height, has_touch) as tab:
             yield tab
         return
-    context = browser.new_context(viewport={"width": width, "height": height})
+    context = browser.new_context(viewport={"width": width, "height": height}, has_touch=has_touch)
     try:
         yield Tab(context.new_page())
     finally:
         context.close()
+
+
+def visit(browser, path):
+    """A saved page's text, and the names of its charts."""
+    with page(browser) as tab:
+        tab.goto(path.as_uri())
+        assert tab.errors == []
+        assert tab.requests == [path.as_uri()]
+        assert tab.evaluate("window.hacked") is None
+        assert cut_off(tab) == []
+        charts = tab.evaluate("[...document.querySelectorAll('.page-chart:has(svg path)')].map(c => c.id)")
+        return tab.inner_text("body"), [name.removeprefix("chart-") for name in charts]
+
+
+CUT_OFF = """() => [...document.querySelectorAll("p, td, th, dd, h2, button, select, input, output, span[id], svg text")]
+  .filter((each) => {
+    const box = each.getBoundingClientRect(), frame = each.closest(".page-chart svg")?.getBoundingClientRect();
+    if (!box.width) return false;
+    if (frame && (box.top < frame.top - 1 || box.bottom > frame.bottom + 1)) return true;
+    const isClipped = !frame && getComputedStyle(each).overflowX === "hidden" && each.scrollWidth > each.clientWidth + 1;
+    return isClipped || box.left < (frame?.left ?? 0) - 1 || box.right > (frame?.right ?? innerWidth) + 1;
+  }).map((each) => each.textContent)"""
+
+
+def cut_off(tab):
+    """The texts that lie outside the window's width, or outside their chart."""
+    return tab.evaluate(CUT_OFF)

@@ -65,7 +65,7 @@ class Trial:
             if name in TUNED and evidence[TUNING].ran:
                 self._prepare(scale, name)
             sweep = self.sweeps[path_of(scale, name)]
-            evidence[name] = sweep.run(on_point)
+            evidence[name] = sweep.run(on_point, report=False)
             descriptions[name] = (sweep.grid.description or "").strip()
         return Scale(scale, evidence, descriptions)
 
@@ -80,7 +80,8 @@ class Trial:
         # The JSON goes first, since it is what shows the page to be ours.
         self._write(DATA, json.dumps(report.plain(), indent=1) + "\n")
         self._write(PAGE, markdown(report))
-        page.write_report(self.folder)
+        for path in (*self.sweeps, "."):  # a sweep's page gives the verdicts that rest on it
+            page.write_report(self.folder / path)
         return report
 
     def _check_folder(self) -> None:

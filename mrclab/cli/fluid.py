@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 from mrclab.cli.autobuild import restart_if_it_pays
 from mrclab.cli.output import Cell, bad, say, table
 from mrclab.cli.progress import progress_bar
+from mrclab.cli.report import save_versus
 from mrclab.cli.summary import MAX_FLOW_ROWS, describe_traffic, print_ending, print_slowdowns
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document
 from mrclab.inputs.transport import flattened
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report import losses
+from mrclab.report.contenders import Contender
 from mrclab.report.words import count
 from mrclab.results.result import Result
 from mrclab.results.steps import describe_exposed
@@ -146,11 +148,13 @@ def run_versus(
         require_room(side.plan.cost.memory_bytes, fluid.ENGINE)
     make_folder(folder)
     names: list[str] = []
+    contenders: list[Contender] = []
     results: list[tuple[str, Result]] = []
     for side in sides:
         names.append(unused_name(re.sub(r"\W+", "-", side.name).strip("-")[-60:], names))
         say(f"{side.label}: {losses.describe_topology(side.plan.experiment.topology, 'x')}; engine flow")
-        say(f"  {_settings(side.plan, side.dcqcn_tried)}")
+        contenders.append(Contender(side.label, _settings(side.plan, side.dcqcn_tried), names[-1:]))
+        say(f"  {contenders[-1].settings}")
         results.append((side.label, result := _run(side.plan, side.label, folder / names[-1])))
         if result.error == INTERRUPTED:
             return 130
@@ -197,5 +201,5 @@ def run_versus(
             say(f"warning: {label}: {text}", "yellow")
         if not result.passed:
             say(bad(f"{label} failed: {result.failure}"))
-    say(f"\nSaved in {folder}")
+    save_versus(folder, contenders)
     return 0 if all(result.passed for _, result in results) else 1

@@ -1,6 +1,8 @@
 """`mrclab report` and `mrclab compare`."""
 
-from collections.abc import Sequence
+import os
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +11,9 @@ from typer import Argument, Option
 from mrclab.cli.output import say
 from mrclab.errors import InputError, suggest
 from mrclab.inputs.document import user_path
+from mrclab.report.contenders import MANIFEST, Contender, manifest
 from mrclab.report.content import Page
-from mrclab.report.page import FORMATS, exports, page_bytes, read_page, reading, save
+from mrclab.report.page import FORMATS, exports, page_bytes, read_page, reading, save, write_report
 
 ExportOption = Annotated[
     list[str] | None,
@@ -18,22 +21,30 @@ ExportOption = Annotated[
         metavar="pdf,svg,png,csv", help="Also save each figure, or its data, in figures/ beside the page."
     ),
 ]
+ColumnsOption = Annotated[
+    int, Option(min=1, max=2, metavar="1|2", help="The width of exported figures, in columns of a paper.")
+]
 ForceOption = Annotated[bool, Option("--force", help="Replace files that are in the way.")]
 
 
 def report(
-    folder: Annotated[Path, Argument(metavar="RUN", help="The folder of a run, a sweep or the claims.")],
+    folder: Annotated[
+        Path, Argument(metavar="RUN", help="The folder of a run, a sweep, a versus or the claims.")
+    ],
     export: ExportOption = None,
     metric: Annotated[
-        list[str] | None, Option(metavar="NAME", help="For a sweep: plot this metric. May repeat.")
+        list[str] | None,
+        Option(metavar="NAME", help="For a sweep: plot this metric, in metrics.html. May repeat."),
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: the run's own folder.")] = None,
     force: ForceOption = False,
+    columns: ColumnsOption = 2,
 ) -> None:
     """Rebuild a run's report.html, and export its figures and data."""
     formats = _formats(export, out)
     page, path = read_page(user_path(folder), metric or ())
-    _publish(page, user_path(out) / path.name if out else path, formats, force, rebuilt=path)
+    target = user_path(out) / ("report.html" if metric else path.name) if out else path
+    _publish(page, target, _figures(page, formats, columns), force, rebuilt=path)
 
 
 def compare(
@@ -41,6 +52,7 @@ def compare(
     export: ExportOption = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: a new folder in runs/.")] = None,
     force: ForceOption = False,
+    columns: ColumnsOption = 2,
 ) -> None:
     """Overlay runs on one page, compare.html."""
     from mrclab.cli.run import new_folder
@@ -50,7 +62,20 @@ def compare(
     folders = [user_path(folder) for folder in folders]
     with reading(*folders):
         page = compare_page(folders)
-    _publish(page, user_path(out or new_folder("compare")) / "compare.html", formats, force)
+    _publish(
+        page,
+        user_path(out or new_folder("compare")) / "compare.html",
+        _figures(page, formats, columns),
+        force,
+    )
+
+
+def save_versus(folder: Path, contenders: Sequence[Contender]) -> None:
+    save({folder / MANIFEST: manifest(contenders)})
+    write_report(folder)
+    say(f"\nSaved in {folder}")
+    if (page := folder / "report.html").exists():
+        say(f"Open {page} in a browser to see it.")
 
 
 def _formats(given: list[str] | None, out: Path | None) -> list[str]:
@@ -63,11 +88,29 @@ def _formats(given: list[str] | None, out: Path | None) -> list[str]:
     return list(dict.fromkeys(formats))
 
 
+def _figures(page: Page, formats: Sequence[str], columns: int) -> dict[str, bytes]:
+    from mrclab.report.plotting import MissingLettersWarning
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figures = exports(page, formats, columns)
+    if letters := dict.fromkeys(
+        "".join(str(w.message) for w in caught if w.category is MissingLettersWarning)
+    ):
+        say(
+            f"warning: the font of PDF and PNG figures has no {' '.join(letters)}, so they show as boxes. "
+            "Export SVG, or use other names.",
+            "yellow",
+        )
+    return figures
+
+
 def _publish(
-    page: Page, path: Path, formats: Sequence[str], force: bool, rebuilt: Path | None = None
+    page: Page, path: Path, figures: Mapping[str, bytes], force: bool, rebuilt: Path | None = None
 ) -> None:
-    figures = {path.parent / "figures" / name: content for name, content in exports(page, formats).items()}
-    save({path: page_bytes(page), **figures}, force, rebuilt)
+    source = Path(os.path.relpath((rebuilt or path).parent.resolve(), path.parent.resolve())).as_posix()
+    files = {path.parent / "figures" / name: content for name, content in figures.items()}
+    save({path: page_bytes(page, source), **files}, force, rebuilt)
     for alert in page.alerts:
         say(alert, "bold red")
     for text in page.lead:

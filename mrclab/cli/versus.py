@@ -9,6 +9,7 @@ from pathlib import Path
 from mrclab.cli.autobuild import restart_if_it_pays
 from mrclab.cli.fluid import run_versus as run_fluid_versus
 from mrclab.cli.output import Cell, bad, say, table
+from mrclab.cli.report import save_versus
 from mrclab.cli.run import new_folder, progress_bar, warn
 from mrclab.cli.steps import print_steps
 from mrclab.cli.summary import describe_lab, print_validity
@@ -17,7 +18,9 @@ from mrclab.hosts.transport import transport_class
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.transport import flattened
 from mrclab.inputs.units import format_rate, format_size, format_time
+from mrclab.report.contenders import Contender
 from mrclab.results.result import Result
+from mrclab.results.twins import time_lost_s
 from mrclab.runs import fluid
 from mrclab.runs.lab import Lab
 from mrclab.runs.log import make_folder
@@ -26,14 +29,6 @@ from mrclab.runs.runner import INTERRUPTED, Plan
 from mrclab.runs.versus import Side, plan_sides, tuned
 from mrclab.spec.experiment import experiment_document, unused_name
 from mrclab.spec.transport import CONVERGENCE_RTTS
-
-
-def _time_lost_s(healthy: Result, faulty: Result, streams: bool) -> float:
-    """A stream lasts as long whatever happens, so it loses the time that its missing bytes would have taken."""
-    if not streams:
-        return faulty.seconds - healthy.seconds
-    sizes = [sum(flow.bytes for flow in result.flows) for result in (healthy, faulty)]
-    return faulty.seconds - healthy.seconds * sizes[1] / sizes[0]
 
 
 def _describe(result: Result) -> Cell:
@@ -111,6 +106,7 @@ def run_versus(
     make_folder(folder)
 
     rows: list[list[Cell]] = []
+    contenders: list[Contender] = []
     compared: list[tuple[str, Result]] = []  # each side's run with faults, if it has one
     everything: list[tuple[str, Result]] = []
     for side, name, runs in zip(sides, names, labs, strict=True):
@@ -122,7 +118,9 @@ def run_versus(
             except KeyboardInterrupt:
                 return 130
             runs[:] = labs_of(best, name)
-        say(f"  {_settings(runs[0][1])}" + (f"; the best of {tried} settings of DCQCN" if tried > 1 else ""))
+        settings = _settings(runs[0][1]) + (f"; the best of {tried} settings of DCQCN" if tried > 1 else "")
+        say(f"  {settings}")
+        contenders.append(Contender(side.label, settings, [f"{name}-{kind}" for kind, _ in side.runs()]))
         results = []
         while runs:
             plan, lab = runs.pop(0)
@@ -135,9 +133,7 @@ def run_versus(
         if side.faulty:
             healthy, faulty = results
             lost: list[Cell] = ["-", "-"]
-            if healthy.passed and faulty.passed and healthy.seconds:
-                streams = any(entry.stream_s for entry in side.healthy.experiment.traffic)
-                lost_s = _time_lost_s(healthy, faulty, streams)
+            if (lost_s := time_lost_s(healthy, faulty)) is not None:
                 lost = [format_time(lost_s), f"{lost_s / healthy.seconds:.1%}"]
             row += [*lost, faulty.table_writes_after_boot or 0]
         rows.append(row)
@@ -153,5 +149,5 @@ def run_versus(
         print_validity(result.invalid_reason)
         if not result.passed:
             say(bad(f"{label} failed: {result.failure}"))
-    say(f"\nSaved in {folder}")
+    save_versus(folder, contenders)
     return 0 if all(result.passed for _, result in everything) else 1

@@ -20,6 +20,7 @@ class Hits:
     """What a loss did, as seen on the wire. Times are on the engine's clock."""
 
     packets: int = 0
+    data_packets: int = 0  # of those
     last_data_s: float | None = None  # when it last took a data packet
     reused_s: float | None = None  # when a data packet first crossed one of its wires after it ended
 

@@ -227,10 +227,15 @@ class FaultSpec(Kinded):
         """It starts now. Begin its outages, or arrange to."""
         timeline.begin(timeline.wires)
 
+    @property
+    def reroutes(self) -> bool:
+        """Routing sees only links, and a path's are all alive."""
+        return self.cuts and not self.runs
+
     def apply(self, plant: Plant, wires: list[Wire], active: bool) -> None:
         """Do what an outage does besides its `loss`, or undo that."""
         plant.darken(self.dark_ports(plant.fabric, wires), active)
-        if self.cuts and not self.runs:  # routing sees only links, and a path's are all alive
+        if self.reroutes:
             plant.cut(wires, active)
 
     def recover(self, plant: Plant, then: Callable[[], None]) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer
 
@@ -122,6 +122,22 @@ def unit_of(value: object) -> str:
     return (
         "" if isinstance(value, int | float) else _split(value, "number", "3, 85%, 30Mbps, 150ms or 1MiB")[1]
     )
+
+
+def base_unit_of(value: object) -> Literal["ratio", "share", "s", "bytes", "bps"]:
+    """The one in which `parse_quantity` gives it."""
+    unit = unit_of(value).lower()
+    if unit in ("", "%"):
+        return "share" if unit else "ratio"
+    return "s" if unit in _TIME_UNITS else "bytes" if unit in _SIZE_UNITS else "bps"
+
+
+def is_quantity(value: object) -> bool:
+    try:
+        parse_quantity(value)
+    except InputError:
+        return False
+    return True
 
 
 def _largest_unit(value: float, units: Mapping[str, float]) -> str:

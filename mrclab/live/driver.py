@@ -34,8 +34,8 @@ class Driver:
     whichever thread is running the simulator, which takes it between two events.
     """
 
-    def __init__(self, lab: Lab, on_watch: Callable[[bool], None]) -> None:
-        self._session, self._on_watch = lab.session, on_watch
+    def __init__(self, lab: Lab) -> None:
+        self._session = lab.session
         self.is_virtual = not lab.traits.real_time
         usual = 1 / (USUAL_RTTS_PER_S * lab.fabric.base_rtt_s)
         index = min(range(len(SLOWDOWNS)), key=lambda index: abs(SLOWDOWNS[index] - usual))
@@ -84,15 +84,10 @@ class Driver:
             future, function = self._requests.popleft()
             if future.set_running_or_notify_cancel():
                 try:
-                    self._watch(True)
+                    self._watched = True
                     future.set_result(function())
                 except Exception as error:
                     future.set_exception(error)
-
-    def _watch(self, watched: bool) -> None:
-        if watched != self._watched:
-            self._watched = watched
-            self._on_watch(watched)
 
     def _run(self) -> None:
         moved_at = time.monotonic()
@@ -103,7 +98,7 @@ class Driver:
                 self._serve()
                 now = time.monotonic()
                 if self._closed or now - self._asked_at > WATCHED_FOR_S:
-                    self._watch(False)
+                    self._watched = False
                 elif self.is_virtual and not self.paused:
                     # Time that was spent elsewhere is not made up in a rush.
                     self._advance(min(now - moved_at, 4 * SLICE_S) / self.slowdown)

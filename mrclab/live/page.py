@@ -13,7 +13,7 @@ from mrclab.live.actions import parse_action, perform
 from mrclab.live.driver import Driver
 from mrclab.live.server import ADDRESS, Server
 from mrclab.live.view import View
-from mrclab.report.fabric_data import Drawing, asset, script_json
+from mrclab.report.fabric_data import Drawing, asset, fabric_script, script_json
 from mrclab.runs.lab import Lab
 
 VIRTUAL_POLL_MS, REAL_TIME_POLL_MS = 200, 500
@@ -26,7 +26,7 @@ def _own_asset(name: str) -> str:
 class LivePage:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        self.driver = Driver(lab, lambda watched: self._view.watch(watched))
+        self.driver = Driver(lab)
 
     @cached_property
     def _view(self) -> View:
@@ -46,7 +46,7 @@ class LivePage:
             nonce=nonce,
             style=asset("fabric.css") + _own_asset("live.css"),
             setup=script_json(setup),
-            script=asset("fabric.js") + _own_asset("chart.js") + _own_asset("live.js"),
+            script=fabric_script() + _own_asset("chart.js") + _own_asset("live.js"),
         )
 
     def state(self, flow: str) -> dict[str, Any]:

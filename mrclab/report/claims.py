@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from mrclab.inputs.units import format_rate
 from mrclab.report.content import (
@@ -42,6 +41,32 @@ def _verdict(claim: Mapping[str, Any]) -> str:
     return f"{claim['verdict']} ({each})" if len(verdicts) > 1 else claim["verdict"]
 
 
+def _figures(figures: Sequence[Mapping[str, Any]], caption: str = "") -> Table:
+    met = {True: "yes", False: "NO", None: ""}
+    rows = [[f["what"], f["threshold"], f["cause"] or f["shown"], met[f["met"]]] for f in figures]
+    return Table(["Figure", "Threshold", "Measured", "Met"], rows, caption)
+
+
+def evidence_of(sweep: Path) -> list[Block]:
+    """If `mrclab claims` made this sweep: the figures that its verdicts take from it."""
+    sweep = sweep.resolve()
+    root = next((each for each in sweep.parents[:2] if (each / "claims.json").is_file()), None)
+    if root is None:
+        return []
+    name, blocks = sweep.relative_to(root).as_posix(), list[Block]()
+    scale = name.rpartition("/")[0] or "quick"
+    for claim in json.loads((root / "claims.json").read_bytes())["claims"]:
+        figures = [
+            each
+            for each in claim["figures"]
+            if each.get("scale", scale) == scale
+            and any(one["experiment"] == sweep.name for one in each.get("from", ()))
+        ]
+        if figures:
+            blocks.append(_figures(figures, f"{claim['name']}: {claim['text']} Verdict: {_verdict(claim)}."))
+    return blocks
+
+
 def _claim(claim: Mapping[str, Any]) -> Section:
     figures = claim["figures"]
     if len(claim.get("verdicts", ())) > 1:
@@ -65,13 +90,9 @@ def _claim(claim: Mapping[str, Any]) -> Section:
             blocks.append(
                 Bars(name, f"{claim['name']}: {QUANTITIES[unit]}", "", Axis(QUANTITIES[unit], unit), bars)
             )
-    met = {True: "yes", False: "NO", None: ""}
-    rows = [[f["what"], f["threshold"], f["cause"] or f["shown"], met[f["met"]]] for f in figures]
     source = f"Source: {claim['source']['kind']} ({claim['source']['citation']})."
-    blocks += [Table(["Figure", "Threshold", ">Measured", "Met"], rows), f"{claim['note']} {source}"]
-    blocks += [
-        Link(f"The sweep claims/{name}", f"./{quote(name)}/report.html") for name in claim["experiments"]
-    ]
+    blocks += [_figures(figures), f"{claim['note']} {source}"]
+    blocks += [Link(f"The sweep claims/{name}", f"{name}/report.html") for name in claim["experiments"]]
     return Section(claim["name"], blocks)
 
 
@@ -86,7 +107,7 @@ def _loss(cells: Sequence[Mapping[str, Any]]) -> Plot:
     return Plot(
         "loss",
         "Goodput under loss",
-        "The median over the seeds, with a line from the least to the most. The loss rates are not to scale.",
+        "The median over the seeds, with a line from the least to the most.",
         Axis("loss", ticks=[f"{100 * loss:g}%" for loss in losses]),
         Axis("goodput", "bps"),
         series,

@@ -1,15 +1,24 @@
 """Several runs, overlaid."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mrclab.errors import InputError
 from mrclab.inputs.units import format_rate, format_size, format_time
-from mrclab.report import modelled, traffic
-from mrclab.report.content import Axis, Page, Plot, Section, Series, Table
-from mrclab.report.record import Record
+from mrclab.report import lead, modelled, traffic
+from mrclab.report.contenders import FAULTY, HEALTHY
+from mrclab.report.content import Axis, Chart, Lane, Lanes, Page, Plot, Section, Series, Span, Table
+from mrclab.report.record import Record, saved_experiment
 from mrclab.report.run import alerts, describe_fabric
+from mrclab.report.tables import own_flows
 from mrclab.report.words import maybe
+from mrclab.results.result import Result
+from mrclab.results.twins import time_lost_s
+
+EVERY_PLOT = ("goodput", "faults", "completion", "steps", "queues", "resent")
+NO_CAUSE = ("description", "expect", "sweep", "timeout", "format", "capture")  # keys that change no figure
 
 
 def labels(folders: Sequence[Path]) -> list[str]:
@@ -26,7 +35,7 @@ def _together(label: str, parts: Sequence[Series], how: str) -> list[Series]:
     return [Series(label, parts[0].x, [sum(c) if how == "sum" else max(c) for c in columns])] if parts else []
 
 
-def _plots(runs: dict[str, Record]) -> list[Plot]:
+def _charts(runs: Mapping[str, Record]) -> Iterator[Chart]:
     time = Axis("time", "s", (0.0, max(run.end_s or run.result.base_rtt_s for run in runs.values())))
     goodput, queues, resent, done, steps = [], [], [], [], []
     for label, run in runs.items():
@@ -35,64 +44,110 @@ def _plots(runs: dict[str, Record]) -> list[Plot]:
         goodput += _together(label, traffic.goodput_by_plane(run), "sum") or nothing
         queues += _together(label, traffic.deepest_queues(run), "max") or nothing
         resent.append(traffic.running_total(run, "retransmits", label))
-        done += [traffic.completions(label, flows)] if (flows := traffic.own_flows(run)) else nothing
+        done += [traffic.completions(label, flows)] if (flows := own_flows(run.result)) else nothing
         steps += [traffic.step_times(label, job) for job in run.result.stepped[:1]] or nothing
-    first, *others = runs.values()
-    shades = first.shades or next((run.shades for run in others if run.shades), [])
-    whose = next((f" Shading marks the faults of {name}." for name, run in runs.items() if run.shades), "")
+    faulty = {label: run.shades for label, run in runs.items() if run.shades}
+    shades = next(iter(faulty.values()), [])
+    whose = f" Shading marks the faults of: {', '.join(faulty)}." * bool(faulty)
+    if any(each != shades for each in faulty.values()):
+        shades, whose = [], " The runs' faults differ, so they have a chart of their own."
+    caption = f"Of all flows together.{whose}"
+    yield Plot("goodput", "Goodput", caption, time, traffic.GOODPUT, goodput, "steps", shades)
+    if faulty and not shades:
+        lanes = [
+            Lane(label, [Span(s.start, s.end, "fault") for s in run.shades]) for label, run in runs.items()
+        ]
+        yield Lanes("faults", "Faults", "When each run had one.", time, lanes)
+    # The table says all there is to say of one flow, and one frame on its way out is no queue.
+    if any(len(own_flows(run.result)) > 1 for run in runs.values()):
+        yield Plot("completion", "Completion times", "", traffic.FLOW_TIME, traffic.DONE, done, "steps")
+    yield Plot(
+        "steps", "Step times", "Of each run's first job.", traffic.STEP, traffic.STEP_TIME, steps, "points"
+    )
+    if any(
+        max(each.y, default=0) >= 2 * run.fabric.frame_bytes
+        for each, run in zip(queues, runs.values(), strict=True)
+    ):
+        caption = "The deepest switch queue at each sample."
+        yield Plot("queues", "Queues", caption, time, traffic.QUEUE, queues, "lines", shades)
+    yield Plot("resent", "Resent packets", "Running totals.", time, Axis("packets"), resent, "steps", shades)
+
+
+def overlays(
+    runs: Mapping[str, Record], wanted: Collection[str] = EVERY_PLOT, suffix: str = ""
+) -> list[Chart]:
     return [
-        Plot(
-            "goodput",
-            "Goodput",
-            f"Of all flows together.{whose}",
-            time,
-            traffic.GOODPUT,
-            goodput,
-            "steps",
-            shades,
-        ),
-        Plot("completion", "Completion times", "", traffic.FLOW_TIME, traffic.DONE, done, "steps"),
-        Plot(
-            "steps",
-            "Step times",
-            "Of each run's first job.",
-            traffic.STEP,
-            traffic.STEP_TIME,
-            steps,
-            "points",
-        ),
-        Plot(
-            "queues",
-            "Queues",
-            "The deepest switch queue at each sample.",
-            time,
-            traffic.QUEUE,
-            queues,
-            "lines",
-            shades,
-        ),
-        Plot("resent", "Resent packets", "Running totals.", time, Axis("packets"), resent, "steps", shades),
+        replace(chart, name=chart.name + suffix)
+        for chart in _charts(runs)
+        if chart.name in wanted and (not isinstance(chart, Plot) or any(any(each.y) for each in chart.series))
     ]
 
 
-def _lead(runs: dict[str, Record]) -> list[str]:
+def against_twin(label: str, healthy: Result, faulty: Result) -> str:
+    if (lost_s := time_lost_s(healthy, faulty)) is None:
+        how = "with" if faulty.failure else "even without"
+        return f"{label} did not finish {how} its faults, so no time lost is given."
+    with_them, without = format_time(faulty.seconds), format_time(healthy.seconds)
+    text = f"{label} took {with_them} with its faults, and {without} with none."
+    if abs(faulty.seconds - healthy.seconds - lost_s) > 1e-9 * healthy.seconds:
+        text += " It moved a different amount of data, which is counted as time."
+    verb = "cost" if lost_s >= 0 else "happened to save"
+    return f"{text} They {verb} it {format_time(abs(lost_s))}, or {abs(lost_s) / healthy.seconds:.1%}."
+
+
+def ranking(results: Mapping[str, Result]) -> str:
     whole = {
-        label: run.result
-        for label, run in runs.items()
-        if run.result.valid and run.result.seconds and all(flow.is_sound for flow in run.result.flows)
+        label: each for label, each in results.items() if each.valid and each.seconds and not each.failure
     }
-    ranked = sorted(whole, key=lambda label: whole[label].seconds)
-    if len(ranked) < 2:
-        return ["Fewer than two of these runs are valid and complete, so their times are not ranked."]
-    best, *rest = ranked
+    if len(whole) < 2:
+        return "fewer than two runs are valid and complete, so their times are not ranked."
+    if len({sum(flow.bytes for flow in each.flows) for each in whole.values()}) > 1:
+        rates = {
+            label: 8 * sum(flow.bytes for flow in each.flows) / each.seconds for label, each in whole.items()
+        }
+        listed = "; ".join(
+            f"{label} {format_rate(rates[label])}" for label in sorted(rates, key=lambda label: -rates[label])
+        )
+        return f"the runs moved different amounts of data, so their goodputs are ranked: {listed}."
+    best, *rest = sorted(whole, key=lambda label: whole[label].seconds)
     least_s = whole[best].seconds
     told = [f"{best} took the least time, {format_time(least_s)}."] + [
         f"{label} took {format_time(whole[label].seconds)}, {whole[label].seconds / least_s:.2f} times as long."
         for label in rest
     ]
-    if len({sum(flow.bytes for flow in result.flows) for result in whole.values()}) > 1:
-        told.append("They moved different amounts of data, so compare goodput rather than time.")
-    return [" ".join(told)]
+    return " ".join(told)
+
+
+def _setting(folder: Path) -> dict[str, Any]:
+    return {key: value for key, value in saved_experiment(folder).items() if value and key not in NO_CAUSE}
+
+
+def _twin(run: Record, others: Collection[Record]) -> Result | None:
+    """The same experiment with no faults: among those compared, or where `mrclab versus` put it."""
+    wanted = _setting(run.folder)
+    if wanted.pop("faults", None) is None:
+        return None
+    if twin := next((other for other in others if _setting(other.folder) == wanted), None):
+        return twin.result
+    beside = run.folder.resolve().with_name(run.folder.resolve().name.replace(FAULTY, HEALTHY))
+    return Result.load(beside) if (beside / "result.json").exists() and _setting(beside) == wanted else None
+
+
+def _lead(runs: Mapping[str, Record]) -> Iterator[str]:
+    twins = {label: twin for label, run in runs.items() if (twin := _twin(run, runs.values()))}
+    yield from (against_twin(label, twin, runs[label].result) for label, twin in twins.items())
+    if len(twins) == len(runs):
+        yield "With no fault, " + ranking(twins)
+    elif len(rest := {label: run for label, run in runs.items() if label not in twins}) > 1:
+        settings = [_setting(run.folder) for run in rest.values()]
+        keys = dict.fromkeys(key for each in settings for key in each)
+        differing = [key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)]
+        text = f"Among {'the others' if twins else 'these'}, {ranking({label: run.result for label, run in rest.items()})}"
+        if differing and all(settings):
+            text += f" Their experiments differ in: {', '.join(differing)}."
+        if any(run.shades for run in rest.values()):
+            text += " What the faults cost is not known without the same runs with none, which mrclab versus makes."
+        yield text
 
 
 def compare_page(folders: Sequence[Path]) -> Page:
@@ -125,19 +180,11 @@ def compare_page(folders: Sequence[Path]) -> Page:
             ]
         )
     table = Table(["Run", "What", ">Data", ">Time", ">Slowest flow", ">Resent", ">Trims", ">Evicted"], rows)
-    # The table says all there is to say of one flow, and one frame on its way out is no queue.
-    frame_bytes = max(run.fabric.frame_bytes for run in runs.values())
-    dull = {
-        "completion": all(len(traffic.own_flows(run)) < 2 for run in runs.values()),
-        "queues": all(
-            max(s.y) < 2 * frame_bytes for run in runs.values() for s in traffic.deepest_queues(run)
-        ),
-    }
-    plots = [p for p in _plots(runs) if any(any(series.y) for series in p.series) and not dull.get(p.name)]
     return Page(
         f"{len(runs)} runs compared",
         ", ".join(runs),
         [f"{label}: {alert}" for label, run in runs.items() for alert in alerts(run)],
-        _lead(runs),
-        [Section("Runs", [table]), Section("Overlaid", plots)],
+        list(_lead(runs)),
+        [Section("Runs", [table]), Section("Overlaid", overlays(runs))],
+        stamp=lead.stamp(*(run.result for run in runs.values())),
     )

@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from math import isclose
 from typing import Literal, NamedTuple
+
+from mrclab.inputs.units import base_unit_of, is_quantity, parse_quantity
 
 Unit = Literal["s", "bps", "bytes", "share", "ratio", "count"]
 Tone = Literal["good", "bad", "spare", "denied", "ahead", "fault", "event"]
@@ -16,8 +20,23 @@ class Axis(NamedTuple):
     ticks: Sequence[str] = ()  # names for 0, 1, 2, ...
 
     @property
+    def numbers(self) -> list[float]:
+        """What the ticks stand for, if they are all quantities."""
+        return list(map(parse_quantity, self.ticks)) if all(map(is_quantity, self.ticks)) else []
+
+    @property
+    def scale(self) -> str:
+        """What a reader must know of ticks that are evenly spaced."""
+        steps = list(pairwise(self.numbers))
+        if all(isclose(b - a, steps[0][1] - steps[0][0]) for a, b in steps):
+            return ""
+        is_log = all(a > 0 and isclose(b / a, steps[0][1] / steps[0][0]) for a, b in steps)
+        return "log scale" if is_log else "not to scale"
+
+    @property
     def heading(self) -> str:
-        return f"{self.label} ({self.unit})" if self.unit in ("s", "bps", "bytes") else self.label
+        unit = base_unit_of(self.ticks[-1]) if self.numbers else self.unit
+        return f"{self.label} ({unit})" if unit in ("s", "bps", "bytes") else self.label
 
 
 class Series(NamedTuple):
@@ -26,6 +45,7 @@ class Series(NamedTuple):
     y: Sequence[float]
     spread: Sequence[tuple[float, float]] = ()  # the least and the most, for each point
     look: tuple[int, int] | None = None  # which colour and which dashes, if not the next of each
+    notes: Sequence[str] = ()  # to write beside each point
 
 
 class Shade(NamedTuple):
@@ -49,13 +69,17 @@ class Plot:
     shades: Sequence[Shade] = ()
     level: tuple[str, float] | None = None  # a named horizontal line
     marks: Sequence[tuple[str, float]] = ()  # values from elsewhere, each named on its own line
+    data: Callable[[], Iterable[Row]] | None = None  # for the CSV, if there is more than is drawn
 
     def rows(self) -> Iterator[Row]:
-        spread = any(series.spread for series in self.series)
+        if self.data:
+            yield from self.data()
+            return
+        spread, places = any(series.spread for series in self.series), self.x.numbers or self.x.ticks
         yield ["series", self.x.heading, self.y.heading, *["min", "max"] * spread]
         for series in self.series:
             for index, (x, y) in enumerate(zip(series.x, series.y, strict=True)):
-                place = self.x.ticks[int(x)] if self.x.ticks else x
+                place = places[int(x)] if places else x
                 yield [series.label, place, y, *(series.spread[index] if spread else ())]
 
 
@@ -79,7 +103,7 @@ class Lanes:
     lanes: Sequence[Lane]
     legend: dict[Tone, str] = field(default_factory=dict)
     shades: Sequence[Shade] = ()
-    data: Callable[[], Iterable[Row]] | None = None  # for the CSV, if there is more than is drawn
+    data: Callable[[], Iterable[Row]] | None = None
 
     def rows(self) -> Iterator[Row]:
         if self.data:
@@ -105,8 +129,12 @@ class Bars:
     caption: str
     x: Axis
     bars: Sequence[Bar]
+    data: Callable[[], Iterable[Row]] | None = None
 
     def rows(self) -> Iterator[Row]:
+        if self.data:
+            yield from self.data()
+            return
         yield ["what", self.x.heading, "min", "max"]
         yield from ([bar.label, bar.value, *(bar.spread or (None, None))] for bar in self.bars)
 
@@ -120,7 +148,7 @@ class Table:
 
 class Link(NamedTuple):
     text: str
-    target: str
+    target: str  # a path from the folder that the page is about
 
 
 class Fragment(NamedTuple):
@@ -129,8 +157,13 @@ class Fragment(NamedTuple):
     html: str
 
 
+class Story(NamedTuple):
+    title: str
+    parts: Sequence[tuple[str, str]]  # each with its question
+
+
 Chart = Plot | Lanes | Bars
-Block = str | Table | Link | Fragment | Chart
+Block = str | Table | Link | Fragment | Story | Chart
 
 
 class Section(NamedTuple):
@@ -146,6 +179,7 @@ class Page:
     lead: Sequence[str]
     sections: Sequence[Section]
     data: dict[str, Sequence[Row]] = field(default_factory=dict)  # more CSV files, by name
+    stamp: str = ""  # a warning that goes on every exported figure
 
     @property
     def charts(self) -> list[Chart]:

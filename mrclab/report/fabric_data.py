@@ -17,6 +17,10 @@ def asset(name: str) -> str:
     return (files("mrclab.report") / "assets" / name).read_text(encoding="utf-8")
 
 
+def fabric_script() -> str:
+    return "".join(map(asset, ("fabric.js", "plane.js", "finder.js")))
+
+
 def script_json(data: object) -> str:
     """JSON that no name can break out of, inside a script element."""
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")

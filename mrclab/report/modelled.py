@@ -1,17 +1,18 @@
 """The page of a run on the flow engine. It draws planes and leaves in aggregate, so its size never grows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 
 from markupsafe import Markup
 
 from mrclab.fabric.topology import Topology
-from mrclab.inputs.units import format_rate, format_size, format_time
-from mrclab.report import losses, run, traffic
+from mrclab.inputs.units import format_time
+from mrclab.report import lead, losses, tables, traffic
 from mrclab.report.content import Axis, Bar, Bars, Block, Fragment, Page, Plot, Section, Series, Shade, Table
-from mrclab.report.words import count, sentence
+from mrclab.report.record import description
+from mrclab.report.slowdown import slowdown_charts
 from mrclab.results import events
 from mrclab.results.modelled import ModelLog, summarize_model
 from mrclab.results.reader import read_log
@@ -66,16 +67,14 @@ def is_model(folder: Path) -> bool:
     return isinstance(head, events.RunStarted) and head.is_model
 
 
-def _job_blocks(record: ModelRecord, job: JobResult) -> Iterator[Block]:
-    if job.losses:
-        caption = f"What {job.name} lost, against the same steps with no fault and no other traffic."
-        yield Table(["Cause", "How", ">Time", ">GPU-hours"], losses.loss_rows(job), caption)
+def _job_blocks(record: ModelRecord, job: JobResult, number: int) -> Iterator[Block]:
+    yield from tables.lost(job, number)
     if job.step_seconds:
         caption = "Each at its end." + " Of each few steps, the slowest is drawn." * (
             len(job.step_seconds) > MOST_POINTS
         )
         series, level = [record.step_times(job.name, job)], ("undisturbed", job.step_undisturbed_s or 0.0)
-        name, title = f"steps-{job.name}", f"Step times of {job.name}"
+        name, title = f"steps-{number}", f"Step times of {job.name}"
         yield Plot(
             name,
             title,
@@ -91,7 +90,7 @@ def _job_blocks(record: ModelRecord, job: JobResult) -> Iterator[Block]:
         parts = {"computing": job.compute_s or 0.0, **job.exposed_by_kind_s}
         bars = [Bar(kind, seconds, format_time(seconds)) for kind, seconds in parts.items()]
         caption = "Along its critical path. The kinds are of communication that computing did not hide."
-        yield Bars(f"parts-{job.name}", f"The mean step of {job.name}", caption, Axis("time", "s"), bars)
+        yield Bars(f"parts-{number}", f"The mean step of {job.name}", caption, Axis("time", "s"), bars)
 
 
 def _links_down(record: ModelRecord) -> Plot:
@@ -173,31 +172,6 @@ def _fault_blocks(record: ModelRecord) -> list[Block]:
     ]
 
 
-def _flow_blocks(result: Result) -> list[Block]:
-    if not result.flows:
-        return []
-    slowest = sorted(result.flows, key=lambda flow: (flow.completed, flow.goodput_bps))[:MOST_ROWS]
-    rows = [
-        [
-            f.name,
-            format_size(f.bytes),
-            format_time(f.seconds),
-            format_rate(f.goodput_bps),
-            f.error or "delivered",
-        ]
-        for f in slowest
-    ]
-    caption = f"The {len(rows)} slowest of {len(result.flows):,}." if len(result.flows) > len(rows) else ""
-    table = Table(["Flow", ">Size", ">Time", ">Goodput", "End"], rows, caption)
-    if len(result.flows) < 2:
-        return [table]
-    series = [traffic.completions("flows", result.flows)]
-    return [
-        Plot("completion", "Completion times", "", traffic.FLOW_TIME, traffic.DONE, series, "steps"),
-        table,
-    ]
-
-
 def _model_blocks(result: Result) -> list[Block]:
     assert result.model is not None
     checks = [
@@ -218,57 +192,55 @@ def _model_blocks(result: Result) -> list[Block]:
     ]
 
 
-def _lead(result: Result) -> Iterator[str]:
-    yield str(result.model)
-    for job in result.jobs[: run.MAX_TOLD]:
-        yield f"The job {job.name} made {losses.describe_job(job)}"
-    jobs = {job.name for job in result.jobs}
-    for entry in [entry for entry in result.traffic if entry.name not in jobs][: run.MAX_TOLD]:
-        moved = f"{format_size(entry.bytes)} in {format_time(entry.seconds)}"
-        yield f"The entry {entry.name} moved {moved}, in {count(entry.flows, 'flow')}."
-    yield from map(sentence, result.warnings[: run.MAX_TOLD])
-
-
-def _alerts(result: Result) -> list[str]:
-    failed = [sentence(f"The job {job.name} did not finish: {job.error}") for job in result.jobs if job.error]
-    return run.problems(result) + failed[: run.MAX_TOLD] * (not result.error) + run.misses(result)
-
-
 def model_page(folder: Path) -> Page:
     record = ModelRecord(folder)
     result = record.result
+    jobs = enumerate(result.jobs[:MOST_JOBS], 1)
+    flows = [*slowdown_charts(result), *traffic.completion_charts(result.flows), *tables.flows(result.flows)]
     sections = [
-        Section("Jobs", [block for job in result.jobs[:MOST_JOBS] for block in _job_blocks(record, job)]),
-        Section("Flows", _flow_blocks(result)),
+        Section("Jobs", [block for number, job in jobs for block in _job_blocks(record, job, number)]),
+        Section("Flows", [*tables.entries(result), *flows] if result.flows else []),
         Section("Faults", _fault_blocks(record)),
         Section("The model", _model_blocks(result)),
-        Section("Details", run.details(result)),
+        Section("Details", tables.details(result)),
     ]
-    data = run.tables(result)
-    if lost := [[job.name, *each.plain().values()] for job in result.jobs for each in job.losses]:
-        data["losses"] = [["job", "cause", "how", "seconds", "gpu_hours"], *lost]
-    subtitle = f"{record.what}; engine flow. {run.description(folder)}"
-    return Page(result.name, subtitle, _alerts(result), list(_lead(result)), sections, data)
+    return Page(
+        result.name,
+        f"{record.what}; engine flow. {description(folder)}",
+        lead.problems(result) + lead.misses(result),
+        list(lead.lead(result)),
+        sections,
+        tables.csv_files(result),
+        lead.stamp(result),
+    )
+
+
+def steps_overlaid(records: Mapping[str, ModelRecord]) -> list[Block]:
+    """Of each one's first job."""
+    steps = [
+        record.step_times(label, record.result.jobs[0]) if record.result.jobs else Series(label, [], [])
+        for label, record in records.items()
+    ]
+    time = Axis("time", "s", (0.0, max(record.log.last_s for record in records.values())))
+    plot = Plot("steps", "Step times", "Each at its end.", time, traffic.STEP_TIME, steps, "points")
+    return [plot] if any(series.x for series in steps) else []
 
 
 def comparison_page(labels: Sequence[str], folders: Sequence[Path]) -> Page:
     runs = dict(zip(labels, map(ModelRecord, folders), strict=True))
-    rows, steps = [], []
+    rows = []
     for label, record in runs.items():
         job = next(iter(record.result.jobs), None)
         figures = (
             [f"{job.steps_kept:,}", losses.format_hours(job.gpu_hours_lost or 0.0)] if job else ["-", "-"]
         )
         rows.append([label, record.what, format_time(record.result.seconds), *figures])
-        steps.append(record.step_times(label, job) if job else Series(label, [], []))
-    blocks: list[Block] = [
-        Table(["Run", "What", ">Time", ">Steps", ">GPU-hours lost"], rows, "Of each run's first job.")
-    ]
-    if any(series.x for series in steps):
-        time = Axis("time", "s", (0.0, max(record.log.last_s for record in runs.values())))
-        blocks.append(
-            Plot("steps", "Step times", "Each at its end.", time, traffic.STEP_TIME, steps, "points")
-        )
-    alerts = [f"{label}: {alert}" for label, record in runs.items() for alert in _alerts(record.result)]
-    lead = [f"{label}: {record.result.model}" for label, record in runs.items()]
-    return Page(f"{len(runs)} runs compared", ", ".join(runs), alerts, lead, [Section("Runs", blocks)])
+    table = Table(["Run", "What", ">Time", ">Steps", ">GPU-hours lost"], rows, "Of each run's first job.")
+    return Page(
+        f"{len(runs)} runs compared",
+        ", ".join(runs),
+        [f"{label}: {alert}" for label, record in runs.items() for alert in lead.problems(record.result)],
+        [f"{label}: {record.result.model}" for label, record in runs.items()],
+        [Section("Runs", [table, *steps_overlaid(runs)])],
+        stamp=lead.stamp(*(record.result for record in runs.values())),
+    )

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mrclab.errors import InputError, MrclabError
+from mrclab.report.contenders import contenders_in
 from mrclab.report.content import Page
 from mrclab.report.spreadsheet import csv_text
 from mrclab.results.folders import new_folders, remedy
+from mrclab.results.reader import LOG
 
 FORMATS = ("pdf", "svg", "png", "csv")
 SIGNATURE = b'<meta name="generator" content="mrclab">'
@@ -35,38 +37,43 @@ def reading(*folders: Path) -> Iterator[None]:
 
 
 def read_page(folder: Path, metrics: Sequence[str] = ()) -> tuple[Page, Path]:
-    """The page of a run, a sweep or the claims, and the file that it belongs in."""
-    from mrclab.report import claims, modelled, run, sweep
+    """The page of a run, a sweep, a `versus` or the claims, and the file that it belongs in."""
+    from mrclab.report import claims, modelled, run, sweep, versus
 
     with reading(folder):
         if (folder / "sweep.json").exists():
-            return sweep.sweep_page(folder, metrics), folder / "report.html"
+            return sweep.sweep_page(folder, metrics), folder / ("metrics.html" if metrics else "report.html")
         if metrics:
             raise InputError(f"--metric chooses a sweep's plots, and {folder} is not a sweep. Leave it out.")
         if (folder / "claims.json").exists():
             return claims.claims_page(folder), folder / "claims.html"
-        return (modelled.model_page if modelled.is_model(folder) else run.run_page)(
-            folder
-        ), folder / "report.html"
+        if not (folder / LOG).exists() and (contenders := contenders_in(folder)):
+            return versus.versus_page(folder, contenders), folder / "report.html"
+        make = modelled.model_page if modelled.is_model(folder) else run.run_page
+        return make(folder), folder / "report.html"
 
 
-def page_bytes(page: Page) -> bytes:
+def page_bytes(page: Page, source: str = ".") -> bytes:
     from mrclab.report.html import to_html
 
-    return to_html(page).encode(errors="replace")
+    return to_html(page, source).encode(errors="replace")
 
 
-def exports(page: Page, formats: Sequence[str]) -> dict[str, bytes]:
-    """By file name."""
+def exports(page: Page, formats: Sequence[str], columns: int = 2) -> dict[str, bytes]:
+    """By file name. Figures are as wide as so many columns of a paper."""
     from mrclab.report.plotting import render
+    from mrclab.report.sheets import PAPER
 
     files: dict[str, bytes] = {}
     for kind in formats:
         if kind == "csv":
             tables = {**{chart.name: chart.rows() for chart in page.charts}, **page.data}
             files |= {f"{name}.csv": csv_text(rows).encode(errors="replace") for name, rows in tables.items()}
-        else:
-            files |= {f"{chart.name}.{kind}": render(chart, kind) for chart in page.charts}
+            continue
+        for chart in page.charts:
+            name = f"{chart.name}{'-column' * (columns == 1)}.{kind}"
+            files[name] = render(chart, kind, PAPER[columns], page.stamp)
+            files[f"{chart.name}.txt"] = f"{chart.title}. {chart.caption}\n".encode(errors="replace")
     return files
 
 

@@ -63,7 +63,10 @@ def path_blocks(states: PathStates) -> list[Block]:
     record = states.record
     if not record.head.evs_name_paths and not states.changes:
         logs, its = ("log", "their") if record.result.transports else ("logs", "its")
-        return [f"{record.result.carried_by} {logs} no path states here: the switches choose {its} paths."]
+        text = f"{record.result.carried_by} {logs} no path states here: the switches choose {its} paths."
+        if moves := sum(flow.evictions or 0 for flow in record.result.flows):
+            text += f" Senders made {count(moves, 'eviction')}: each took new entropy, for the switches to hash anew."
+        return [text]
     if not states.flows:
         return []
     total = sum(map(states.number, states.flows.values()))

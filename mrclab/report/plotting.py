@@ -1,31 +1,35 @@
 """Charts as SVG, PDF or PNG. The same chart always gives the same bytes."""
 
 import io
-import textwrap
 import warnings
-from collections.abc import Sequence
 from itertools import groupby
+from math import ceil
 from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
-from mrclab.report.content import Axis, Bars, Chart, Lanes, Plot, Shade, Tone
+from mrclab.report.content import Bars, Chart, Lanes, Plot, Series, Tone
+from mrclab.report.scales import INK, boxes, label_axis, shade
+from mrclab.report.sheets import SCREEN, Sheet
 
 # Okabe and Ito's colours. Dashes, markers, hatching or order always say the same thing again.
 BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442",
 )  # fmt: skip
-INK, GREY = "#1c2430", "#8a929c"
+GREY = "#8a929c"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY, YELLOW)
+LINE_COLOURS = (*COLOURS[:-1], INK)  # a yellow line is lost on white
 DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
-MARKERS = "os^DvPX"
+MARKERS = "os^DvPX*"
+HATCHES = ("", "/////", ".....", "\\\\\\\\\\", "xxxxx", "-----", "|||||", "+++++")
 TONES: dict[Tone, dict[str, Any]] = {
     "good": {"facecolor": SKY},
     "bad": {"facecolor": RED, "hatch": "////"},
@@ -35,15 +39,8 @@ TONES: dict[Tone, dict[str, Any]] = {
     "fault": {"facecolor": GREY},
     "event": {"facecolor": BLUE},
 }
-SCALES: dict[str, dict[str, float]] = {
-    "s": {"s": 1, "ms": 1e-3, "\N{MICRO SIGN}s": 1e-6},
-    "bps": {"Tb/s": 1e12, "Gb/s": 1e9, "Mb/s": 1e6, "kb/s": 1e3},
-    "bytes": {"MiB": 2**20, "KiB": 2**10},
-    "share": {"%": 0.01},
-}
 SETTINGS: Any = {
     "text.parse_math": False,  # a name like $x$ is a name
-    "font.size": 9.5,
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
     "axes.spines.top": False,
@@ -59,167 +56,212 @@ NO_DATES: dict[str, dict[str, Any]] = {
     "pdf": {"CreationDate": None},
     "png": {},
 }
-# In inches. Margins are fixed, so that every chart's time axis lines up with the others'.
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 10.4, 1.75, 1.85, 0.3, 0.5
-MAX_NAMED_SHADES = 4
+TOP, EDGE, HANDLE = 0.22, 0.16, 0.5  # inches: for the faults' names, half a tick's text, and a key's sample
+SIDESTEP = 0.06  # between the ranges of two series at the same x
 
 Key = list[tuple[Artist, str]]
 
 
-def render(chart: Chart, kind: str, titled: bool = True) -> bytes:
+class MissingLettersWarning(UserWarning):
+    """Its text is the letters."""
+
+
+def render(chart: Chart, kind: str, sheet: Sheet = SCREEN, stamp: str = "") -> bytes:
+    file = io.BytesIO()
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(SETTINGS | {"svg.hashsalt": chart.name})
-        left, right = LEFT, RIGHT
-        if isinstance(chart, Bars):
-            left, right = 0.3 + 0.065 * min(max(len(bar.label) for bar in chart.bars), 62), 0.3
-        inner = _height(chart)
-        height = inner + TOP + BOTTOM + 0.25 * titled
-        figure = Figure((WIDTH, height))
-        axes = figure.add_axes((left / WIDTH, BOTTOM / height, 1 - (left + right) / WIDTH, inner / height))
-        if isinstance(chart, Plot):
-            key = _plot(axes, chart)
-        else:
-            key = _lanes(axes, chart) if isinstance(chart, Lanes) else _bars(axes, chart)
-        if key:
-            labels = [_wrap(label, 20, 3) for _, label in key]
-            axes.legend(
-                [handle for handle, _ in key],
-                labels,
-                loc="upper left",
-                bbox_to_anchor=(1, 1.03),
-                fontsize=8.5,
-                handlelength=3.4 if isinstance(chart, Plot) and chart.series[0].look else None,
-            )
-        if titled:
-            figure.suptitle(_wrap(chart.title, 110, 1), y=1 - 0.08 / height, fontweight="bold")
-        file = io.BytesIO()
-        figure.savefig(file, format=kind, dpi=150, metadata=NO_DATES[kind])
+        figure = draw(chart, sheet, stamp)
+        figure.savefig(file, format=kind, dpi=300, metadata=NO_DATES[kind])
+        # Whatever shows an SVG finds its own fonts.
+        missing = "" if kind == "svg" else _missing_letters(figure)
+    if missing:
+        warnings.warn(missing, MissingLettersWarning, stacklevel=2)
     return file.getvalue()
 
 
-def _wrap(text: str, width: int, lines: int) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    if lines == 1:
-        return printable if len(printable) <= width else printable[: width - 1] + "…"
-    return textwrap.fill(printable, width, max_lines=lines, placeholder="…")
+def _missing_letters(figure: Figure) -> str:
+    font = get_font(findfont("DejaVu Sans"))
+    letters = dict.fromkeys("".join(each.get_text() for each in figure.findobj(Text)).replace("\n", ""))
+    return "".join(letter for letter in letters if not font.get_char_index(ord(letter)))
 
 
-def _height(chart: Chart) -> float:
+def draw(chart: Chart, sheet: Sheet, stamp: str = "") -> Figure:
+    """Call it within a `matplotlib.rc_context`."""
+    matplotlib.rcdefaults()
+    sizes = dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), sheet.small_font)
+    matplotlib.rcParams.update(SETTINGS | sizes | {"font.size": sheet.font, "svg.hashsalt": chart.name})
+    figure, names = Figure(), _row_names(chart, sheet)
+    left = max(map(sheet.measure, names), default=0.75) + 0.14
+    right = sheet.key_width if sheet.key_width and not isinstance(chart, Bars) else EDGE
+    left = max(left, sheet.left or 0)
+    length, height = sheet.width - left - right, _height(chart, names, sheet)
+    axes = figure.add_axes((0, 0, 1, 1))
     if isinstance(chart, Plot):
-        return max(2.0, sum(0.06 + 0.14 * len(_wrap(s.label, 20, 3).splitlines()) for s in chart.series))
+        key = _plot(axes, chart, sheet, length, height)
+    else:
+        key = _lanes(axes, chart) if isinstance(chart, Lanes) else _bars(axes, chart, sheet, length)
+        _name_rows(axes, names, sheet)
+    label_axis(axes, "x", chart.x, sheet, length)
+    if not isinstance(chart, Bars):
+        shade(axes, chart.shades, sheet, length)
+
+    two_line_ticks = any("\n" in each.get_text() for each in axes.get_xticklabels()) if chart.x.ticks else 0
+    below = 0.14 + sheet.line * (1 + two_line_ticks + 1.15 * len(axes.get_xlabel().splitlines()))
+    footer = sheet.line * 1.3 * bool(stamp)
+    key_height = _add_key(figure, key, sheet, footer)
+    bottom = max(below, key_height - height) if sheet.key_width else below + key_height
+    total = TOP + height + bottom + footer
+    figure.set_size_inches(sheet.width, total)
+    axes.set_position((left / sheet.width, (bottom + footer) / total, length / sheet.width, height / total))
+    if stamp:
+        figure.text(0.99, 0.03 / total, stamp, ha="right", va="bottom", size=sheet.small_font, style="italic")
+    return figure
+
+
+def _add_key(figure: Figure, key: Key, sheet: Sheet, footer: float) -> float:
+    """Returns its height."""
+    if not key:
+        return 0.0
+    widest = max(sheet.measure(label) for _, label in key) + HANDLE + 0.1
+    columns = 1 if sheet.key_width else min(max(int(sheet.width / widest), 1), len(key))
+    labels = [
+        sheet.fit(label, (sheet.key_width or sheet.width / columns) - HANDLE - 0.08, 3) for _, label in key
+    ]
+    lines = ceil(sum(len(label.splitlines()) + 0.3 for label in labels) / columns) + (columns > 1)
+    place: dict[str, Any] = {
+        "loc": "upper left",
+        "bbox_to_anchor": (1, 1),
+        "bbox_transform": figure.axes[0].transAxes,
+    }
+    if not sheet.key_width:
+        place = {
+            "loc": "lower center",
+            "bbox_to_anchor": (sheet.width / 2, footer),
+            "bbox_transform": figure.dpi_scale_trans,
+        }
+    spacing: dict[str, Any] = {
+        "borderaxespad": 0.3,
+        "borderpad": 0.1,
+        "labelspacing": 0.3,
+        "columnspacing": 1,
+    }
+    figure.legend([handle for handle, _ in key], labels, ncols=columns, handlelength=3, **spacing, **place)
+    return lines * sheet.line
+
+
+def _row_names(chart: Chart, sheet: Sheet) -> list[str]:
     if isinstance(chart, Bars):
-        return 0.36 * len(chart.bars) + 0.1
-    return max(0.8, len(chart.lanes) * (0.24 if len(chart.lanes) <= 12 else 0.16))
+        return [sheet.fit(bar.label, 0.4 * sheet.width, 2 if sheet.key_width else 4) for bar in chart.bars]
+    room = sheet.left - 0.14 if sheet.left else 1.3
+    return [sheet.fit(lane.label, room) for lane in chart.lanes] if isinstance(chart, Lanes) else []
 
 
-def _label(axes: Axes, which: str, axis: Axis) -> None:
-    side = axes.xaxis if which == "x" else axes.yaxis
-    if axis.limits:
-        (axes.set_xlim if which == "x" else axes.set_ylim)(axis.limits)
-    if axis.ticks:
-        side.set_ticks(range(len(axis.ticks)), [_wrap(tick, 90 // len(axis.ticks), 1) for tick in axis.ticks])
-        side.set_label_text(_wrap(axis.label, 80, 1))
-        return
-    most = max(map(abs, side.get_view_interval()))
-    scales = SCALES.get(axis.unit, {"": 1})
-    unit = next((name for name, scale in scales.items() if most >= scale), list(scales)[-1])
-    scale = scales[unit]
-    low, high = side.get_view_interval()
-    locator = MaxNLocator(7 if which == "x" else 4, steps=[1, 2, 5, 10], integer=axis.unit == "count")
-    ticks = [tick * scale for tick in locator.tick_values(low / scale, high / scale)]
-    side.set_ticks([tick for tick in ticks if low <= tick <= high])
-    side.set_major_formatter(FuncFormatter(lambda value, _: f"{value / scale:,.10g}"))
-    side.set_label_text(_wrap(axis.label, 60, 1) + (f" ({unit})" if unit else ""))
+def _height(chart: Chart, names: list[str], sheet: Sheet) -> float:
+    if isinstance(chart, Plot):
+        return sheet.plot_height
+    if isinstance(chart, Bars):
+        return len(names) * sheet.line * (max(len(name.splitlines()) for name in names) + 0.9) + 0.1
+    return max(0.6, len(names) * sheet.line * (1.6 if len(names) <= 12 else 1.1))
 
 
-def _boxes(boxes: Sequence[tuple[float, float, float, float]], **style: Any) -> PolyCollection:
-    return PolyCollection([[(a, c), (a, d), (b, d), (b, c)] for a, b, c, d in boxes], **style)
+def _stack(axes: Axes, plot: Plot, sheet: Sheet) -> Key:
+    x, heights = plot.series[0].x, [series.y for series in plot.series]
+    if plot.style == "bars":  # each is one wide, and stands on its x
+        x, heights = [*(each - 0.5 for each in x), x[-1] + 0.5], [[*y, y[-1]] for y in heights]
+    colours = [COLOURS[index % len(COLOURS)] for index in range(len(plot.series))]
+    layers = axes.stackplot(
+        x, *heights, colors=colours, step="post", ec=INK if sheet.is_paper else "white", lw=0.3
+    )
+    for index, layer in enumerate(layers if sheet.is_paper else ()):
+        layer.set_hatch(HATCHES[index % len(HATCHES)])
+    return [(layer, series.label) for layer, series in zip(layers[::-1], plot.series[::-1], strict=True)]
 
 
-def _shade(axes: Axes, shades: Sequence[Shade]) -> None:
-    if not shades:
-        return
-    across = axes.get_xaxis_transform()
-    boxes = [(shade.start, shade.end, 0.0, 1.0) for shade in shades]
-    axes.add_collection(_boxes(boxes, transform=across, facecolor="#1c243014", zorder=0), autolim=False)
-    if len(shades) <= 12:
-        edges = _boxes(boxes, transform=across, facecolor="none", edgecolor=INK, ls="--", lw=0.7, zorder=3)
-        axes.add_collection(edges, autolim=False)
-    firsts: dict[str, float] = {}
-    for shade in shades:
-        firsts.setdefault(shade.label, shade.start)
-    low, high = axes.get_xlim()
-    # Names that would run into each other share one label.
-    groups: list[tuple[float, str]] = []
-    for name, start in list(firsts.items())[:MAX_NAMED_SHADES]:
-        if groups and (start - groups[-1][0]) / (high - low) < (len(groups[-1][1]) + 3) / 95:
-            groups[-1] = groups[-1][0], f"{groups[-1][1]}; {_wrap(name, 36, 1)}"
-        else:
-            groups.append((start, _wrap(name, 36, 1)))
-    for start, text in groups:
-        more = " and others" * (len(firsts) > MAX_NAMED_SHADES and start == groups[-1][0])
-        axes.text(max(start, low), 1.01, text + more, transform=across, va="bottom", fontsize=8.5)
+def _line(axes: Axes, plot: Plot, index: int, sheet: Sheet) -> Line2D:
+    series, count = plot.series[index], len(plot.series)
+    hue, dashes = series.look or (index, index)
+    colour, has_points = LINE_COLOURS[hue % len(COLOURS)], plot.style == "points" or len(series.x) == 1
+    (line,) = axes.plot(
+        series.x,
+        series.y,
+        color=colour,
+        linewidth=1 if sheet.is_paper else 1.5,
+        linestyle=DASHES[dashes % len(DASHES)],
+        drawstyle="steps-post" if plot.style == "steps" else "default",
+        marker=MARKERS[hue % len(MARKERS)] if has_points or (sheet.is_paper and count > 1) else "",
+        markevery=None
+        if has_points
+        else slice(len(series.x) * index // (8 * count), None, 1 + len(series.x) // 8),
+        markersize=(3.5 if sheet.is_paper else 5) if len(series.x) < 60 or not has_points else 2,
+    )
+    aside = SIDESTEP * (index - (count - 1) / 2) * any(each.spread for each in plot.series)
+    moved = axes.transData + ScaledTranslation(aside, 0, axes.figure.dpi_scale_trans)
+    for x, spread in zip(series.x, series.spread, strict=False):
+        (whisker,) = axes.plot([x, x], spread, color=colour, linewidth=1, marker="_", markersize=3.5)
+        whisker.set(transform=moved, clip_on=False)
+    if aside:
+        line.set(transform=moved, clip_on=False)
+    _note_points(axes, series, index, aside, sheet)
+    return line
 
 
-def _plot(axes: Axes, plot: Plot) -> Key:
-    key: Key = []
-    if is_stacked := plot.style in ("stack", "bars"):
-        x, heights = plot.series[0].x, [series.y for series in plot.series]
-        if plot.style == "bars":  # each is one wide, and stands on its x
-            x, heights = [*(each - 0.5 for each in x), x[-1] + 0.5], [[*y, y[-1]] for y in heights]
-        colours = [COLOURS[index % len(COLOURS)] for index in range(len(plot.series))]
-        layers = axes.stackplot(x, *heights, colors=colours, step="post", ec="white", lw=0.3)
-        key += reversed([(layer, series.label) for layer, series in zip(layers, plot.series, strict=True)])
-    for index, series in enumerate(() if is_stacked else plot.series):
-        hue, dashes = series.look or (index, index)
-        colour = COLOURS[hue % len(COLOURS)]
-        (line,) = axes.plot(
-            series.x,
-            series.y,
-            color=colour,
-            linestyle=DASHES[dashes % len(DASHES)],
-            drawstyle="steps-post" if plot.style == "steps" else "default",
-            marker=MARKERS[hue % len(MARKERS)] if plot.style == "points" or len(series.x) == 1 else "",
-            markersize=5 if len(series.x) < 60 else 2,
-        )
-        if series.spread:
-            axes.vlines(series.x, *zip(*series.spread, strict=True), color=colour, linewidth=1.2)
-        key.append((line, series.label))
-    top = max(axes.dataLim.y1, plot.level[1] if plot.level else 0)
+def _note_points(axes: Axes, series: Series, index: int, aside: float, sheet: Sheet) -> None:
+    for x, y, note in zip(series.x, series.y, series.notes, strict=False):
+        if note:
+            offset = 72 * aside, -4 if index % 2 else 4
+            side = "top" if index % 2 else "bottom"
+            axes.annotate(
+                note, (x, y), offset, textcoords="offset points", ha="center", va=side, size=sheet.small_font
+            )
+
+
+def _plot(axes: Axes, plot: Plot, sheet: Sheet, length: float, height: float) -> Key:
+    if plot.style in ("stack", "bars"):
+        key = _stack(axes, plot, sheet)
+    else:
+        key = [(_line(axes, plot, index, sheet), series.label) for index, series in enumerate(plot.series)]
+    if any(series.spread for series in plot.series):
+        axes.set_xmargin((SIDESTEP * len(plot.series) / 2 + 0.15) / length)
+    top, bottom = max(axes.dataLim.y1, plot.level[1] if plot.level else 0), min(axes.dataLim.y0, 0)
     if plot.level:
         key.insert(0, (axes.axhline(plot.level[1], color=INK, linestyle=":", linewidth=1), plot.level[0]))
     for name, value in plot.marks:
         axes.axhline(value, color=INK, linestyle=(0, (1, 2)), linewidth=1)
         is_taken_above = any(0 <= series.y[-1] - value < 0.1 * top for series in plot.series)
         axes.annotate(
-            name,
+            sheet.fit(name, length),
             (1, value),
             (-2, -4 if is_taken_above else 2),
             xycoords=axes.get_yaxis_transform(),
             textcoords="offset points",
             ha="right",
             va="top" if is_taken_above else "bottom",
-            size=8.5,
+            size=sheet.small_font,
             style="italic",
             bbox={"facecolor": "#ffffffcc", "edgecolor": "none", "pad": 0.5},
         )
         top = max(top, value)
-    axes.set_ylim(0, 1.08 * top if top > 0 else 1)
+    axes.set_ylim(1.08 * bottom, 1.08 * top if top > 0 or bottom else 1)
     axes.grid(axis="y")
-    _label(axes, "x", plot.x)
-    _label(axes, "y", plot.y)
-    _shade(axes, plot.shades)
+    label_axis(axes, "y", plot.y, sheet, height + 0.3)
     return key
 
 
-def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
+def _name_rows(axes: Axes, names: list[str], sheet: Sheet) -> None:
     """As plain text, since a tick for each row takes several times as long to draw."""
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_yticks([])
-    for row, label in enumerate(labels):
-        axes.text(-0.01, row, label, transform=axes.get_yaxis_transform(), ha="right", va="center", size=8.5)
+    axes.grid(axis="x")
+    for row, name in enumerate(names):
+        axes.text(
+            -0.01,
+            row,
+            name,
+            transform=axes.get_yaxis_transform(),
+            ha="right",
+            va="center",
+            size=sheet.small_font,
+        )
 
 
 def _lanes(axes: Axes, chart: Lanes) -> Key:
@@ -227,18 +269,14 @@ def _lanes(axes: Axes, chart: Lanes) -> Key:
     tones = set()
     for tone, group in groupby(spans, lambda each: each[0]):
         tones.add(tone)
-        boxes = [(span.start, span.end, row - 0.38, row + 0.38) for _, row, span in group]
+        corners = [(span.start, span.end, row - 0.38, row + 0.38) for _, row, span in group]
         style = TONES[tone]
         # An outline keeps a moment, or a very short span, from vanishing.
         if tone in ("bad", "fault", "event"):
-            axes.add_collection(_boxes(boxes, color=style["facecolor"], linewidth=1.3, zorder=2))
+            axes.add_collection(boxes(corners, color=style["facecolor"], linewidth=1.3, zorder=2))
         axes.add_collection(
-            _boxes(boxes, **style, edgecolor="white", linewidth=0, zorder=1 + (tone == "bad"))
+            boxes(corners, **style, edgecolor="white", linewidth=0, zorder=1 + (tone == "bad"))
         )
-    _name_rows(axes, [_wrap(lane.label, 26, 1) for lane in chart.lanes])
-    axes.grid(axis="x")
-    _label(axes, "x", chart.x)
-    _shade(axes, chart.shades)
     return [
         (Patch(**TONES[tone], edgecolor="white"), text)
         for tone, text in chart.legend.items()
@@ -246,21 +284,21 @@ def _lanes(axes: Axes, chart: Lanes) -> Key:
     ]
 
 
-def _bars(axes: Axes, chart: Bars) -> Key:
-    ends = [0.0]
-    for row, bar in enumerate(chart.bars):
+def _bars(axes: Axes, chart: Bars, sheet: Sheet, length: float) -> Key:
+    ends, texts = [0.0], [sheet.fit(bar.text, length / 2, 2) for bar in chart.bars]
+    for row, (bar, text) in enumerate(zip(chart.bars, texts, strict=True)):
         value = bar.value or 0.0
         style = TONES["bad" if bar.missed else "good"]
-        axes.add_collection(_boxes([(0, value, row - 0.3, row + 0.3)], **style, edgecolor="white", lw=0))
+        axes.add_collection(boxes([(0, value, row - 0.3, row + 0.3)], **style, edgecolor="white", lw=0))
         if bar.spread:
             axes.add_line(Line2D(bar.spread, [row, row], color=INK, linewidth=1, marker="|"))
         for limit in bar.limits:
             axes.add_line(Line2D([limit, limit], [row - 0.45, row + 0.45], color=INK, linewidth=2))
         reach = [0.0, value, *(bar.spread or ()), *bar.limits]
-        axes.annotate(bar.text, (max(reach), row), (6, 0), textcoords="offset points", va="center", size=8.5)
+        axes.annotate(
+            text, (max(reach), row), (6, 0), textcoords="offset points", va="center", size=sheet.small_font
+        )
         ends += reach
-    axes.set_xlim(min(ends), max(ends) + 0.3 * (max(ends) - min(ends)) or 1)
-    _name_rows(axes, [_wrap(bar.label, 62, 2) for bar in chart.bars])
-    axes.grid(axis="x")
-    _label(axes, "x", chart.x)
+    for_text = (max(map(sheet.measure, texts)) + 0.1) / length
+    axes.set_xlim(min(ends), min(ends) + (max(ends) - min(ends) or 1) / (1 - for_text))
     return []

@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
+
 from mrclab.errors import InputError
 from mrclab.fabric.graph import Fabric, load_fabric
 from mrclab.report.content import Axis, Shade
@@ -25,6 +27,18 @@ from mrclab.results.result import Result
 CLOSING = (SwitchCounted, HostCounted, RunEnded)  # on mininet, reading the counters takes time
 
 E = TypeVar("E", bound=Event)
+
+
+def saved_experiment(folder: Path) -> dict[str, Any]:
+    """Empty for a prompt session, which has none."""
+    try:
+        return dict(yaml.safe_load((folder / "experiment.yaml").read_bytes()))
+    except (OSError, yaml.YAMLError, TypeError, ValueError):
+        return {}
+
+
+def description(folder: Path) -> str:
+    return str(saved_experiment(folder).get("description") or "")
 
 
 class Record:

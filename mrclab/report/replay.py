@@ -8,7 +8,7 @@ from typing import Any
 
 from mrclab.fabric.graph import load_fabric
 from mrclab.faults.entry import FaultSpec
-from mrclab.report.fabric_data import Drawing, asset, script_json
+from mrclab.report.fabric_data import Drawing, asset, fabric_script, script_json
 from mrclab.results import events
 from mrclab.results.reader import read_log
 
@@ -36,7 +36,7 @@ def replay_html(folder: Path) -> str:
         f"<style>{asset('fabric.css')}{asset('replay.css')}</style>"
         f'<div class="replay">{asset("replay.html")}'
         f'<script type="application/json">{script_json(replay.data())}</script>'
-        f"<script>(() => {{{asset('fabric.js')}{asset('replay.js')}}})()</script></div>"
+        f"<script>(() => {{{fabric_script()}{asset('replay.js')}}})()</script></div>"
     )
 
 

@@ -7,13 +7,14 @@ from mrclab.report.content import Axis, Plot, Series
 from mrclab.report.record import Record
 from mrclab.report.words import count
 from mrclab.results.events import LatencySampled
+from mrclab.results.result import Result
 
 MAX_CHARTS = 4
 MAX_POINTS = 400
 
 
-def slowdown_charts(record: Record) -> Iterator[Plot]:
-    entries = [entry for entry in record.result.traffic if len(entry.slowdown_by_size) > 1]
+def slowdown_charts(result: Result) -> Iterator[Plot]:
+    entries = [entry for entry in result.traffic if len(entry.slowdown_by_size) > 1]
     for number, entry in enumerate(entries[:MAX_CHARTS], 1):
         bins = entry.slowdown_by_size
         series = []
@@ -29,14 +30,14 @@ def slowdown_charts(record: Record) -> Iterator[Plot]:
         )
         if any(each.p99 is None for each in bins):
             caption += " A point is missing where it falls on a flow that never completed."
-        sizes = Axis("flows of up to", ticks=[format_size(each.up_to_bytes) for each in bins])
+        sizes = Axis("largest flow in the bin", ticks=[format_size(each.up_to_bytes) for each in bins])
         if series:
             yield Plot(
                 f"slowdown-{number}",
                 f"{entry.name}: slowdown by size",
                 caption,
                 sizes,
-                Axis("slowdown"),
+                Axis("slowdown", "ratio"),
                 series,
                 "points",
             )

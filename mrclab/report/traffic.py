@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from math import ceil
 
 import numpy as np
 
-from mrclab.inputs.units import format_rate, format_size, format_time
-from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Series, Span, Table, Tone
+from mrclab.inputs.units import format_size, format_time
+from mrclab.report import tables
+from mrclab.report.content import Axis, Block, Lane, Lanes, Plot, Series, Span, Tone
 from mrclab.report.record import Record
 from mrclab.report.slowdown import latency_charts, slowdown_charts
 from mrclab.report.words import count
 from mrclab.results.events import FlowEnded, LinksSampled, PacketsSent, Placed, Placement, RunEnded
 from mrclab.results.progress import levelled
-from mrclab.results.result import FlowResult, JobResult, ProgramResult
+from mrclab.results.result import FlowResult, JobResult, ProgramResult, Result
 
 MAX_POINTS = 300
-MAX_FLOW_ROWS = 16
 MAX_SERIES = 8
 MEMORY_ROWS = 12
 GOODPUT, QUEUE = Axis("goodput", "bps"), Axis("queue", "bytes")
@@ -118,22 +119,34 @@ def congestion(record: Record) -> list[Block]:
         blocks.append(
             f"Switch queues were empty in the {count(len(queues[0].x), 'sample')} taken. A shorter burst is not seen."
         )
-    names = {"marks": "ECN marks", "trims": "trims", "retransmits": "resent"}
+    names = {"marks": "marks reported", "trims": "trims reported", "retransmits": "packets resent"}
     totals = [running_total(record, key, label) for key, label in names.items()]
     if totals := [series for series in totals if series.y[-1]]:
         title, caption = "Marks, trims and resent packets", "Running totals, as the senders counted them."
+        heard = sum(flow.marks or 0 for flow in record.result.flows)
+        if record.all(RunEnded) and heard != (marked := counters.get("marked", 0)):
+            caption += (
+                f" Switches made {count(marked, 'mark')}, and senders heard of {heard:,}. One packet may be marked by "
+                "several switches, or be trimmed or lost afterwards, and one answer may stand for several marks."
+            )
         blocks.append(
             Plot("signals", title, caption, record.time, Axis("packets"), totals, "steps", record.shades)
         )
     return blocks
 
 
+def _disorder(record: Record) -> list[Block]:
+    """Of a flow that did not complete, the log counts only bytes. A plain write's packets are full until its last."""
+    flows, mtu = [flow for flow in record.result.flows if not flow.local], record.fabric.topology.mtu
+    early = sum(flow.out_of_order or 0 for flow in flows)
+    if not all(flow.completed or flow.asked_bytes or not flow.bytes for flow in flows):
+        return [f"{count(early, 'packet')} came ahead of one sent earlier."]
+    arrived = sum(flow.first_copies if flow.completed else ceil(flow.bytes / mtu) for flow in flows)
+    return [f"Of the {count(arrived, 'packet')} that arrived, {early:,} came ahead of one sent earlier."]
+
+
 def memory(record: Record) -> list[Block]:
-    flows = record.result.flows
-    early, arrived = sum(f.out_of_order or 0 for f in flows), sum(f.first_copies for f in flows)
-    blocks: list[Block] = []
-    if record.all(FlowEnded):
-        blocks.append(f"{early:,} of {count(arrived, 'packet')} arrived ahead of one sent before it.")
+    blocks = _disorder(record) if record.all(FlowEnded) else []
     watched = max(record.all(Placement), key=lambda event: len(event.offsets), default=None)
     if watched is None or len(watched.offsets) < 2:
         return blocks + ["Only plain writes have the order of their packets drawn, not jobs."] * bool(
@@ -187,12 +200,6 @@ def _filled(places: Sequence[int]) -> list[Span]:
     return spans
 
 
-def own_flows(record: Record) -> list[FlowResult]:
-    """Those that are not part of a job."""
-    jobs = {job.name for job in record.result.jobs}
-    return [flow for flow in record.result.flows if flow.group not in jobs]
-
-
 def completions(label: str, flows: Sequence[FlowResult]) -> Series:
     """A flow that failed never counts as completed, so the curve then stops short of 100%."""
     times = sorted(flow.seconds for flow in flows if flow.completed)
@@ -203,30 +210,37 @@ def step_times(label: str, job: JobResult | ProgramResult) -> Series:
     return Series(label, range(1, len(job.step_seconds) + 1), job.step_seconds)
 
 
-def times(record: Record) -> list[Block]:
+def time_charts(result: Result) -> list[Block]:
     blocks: list[Block] = []
-    if steps := [step_times(job.name, job) for job in record.result.stepped if job.step_seconds][:MAX_SERIES]:
+    if steps := [step_times(job.name, job) for job in result.stepped if job.step_seconds][:MAX_SERIES]:
         caption = "A step ends when its last host does."
         blocks.append(Plot("steps", "Step times", caption, STEP, STEP_TIME, steps, "points"))
-    blocks += list(_critical_paths(record))[:MAX_SERIES]
-    blocks += list(_recorded_values(record))[:MAX_SERIES]
-    blocks += [*slowdown_charts(record), *latency_charts(record)]
-    flows = own_flows(record)
-    if sum(flow.completed for flow in flows) > 1:
-        groups = defaultdict(list)
-        for flow in flows:
-            groups[flow.group].append(flow)
-        if len(groups) > MAX_SERIES or len(groups) == len(flows):
-            groups = defaultdict(list, {"all flows": flows})
-        series = [completions(name, members) for name, members in groups.items()]
-        caption = "The share of flows that had completed, by the time since each began."
-        blocks.append(Plot("completion", "Completion times", caption, FLOW_TIME, DONE, series, "steps"))
-    return [*blocks, _flow_table(flows)] if flows else blocks
+    blocks += list(_critical_paths(result))[:MAX_SERIES]
+    blocks += list(_recorded_values(result))[:MAX_SERIES]
+    return [*blocks, *slowdown_charts(result), *completion_charts(tables.own_flows(result))]
 
 
-def _critical_paths(record: Record) -> Iterator[Plot]:
-    for number, job in enumerate(record.result.jobs, 1):
-        if not job.compute_s:
+def completion_charts(flows: Sequence[FlowResult]) -> list[Block]:
+    if sum(flow.completed for flow in flows) < 2:
+        return []
+    groups = defaultdict(list)
+    for flow in flows:
+        groups[flow.group].append(flow)
+    if len(groups) > MAX_SERIES or len(groups) == len(flows):
+        groups = defaultdict(list, {"all flows": list(flows)})
+    series = [completions(name, members) for name, members in groups.items()]
+    caption = "The share of flows that had completed, by the time since each began."
+    return [Plot("completion", "Completion times", caption, FLOW_TIME, DONE, series, "steps")]
+
+
+def times(record: Record) -> list[Block]:
+    result = record.result
+    return [*time_charts(result), *latency_charts(record), *tables.flows(tables.own_flows(result))]
+
+
+def _critical_paths(result: Result) -> Iterator[Plot]:
+    for number, job in enumerate(result.jobs, 1):
+        if not (job.compute_s and job.step_exposed_s):
             continue
         kinds = list(job.step_exposed_s.items())  # the longest first
         if len(kinds) >= MAX_SERIES:
@@ -243,35 +257,13 @@ def _critical_paths(record: Record) -> Iterator[Plot]:
         )
 
 
-def _recorded_values(record: Record) -> Iterator[Plot]:
-    named = [(program, name) for program in record.result.programs for name in program.values]
+def _recorded_values(result: Result) -> Iterator[Plot]:
+    named = [(program, name) for program in result.programs for name in program.values]
     for number, (program, name) in enumerate(named, 1):
         points = [(turn, value) for turn, value in enumerate(program.values[name], 1) if value is not None]
         if points:
             series = Series(name, [turn for turn, _ in points], [value for _, value in points])
             title, caption = f"{program.name}: {name}", "As the program recorded it."
-            yield Plot(f"value-{number}", title, caption, Axis("record"), Axis("value"), [series], "points")
-
-
-def _flow_table(flows: Sequence[FlowResult]) -> Table:
-    caption = ""
-    if len(flows) > MAX_FLOW_ROWS:
-        caption = f"The {MAX_FLOW_ROWS} slowest of {len(flows):,} flows."
-        flows = sorted(flows, key=lambda flow: (flow.is_sound, flow.goodput_bps))[:MAX_FLOW_ROWS]
-    rows = [
-        [
-            flow.name,
-            f"{flow.source} → {flow.target}{' (local)' * flow.local}",
-            format_size(flow.bytes),
-            format_time(flow.seconds),
-            format_rate(flow.goodput_bps),
-            *(f"{number:,}" for number in (flow.retransmits, flow.trims, flow.evictions)),
-            flow.verdict,
-        ]
-        for flow in flows
-    ]
-    return Table(
-        ["Flow", "Hosts", ">Size", ">Time", ">Goodput", ">Resent", ">Trims", ">Evicted", "Data"],
-        rows,
-        caption,
-    )
+            yield Plot(
+                f"value-{number}", title, caption, Axis("record"), Axis(name, "ratio"), [series], "points"
+            )

@@ -38,7 +38,7 @@ FAULTS_NOT_JUDGED = (
 )
 
 
-def flow_result(end: FlowEnded) -> FlowResult:
+def flow_result(end: FlowEnded, asked_bytes: int | None = None) -> FlowResult:
     planes = end.bytes_per_plane
     # Mininet's shapers let a first burst through at once, so a short write can seem faster than its links.
     least_s = 8 * max(planes) / end.link_rate_bps
@@ -47,6 +47,7 @@ def flow_result(end: FlowEnded) -> FlowResult:
     derived = {
         "name": end.flow,
         "bytes": size,
+        "asked_bytes": asked_bytes,
         "local": end.local_bytes is not None,
         "completed": end.error is None,
         "seconds": seconds,
@@ -135,6 +136,7 @@ def fault_result(
         start_s=start_s,
         end_s=end_s,
         packets_hit=seen.packets_hit,
+        data_packets_hit=seen.data_packets_hit,
         avoided_after_s=seen.avoided_after_s,
         last_data_after_s=seen.avoided_after_s,
         no_share_reason=reason,
@@ -221,7 +223,7 @@ def summarize(events: Iterable[Event]) -> Result:
     if isinstance(head, RunStarted) and head.is_model:
         return summarize_model(ModelLog(chain([head], events)))
     log = Digest(chain([head], events))
-    flows = [flow_result(log.end_of_flow(name)) for name in log.flows]
+    flows = [flow_result(log.end_of_flow(name), planned.size) for name, planned in log.flows.items()]
     span = _span(flows)
     traffic, faults, warnings = _against_the_fabric(log, flows)
     switch_counters: Counter[str] = Counter(dict.fromkeys(("forwarded", "marked", "trimmed"), 0))

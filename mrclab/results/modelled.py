@@ -57,6 +57,7 @@ def _flow(end: events.FluidEnded) -> FlowResult:
         seconds=seconds,
         goodput_bps=8 * end.bytes / seconds if seconds else 0.0,
         rate_bps=end.rate_bps,
+        asked_bytes=end.size,
         slowdown=max(seconds / end.least_s, 1.0) if end.least_s and end.error is None else None,
     )
 

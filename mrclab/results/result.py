@@ -1,13 +1,18 @@
 """result.json, as typed objects."""
 
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mrclab.errors import InputError
 from mrclab.inputs.units import format_size, format_time
+from mrclab.results.frames import data_frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 FORMAT = 1
 
@@ -17,6 +22,9 @@ class Record(BaseModel):
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)
+
+    def row(self) -> dict[str, Any]:
+        return {key: value for key, value in self.plain().items() if not isinstance(value, list | dict)}
 
 
 class FlowResult(Record):
@@ -50,6 +58,7 @@ class FlowResult(Record):
     slowdown: float | None = None  # its time, over the least that it needs on an idle fabric
     local: bool = False  # it took the modelled link within a node, and so had no packets
     rate_bps: float | None = None  # that its sender held it to
+    asked_bytes: int | None = None  # the size of a plain write. `bytes` is what arrived
 
     @property
     def first_copies(self) -> int:
@@ -212,6 +221,7 @@ class FaultResult(Record):
     not_avoided_reason: str | None = None  # why `avoided_after_s` is null, though it took data
     no_share_reason: str | None = None  # why `goodput_kept` or `goodput_regained` is null
     outages: int | None = None  # from the flow engine
+    data_packets_hit: int | None = None  # of `packets_hit`. The others were probes and answers
 
 
 class PausedLink(Record):
@@ -420,6 +430,35 @@ class Result(Record):
     def passed(self) -> bool:
         """Every transfer and program completed, with the right bytes, and every expectation was met."""
         return self.failure is None and all(check.met for check in self.checks)
+
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """By name, those that have rows. A row has the single values of a record."""
+        records: dict[str, Sequence[Record]] = {
+            "flows": self.flows,
+            "traffic": self.traffic,
+            "jobs": self.jobs,
+            "programs": self.programs,
+            "foreign": self.foreign,
+            "faults": self.faults,
+            "pauses": self.pfc.paused_links if self.pfc else [],
+        }
+        tables = {name: [each.row() for each in some] for name, some in records.items()}
+        tables["losses"] = [{"job": job.name} | each.row() for job in self.jobs for each in job.losses]
+        tables["step_times"] = [
+            {"job": job.name, "step": step, "seconds": seconds}
+            for job in self.stepped
+            for step, seconds in enumerate(job.step_seconds, 1)
+        ]
+        return {name: rows for name, rows in tables.items() if rows}
+
+    def frame(self, table: str = "flows") -> "DataFrame":
+        """One of its `tables`, for pandas."""
+        return data_frame(self.tables(), table)
+
+    def _repr_html_(self) -> str:
+        from mrclab.report.notebook import result_html
+
+        return result_html(self)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:

@@ -113,6 +113,13 @@ class Fault:
     def _link(self, wires: list[Wire]) -> list[str] | None:
         return [wires[0].node, wires[0].peer] if self.spec.picks_links else None
 
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """From its start to its end, or to now."""
+        if self._start_s is None:
+            return None
+        return self._start_s, self._session.now() if self._end_s is None else self._end_s
+
     def active_wires(self) -> list[Wire]:
         return [wire for outage in self._outages if outage.end_s is None for wire in outage.wires]
 
@@ -146,6 +153,7 @@ class Fault:
             "start_s": self._start_s,
             "end_s": self._end_s,
             "packets_hit": sum(hit.packets for _, hit in hits) if spec.loss else None,
+            "data_packets_hit": sum(hit.data_packets for _, hit in hits) if spec.loss else None,
             # The wire cannot tell a sender that went round from one that stalled. The result does.
             "avoided_after_s": max((hit["last_data_s"] - hit["start_s"] for hit in data_hits), default=None),
             "data_hits": data_hits,

@@ -55,6 +55,7 @@ class Connection:
         self.source, self.target = pair
         self.is_local = session.fabric.is_local(*pair)
         self.start_s = 0.0
+        self._asked_bytes: int | None = None
         self.rate_bps: float | None = None  # if it is held to one
         self.placed_bytes = 0  # as last reported by the receiver
         self.result: FlowResult | None = None  # once it has ended
@@ -77,7 +78,7 @@ class Connection:
             return self._session.engine.call(self.source, Agent.report, self.local.qpn).paths
 
     def announce(self, at_s: float, size: int | None = None) -> None:
-        self.start_s = at_s
+        self.start_s, self._asked_bytes = at_s, size
         self._session.record(
             FlowPlanned(
                 self._session.now(),
@@ -116,7 +117,7 @@ class Connection:
             **counts,
             packets_per_ev=[path.packets for path in sender.paths],
         )
-        self.result = flow_result(self._session.record(event))
+        self.result = flow_result(self._session.record(event), self._asked_bytes)
 
     def _identity(self) -> tuple[str, str, str, str]:
         return self.name, self.group, self.source, self.target

@@ -139,7 +139,7 @@ class Lab(Inside):
         self.faults: dict[str, Fault] = {}
         self.checks: list[HealthCheck] = []
         self.captures: list[Capture] = []
-        self._tracer = Tracer(self.faults.values, self.counters)
+        self._tracer = Tracer(lambda: self.faults.values(), self.counters)  # the live page replaces the dict
         self._groups: set[str] = set()
         self._session: Session | None = None
         self._scratch: TemporaryDirectory[str] | None = None

@@ -50,6 +50,10 @@ class ProgramRun:
     def progress(self) -> float:
         return len(self._exited) / len(self.commands)
 
+    @property
+    def steps_done(self) -> int:
+        return len(self._log.ends_s()) if self._log else 0
+
     def output_path(self, host: str) -> Path:
         if host not in self.commands:
             raise InputError(

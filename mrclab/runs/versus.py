@@ -13,6 +13,7 @@ from mrclab.hosts.roce.transport import Roce
 from mrclab.hosts.transport import transport_class
 from mrclab.inputs.document import Document, parse_document
 from mrclab.inputs.units import exact_rate
+from mrclab.report.contenders import FAULTY, HEALTHY
 from mrclab.results.result import Result
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import Experiment, apply_overrides, set_value
@@ -38,9 +39,9 @@ class Side:
         return replace(self, healthy=healthy, faulty=self.faulty and _with_params(self.faulty, params))
 
     def runs(self) -> Iterator[tuple[str, Plan]]:
-        yield "fault-free", self.healthy
+        yield HEALTHY, self.healthy
         if self.faulty:
-            yield "with-faults", self.faulty
+            yield FAULTY, self.faulty
 
 
 def _with_params(plan: Plan, params: dict[str, Any]) -> Plan:

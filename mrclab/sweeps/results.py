@@ -1,16 +1,21 @@
 """What a sweep found, per point and per variant."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from mrclab.inputs.units import is_quantity, parse_quantity
+from mrclab.results.frames import data_frame
 from mrclab.results.result import Result
 from mrclab.sweeps.axes import Label
 from mrclab.sweeps.grid import Point
 from mrclab.sweeps.metrics import gather
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Status = Literal["passed", "missed", "failed", "error", "pending"]
 
@@ -76,6 +81,13 @@ class VariantResult:
         }
 
 
+def _numeric(values: dict[str, Label]) -> dict[str, Label]:
+    """800us becomes 0.0008."""
+    return {
+        key: parse_quantity(v) if isinstance(v, str) and is_quantity(v) else v for key, v in values.items()
+    }
+
+
 @dataclass(frozen=True)
 class SweepResult:
     name: str
@@ -99,3 +111,29 @@ class SweepResult:
     @property
     def passed(self) -> bool:
         return all(point.status == "passed" for point in self.points)
+
+    def frame(self, table: str = "points") -> "DataFrame":
+        """For pandas: `points`, with a column for each metric, or `variants`, with a row for each."""
+        points = [
+            {
+                **_numeric(each.values),
+                "seed": each.seed,
+                "status": each.status,
+                "cause": each.cause,
+                **each.metrics,
+            }
+            for each in self.points
+        ]
+        variants = [
+            {**_numeric(variant.values), "metric": name, "failed": variant.failed, **asdict(spread)}
+            for variant in self.variants
+            for name, spread in variant.metrics.items()
+        ]
+        return data_frame({"points": points, "variants": variants}, table)
+
+    def _repr_html_(self) -> str:
+        from mrclab.report.html import to_fragment
+        from mrclab.report.sweep import page_of
+        from mrclab.sweeps.tables import sweep_csv
+
+        return to_fragment(page_of(self.name, "", list(map(vars, self.points)), sweep_csv(self)))

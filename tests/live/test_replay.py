@@ -35,13 +35,32 @@ def test_the_slider_shows_a_fault_come_and_go(tab, log, tmp_path):
         tab.fill(".replay-slider", str(step))
         assert tab.get_attribute('[data-name="p1l1-p1s1"]', "class").split() == ["fab-link", link]
         assert path in tab.inner_text(FIRST_PATH)
-    assert ": 0% load" in tab.text_content('[data-name="h2-p1l1"]')
-    assert "100% load" in tab.text_content('[data-name="h1-p1l1"]')
+    tab.hover('[data-name="h2-p1l1"]')
+    assert tab.inner_text(".fab-tip") == "link h2-p1l1 (0% load)"
+    tab.hover('[data-name="h1-p1l1"]')
+    assert "100% load" in tab.inner_text(".fab-tip")
     assert HOSTILE in tab.text_content(".replay-flow") and tab.locator("img").count() == 0
 
     tab.click(".replay-play")
     tab.wait_for_selector(".replay-play:has-text('Play')")
     assert tab.input_value(".replay-slider") == "1000"
+
+
+def test_it_can_stop_on_a_fault_that_is_shorter_than_a_step_of_the_slider(tab, tmp_path):
+    with Lab("default", engine="sim", out=tmp_path) as lab:
+        for at in ("701.3ms", "1500.4ms"):
+            lab.fault(do="down", link=["p1l1", "p1s1"], at=at, for_="100us")
+        lab.sleep("2s")
+        lab.finish()
+    show(tab, tmp_path)
+    for time in ("0.70 s", "1.50 s"):
+        assert (tab.inner_text(".replay-time"), tab.inner_text(".replay-faults")) == (time, "Faults now: p1l1-p1s1 down")
+        step = tab.input_value(".replay-slider")
+        tab.fill(".replay-slider", str(int(step) - 1))
+        assert tab.inner_text(".replay-faults") == "No fault now."
+        tab.keyboard.press("ArrowRight")
+        assert "p1l1-p1s1 down" in tab.inner_text(".replay-faults")
+        tab.click(".replay-next")
 
 
 def test_a_log_cut_short(tab, log, tmp_path):

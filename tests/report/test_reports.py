@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from browser import chromium, page
+from browser import visit
 from commandline import mrclab
 
 import mrclab as lab
@@ -24,12 +24,6 @@ SMALL = {"engine": "sim", "traffic": [{"pattern": "incast", "to": "h1", "size": 
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
 def flap(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "link flap"
     lab.run(FLAP, out=folder)
@@ -39,18 +33,6 @@ def flap(tmp_path_factory):
 @pytest.fixture
 def copy(flap, tmp_path):
     return Path(shutil.copytree(flap, tmp_path / "copy"))
-
-
-def visit(browser, path):
-    """The page's text, and the names of its charts."""
-    with page(browser) as tab:
-        tab.goto(path.as_uri())
-        assert tab.errors == []
-        assert tab.requests == [path.as_uri()]
-        assert tab.evaluate("window.hacked") is None
-        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        charts = tab.evaluate("[...document.querySelectorAll('.page-chart:has(svg path)')].map(c => c.id)")
-        return tab.inner_text("body"), [name.removeprefix("chart-") for name in charts]
 
 
 def charts_of(folder):
@@ -80,7 +62,7 @@ def test_only_the_path_over_the_fault_turns_bad_and_its_story_is_in_order(flap):
     assert states.pop("h1→h3 by p1s1") == ["good", "bad", "good"]
     assert list(states.values()) == [["good"]] * 7
     first = {lane.label: lane.spans[0].start for lane in charts["fault-1"].lanes}
-    story = ["fault", "paths evicted", "probes sent", "paths restored", "first data over it again"]
+    story = ["fault", "paths evicted", "probes sent", "paths restored", "data over it again"]
     assert sorted(story, key=first.get) == story
 
 
@@ -100,7 +82,7 @@ def test_rebuilding_gives_the_same_page_and_exports_keep_names_as_text(flap, cop
     figures = copy / "figures"
     assert (figures / "goodput.pdf").read_bytes().startswith(b"%PDF")
     assert (figures / "goodput.png").read_bytes().startswith(b"\x89PNG")
-    assert "&lt;/script&gt;$x^$" in (figures / "fault-1.svg").read_text()
+    assert NASTY in (figures / "fault-1.txt").read_text()
     with (figures / "flows.csv").open(newline="") as file:
         assert next(csv.DictReader(file))["name"] == "'" + NASTY
 
@@ -208,8 +190,8 @@ def test_a_sweep_plots_its_medians(browser, tmp_path):
     assert "seconds" in visit(browser, tmp_path / "report.html")[1]
     chart = charts_of(tmp_path)["seconds"]
     medians = {v.values["topology.link_rate"]: v.metrics["seconds"].median for v in swept.variants}
-    assert chart.x.ticks == ["5Mbps", "10Mbps", "20Mbps"]
-    assert dict(zip(chart.x.ticks, chart.series[0].y, strict=True)) == medians
+    assert (chart.x.heading, chart.series[0].x) == ("link rate (bps)", [5e6, 10e6, 20e6])
+    assert chart.series[0].y == [medians[rate] for rate in ("5Mbps", "10Mbps", "20Mbps")]
     assert "Did you mean 'seconds'" in mrclab("report", tmp_path, "--metric", "second").text
 
 

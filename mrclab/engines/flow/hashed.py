@@ -100,9 +100,9 @@ class Hashed(Spread):
             hashes = self._hashes[way, qps[some]].astype(np.int64)
             wires, _ = self._router.route(planes[some], ends[way][some], ends[1 - way][some], hashes)
             parts.append((way, some, wires.astype(np.int32)))
-        routes = np.full((2, len(qps), max(wires.shape[1] for *_, wires in parts)), NO_WIRE, np.int32)
-        for way, some, wires in parts:
-            routes[way, some, : wires.shape[1]] = wires
+        routes = np.full((2, len(qps), max(part.shape[1] for *_, part in parts)), NO_WIRE, np.int32)
+        for way, some, part in parts:
+            routes[way, some, : part.shape[1]] = part
         return routes
 
     def _loads(self, qps: Ints, routes: Ints) -> Loads:
@@ -132,7 +132,8 @@ class Hashed(Spread):
         at_home = np.minimum(safe[homes, leaves[owners]], safe[homes, others[owners]])
         qps = qps[hurt[owners] | (self._climbs[owners] > at_home)]
         is_unsettled = self._router.unsettled()[self._healthy_routes[:, qps]].any(axis=(0, 2))
-        return qps[hurt[qps // self._qps] | is_unsettled]
+        moving: Ints = qps[hurt[qps // self._qps] | is_unsettled]
+        return moving
 
     def _reroute(self, condition: Condition) -> None:
         self._router.withdraw(condition.withdrawn)

@@ -155,6 +155,7 @@ class Losses:
         for seen_s, frame, _ in linux.stamped_frames(sink.listener, HEADER_BYTES):
             hits.packets += 1
             if is_data(frame, self._dscps):
+                hits.data_packets += 1
                 hits.last_data_s = max(hits.last_data_s or 0.0, seen_s - self._epoch_s)
         hits.packets += linux.take_drops(sink.listener)
 

@@ -47,6 +47,7 @@ class LineLoss:
         self.hits.packets += 1
         self.on_lost(self.lines, frame, now)
         if is_data(frame, self.dscps):
+            self.hits.data_packets += 1
             self.hits.last_data_s = now
         return False
 

@@ -10,16 +10,15 @@ function formatRate(bps) {
 function drawChart(box, { start_s, bin_s, rates_bps }, outages, hostRate) {
   const { clientWidth: width, clientHeight: height } = box, em = parseFloat(getComputedStyle(box).fontSize) * 0.8;
   const [left, top, bottom] = [5.6 * em, 0.6 * em, height - 1.3 * em], span = CHART_BINS * bin_s;
-  const most = hostRate * Math.max(1, Math.ceil(Math.max(...rates_bps) / hostRate - 0.08));
+  const most = hostRate * Math.max(1, Math.ceil(Math.max(...rates_bps) / hostRate - 0.001));
   const x = (t) => left + (width - left - 2) * Math.min(Math.max((t - start_s) / span, 0), 1);
   const y = (bps) => bottom - ((bottom - top) * bps) / most;
   box.replaceChildren();
   const svg = add(box, "svg", { role: "img", "aria-label": "Goodput over time" });
   const label = (text, x, y, anchor) => add(svg, "text", { x, y, "text-anchor": anchor, "dominant-baseline": "central" }, text);
 
-  const stretches = [[]]; // a bin is null if no page was open
-  rates_bps.forEach((bps, bin) => (bps === null ? stretches.push([]) : stretches.at(-1).push([x(start_s + (bin + 0.5) * bin_s), y(bps)])));
-  for (const points of stretches.filter((points) => points.length)) {
+  const points = rates_bps.map((bps, bin) => [x(start_s + (bin + 0.5) * bin_s), y(bps)]);
+  if (points.length) {
     add(svg, "polygon", { class: "area", points: [[points[0][0], bottom], ...points, [points.at(-1)[0], bottom]] });
     add(svg, "polyline", { class: "curve", points });
   }
@@ -27,7 +26,7 @@ function drawChart(box, { start_s, bin_s, rates_bps }, outages, hostRate) {
     add(svg, "line", { class: "rule", x1: left, x2: width, y1: y(bps), y2: y(bps) });
     label(bps ? formatRate(bps) : "0", left - 0.4 * em, y(bps), "end");
   }
-  for (const [from, to] of outages.filter(([, to]) => to > start_s)) {
+  for (const [from, to] of outages) {
     add(svg, "rect", { class: "fault", x: x(from), y: top, width: Math.max(x(to) - x(from), 1), height: bottom - top });
   }
   ["start", "middle", "end"].forEach((anchor, half) => {

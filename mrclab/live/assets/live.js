@@ -4,10 +4,10 @@ const REFUSAL_MS = 6000;
 const byId = (id) => document.getElementById(id);
 const setup = JSON.parse(byId("setup").textContent);
 const headers = { "X-Token": new URLSearchParams(location.search).get("token") };
-const outages = new Map(); // by fault: when it began, and when it was last seen
 let state = {}, chosenFlow = "", refusal = { until: 0 }, asked = 0, drawn = 0;
 
 const view = new FabricView(byId("fabric"), setup.shape, (nodes, marks) => {
+  if (byId("controls").disabled) return;
   act(marks.length ? { do: "repair", faults: marks.map((mark) => mark.fault) } : { do: "fail", nodes });
 });
 
@@ -42,10 +42,12 @@ async function refresh() {
   const turn = ++asked;
   try {
     const answer = await ask(`state?flow=${encodeURIComponent(chosenFlow)}`);
+    byId("controls").disabled = false;
     if (answer.busy) warn("the lab is busy. The page will catch up.");
     else if (turn > drawn) [drawn, state] = [turn, answer], draw();
     return true;
   } catch (error) {
+    byId("controls").disabled = true;
     warn(error.message);
     return false;
   }
@@ -59,12 +61,14 @@ async function poll() {
 
 function draw() {
   view.show(state);
-  warn(state.error ?? state.failure ?? (state.invalid && `these figures are not valid: ${state.invalid}`));
+  const troubles = [state.error, state.failure, state.invalid && `these figures are not valid: ${state.invalid}`];
+  warn(troubles.filter(Boolean).map(sentence).join(". "));
   drawTime();
   drawFlows();
   drawFaults();
-  setText(byId("rate"), formatRate(state.goodput.rates_bps.at(-1) ?? 0));
-  drawChart(byId("chart"), state.goodput, [...outages.values()], setup.host_rate_bps);
+  const rates = state.goodput.rates_bps;
+  setText(byId("rate"), rates.length ? formatRate(rates.at(-1)) : "not yet measured");
+  drawChart(byId("chart"), state.goodput, state.outages, setup.host_rate_bps);
 }
 
 function drawTime() {
@@ -86,19 +90,22 @@ function drawFlows() {
     for (const [name, source, target] of state.flows) add(chooser, "option", { value: name }, `${source} → ${target}${name.includes("/") ? "" : ` (${name})`}`);
     if (!state.flows.length) add(chooser, "option", { value: "" }, "no traffic");
   }
-  if (document.activeElement !== chooser) chooser.value = state.flow?.name ?? "";
-  chooser.disabled = byId("stop").disabled = !state.running;
+  if (chooser.value !== (state.flow?.name ?? "")) chooser.value = state.flow?.name ?? "";
+  chooser.disabled = !state.running;
+  byId("stop").disabled = !state.can_stop;
+  setText(byId("programs"), `Programs: ${state.programs.join("; ")}`);
+  byId("programs").hidden = !state.programs.length;
   const counts = Object.keys(PATHS).map((word) => [state.flow?.states.filter((each) => each === word).length, word]);
   setText(byId("tally"), state.running ? counts.filter(([count]) => count).map((pair) => pair.join(" ")).join(", ") : "Press Start.");
 }
 
 function drawFaults() {
   const { marks, health } = state;
-  for (const mark of marks) outages.set(mark.fault, [mark.at_s, state.now_s]);
   setText(byId("faults"), marks.map((mark) => mark.text).join("; ") || "Click a link or a switch to fail it.");
   byId("faults").classList.toggle("some", marks.length > 0);
   byId("repair").disabled = !marks.length;
-  const found = health && (health.at_s === null ? "The hosts are probing…" : `${health.sentences.map(sentence).join(" ")} (At ${formatTime(health.at_s)}.)`);
+  const probing = state.paused ? "Time is paused, so the probes cannot move. Press Resume." : "The hosts are probing…";
+  const found = health && (health.at_s === null ? probing : `${health.sentences.map(sentence).join("\n")} (At ${formatTime(health.at_s)}.)`);
   setText(byId("findings"), found ?? "Hosts find what is broken by probing.");
 }
 
@@ -117,13 +124,17 @@ for (const value of setup.slowdowns) add(byId("slowdown"), "option", { value });
 byId("slowdown").hidden = byId("pause").hidden = !setup.slowdowns.length;
 
 byId("pattern").onchange = fitPattern;
-byId("start").onclick = () => {
+byId("start").onclick = (event) => {
+  if (event.detail > 1) return; // the rest of a double click
   const [source, target] = ["source", "target"].map((id) => (byId(id).parentElement.hidden ? null : byId(id).value));
   act({ do: "start", pattern: byId("pattern").value, source, target });
 };
 for (const id of ["stop", "repair", "health"]) byId(id).onclick = () => act({ do: id });
 byId("pause").onclick = () => act({ do: "pace", paused: !state.paused });
 byId("slowdown").onchange = () => act({ do: "pace", slowdown: Number(byId("slowdown").value) });
-byId("flow").onchange = () => { chosenFlow = byId("flow").value; refresh(); };
+byId("flow").onchange = () => {
+  [chosenFlow, drawn] = [byId("flow").value, asked]; // an answer that is on its way is about the old choice
+  refresh();
+};
 fitPattern();
 poll();

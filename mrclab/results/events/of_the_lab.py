@@ -251,6 +251,7 @@ class FaultEffect(Event):
     avoided_after_s: float | None = None
     data_hits: list[dict[str, Any]] = field(default_factory=list)
     reused_after_s: float | None = None
+    data_packets_hit: int | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass
