@@ -48,7 +48,7 @@ def _charts(runs: Mapping[str, Record]) -> Iterator[Chart]:
         steps += [traffic.step_times(label, job) for job in run.result.stepped[:1]] or nothing
     faulty = {label: run.shades for label, run in runs.items() if run.shades}
     shades = next(iter(faulty.values()), [])
-    whose = f" Shading marks the faults of: {', '.join(faulty)}." * bool(faulty)
+    whose = f" Shading marks the faults in {' and '.join(map(repr, faulty))}." * bool(faulty)
     if any(each != shades for each in faulty.values()):
         shades, whose = [], " The runs' faults differ, so they have a chart of their own."
     caption = f"Of all flows together.{whose}"
@@ -111,11 +111,11 @@ def ranking(results: Mapping[str, Result]) -> str:
         return f"the runs moved different amounts of data, so their goodputs are ranked: {listed}."
     best, *rest = sorted(whole, key=lambda label: whole[label].seconds)
     least_s = whole[best].seconds
-    told = [f"{best} took the least time, {format_time(least_s)}."] + [
-        f"{label} took {format_time(whole[label].seconds)}, {whole[label].seconds / least_s:.2f} times as long."
+    told = [f"{best} took the least time, {format_time(least_s)}"] + [
+        f"{label} took {format_time(whole[label].seconds)}, {whole[label].seconds / least_s:.2f} times as long"
         for label in rest
     ]
-    return " ".join(told)
+    return "; ".join(told) + "."
 
 
 def _setting(folder: Path) -> dict[str, Any]:
@@ -137,7 +137,9 @@ def _lead(runs: Mapping[str, Record]) -> Iterator[str]:
     twins = {label: twin for label, run in runs.items() if (twin := _twin(run, runs.values()))}
     yield from (against_twin(label, twin, runs[label].result) for label, twin in twins.items())
     if len(twins) == len(runs):
-        yield "With no fault, " + ranking(twins)
+        yield "Of their fault-free twins, " + ranking(
+            {f"that of {label}": twin for label, twin in twins.items()}
+        )
     elif len(rest := {label: run for label, run in runs.items() if label not in twins}) > 1:
         settings = [_setting(run.folder) for run in rest.values()]
         keys = dict.fromkeys(key for each in settings for key in each)

@@ -82,5 +82,5 @@ def key_words(key: str) -> str:
     *owner, last = key.split(".")
     words = SETTINGS.get(last, last.replace("_", " "))
     if len(owner) == 2 and owner[0] == "faults" and last in ("for", "at"):
-        return f"{words} of the fault" + f" {owner[1]}" * (not is_quantity(owner[1]) and owner[1] != "*")
+        return f"{'fault' if is_quantity(owner[1]) else owner[1]}'s {words}"
     return words

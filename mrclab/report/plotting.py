@@ -98,6 +98,9 @@ def draw(chart: Chart, sheet: Sheet, stamp: str = "") -> Figure:
     axes = figure.add_axes((0, 0, 1, 1))
     if isinstance(chart, Plot):
         key = _plot(axes, chart, sheet, length, height)
+        ticks = max((sheet.measure(each.get_text()) for each in axes.get_yticklabels()), default=0.0)
+        left = sheet.left or 0.2 + ticks + 1.15 * sheet.line * len(axes.get_ylabel().splitlines())
+        length = sheet.width - left - right
     else:
         key = _lanes(axes, chart) if isinstance(chart, Lanes) else _bars(axes, chart, sheet, length)
         _name_rows(axes, names, sheet)
@@ -107,7 +110,8 @@ def draw(chart: Chart, sheet: Sheet, stamp: str = "") -> Figure:
 
     two_line_ticks = any("\n" in each.get_text() for each in axes.get_xticklabels()) if chart.x.ticks else 0
     below = 0.14 + sheet.line * (1 + two_line_ticks + 1.15 * len(axes.get_xlabel().splitlines()))
-    footer = sheet.line * 1.3 * bool(stamp)
+    stamp = sheet.fit(stamp, sheet.width - 0.1, 2)
+    footer = sheet.line * 1.2 * len(stamp.splitlines())
     key_height = _add_key(figure, key, sheet, footer)
     bottom = max(below, key_height - height) if sheet.key_width else below + key_height
     total = TOP + height + bottom + footer
@@ -127,7 +131,7 @@ def _add_key(figure: Figure, key: Key, sheet: Sheet, footer: float) -> float:
     labels = [
         sheet.fit(label, (sheet.key_width or sheet.width / columns) - HANDLE - 0.08, 3) for _, label in key
     ]
-    lines = ceil(sum(len(label.splitlines()) + 0.3 for label in labels) / columns) + (columns > 1)
+    lines = ceil(sum(len(label.splitlines()) + 0.3 for label in labels) / columns) + (1 < columns < len(key))
     place: dict[str, Any] = {
         "loc": "upper left",
         "bbox_to_anchor": (1, 1),

@@ -38,7 +38,7 @@ def label_axis(axes: Axes, which: str, axis: Axis, sheet: Sheet, length: float) 
         low, high = side.get_view_interval()
         scales = SCALES.get(axis.unit, {"": 1})
         unit = next((name for name, scale in scales.items() if max(-low, high) >= scale), list(scales)[-1])
-        scale, most = scales[unit], min(round(length * 1.6), 7) if which == "x" else 4
+        scale, most = scales[unit], min(round(length * 2.2), 7) if which == "x" else 4
         locator = MaxNLocator(max(most, 2), steps=[1, 2, 5, 10], integer=axis.unit == "count")
         ticks = [tick * scale for tick in locator.tick_values(low / scale, high / scale)]
         side.set_ticks([tick for tick in ticks if low <= tick <= high])

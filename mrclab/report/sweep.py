@@ -175,7 +175,7 @@ def _lead(keys: Sequence[str], metrics: Mapping[str, Measured], told: Sequence[s
             for v, each in metrics[metric].items()
             if each.median is not None and not each.shortfall
         }
-        if len(set(known.values())) > 1:
+        if len({shown(metric, median) for median in known.values()}) > 1:
             low, high = (pick(known, key=known.__getitem__) for pick in (min, max))
             yield (
                 f"{_title(metric)} ranged from {shown(metric, known[low])} ({names[low]}) "
@@ -245,6 +245,7 @@ def page_of(
     usual = _usual(metrics)
     told = wanted or [each for each in usual if re.search(r"^seconds|goodput_bps|gpu_hours_lost", each)]
     variants, is_model = len(metrics["seconds"]), "model.error" in metrics
+    is_short = any(each.shortfall for metric in wanted or usual for each in metrics[metric].values())
     lead = [
         "Points on the flow engine are a model's: fluids, with constants measured from packets."
     ] * is_model
@@ -258,7 +259,7 @@ def page_of(
             Section("Results", [_chart(keys, each, metrics[each]) for each in wanted or usual[:MAX_CHARTS]]),
             Section("Failures", _failures(points)),
         ],
-        stamp="a fluid model's figures" * is_model,
+        stamp="; ".join(["a fluid model's figures"] * is_model + ["n of m: the seeds measured"] * is_short),
     )
 
 

@@ -44,13 +44,16 @@ def test_the_nearest_line_takes_the_click_and_says_so_first(topo, tab, zooms):
         x, y = tab.eval_on_selector(
             f'[data-name="{link.node}-{link.peer}"] line',
             """(line) => {
-              const box = line.ownerSVGElement.getBoundingClientRect(), at = line.getPointAtLength(line.getTotalLength() * 0.11);
+              const box = line.ownerSVGElement.getBoundingClientRect();
+              const at = line.getPointAtLength(line.getTotalLength() * 0.11);
               return [box.left + at.x, box.top + at.y];
             }""",
         )
         tab.mouse.move(x, y)
         said = tab.inner_text(".fab-tip").split()[3]
-        assert said == f"{link.node}-{link.peer}" or not zooms  # unzoomed, lines lie within a pixel of each other
+        assert (
+            said == f"{link.node}-{link.peer}" or not zooms
+        )  # unzoomed, lines lie within a pixel of each other
         tab.mouse.click(x, y)
         tab.wait_for_selector(".fab-tip:has-text('Repair')")
         wanted.append(f"{said} down")

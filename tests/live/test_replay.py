@@ -54,7 +54,10 @@ def test_it_can_stop_on_a_fault_that_is_shorter_than_a_step_of_the_slider(tab, t
         lab.finish()
     show(tab, tmp_path)
     for time in ("0.70 s", "1.50 s"):
-        assert (tab.inner_text(".replay-time"), tab.inner_text(".replay-faults")) == (time, "Faults now: p1l1-p1s1 down")
+        assert (tab.inner_text(".replay-time"), tab.inner_text(".replay-faults")) == (
+            time,
+            "Faults now: p1l1-p1s1 down",
+        )
         step = tab.input_value(".replay-slider")
         tab.fill(".replay-slider", str(int(step) - 1))
         assert tab.inner_text(".replay-faults") == "No fault now."
