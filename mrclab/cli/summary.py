@@ -7,6 +7,7 @@ from mrclab.cli.output import bad, good, say, table
 from mrclab.inputs.plugins import short_name
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report.words import count, describe_links, describe_local, over
+from mrclab.results.avoidance import describe_unavoided
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.pauses import describe_pfc
 from mrclab.results.result import (
@@ -117,7 +118,7 @@ def describe_fault(fault: FaultResult) -> str:
         )
         facts.append(f"{verb} after {format_time(fault.avoided_after_s)}")
     if fault.not_avoided_reason:
-        facts.append(f"not avoided: {fault.not_avoided_reason}")
+        facts.append(describe_unavoided(fault))
     if fault.goodput_kept is not None:
         facts.append(f"{fault.goodput_kept:.0%} of the goodput kept")
     if fault.no_share_reason:

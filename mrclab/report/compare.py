@@ -112,7 +112,9 @@ def ranking(results: Mapping[str, Result]) -> str:
     best, *rest = sorted(whole, key=lambda label: whole[label].seconds)
     least_s = whole[best].seconds
     told = [f"{best} took the least time, {format_time(least_s)}"] + [
-        f"{label} took {format_time(whole[label].seconds)}, {whole[label].seconds / least_s:.2f} times as long"
+        f"{label} took {format_time(whole[label].seconds)}, {whole[label].seconds / least_s:.2f} times as long".replace(
+            "1.00 times as", "about as"
+        )
         for label in rest
     ]
     return "; ".join(told) + "."

@@ -7,6 +7,7 @@ from mrclab.faults.entry import FaultSpec
 from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report import losses
 from mrclab.report.words import count, describe_local, over, sentence
+from mrclab.results.avoidance import describe_unavoided
 from mrclab.results.efficiency import describe_efficiency
 from mrclab.results.pauses import describe_pfc
 from mrclab.results.result import FaultResult, FlowResult, JobResult, ProgramResult, Result, TrafficResult
@@ -87,7 +88,7 @@ def describe_fault(fault: FaultResult) -> str:
         )
         facts.append(f"{what} after {format_time(fault.avoided_after_s)}")
     if fault.not_avoided_reason:
-        facts.append(f"it was not avoided: {fault.not_avoided_reason}")
+        facts.append(f"it was {describe_unavoided(fault)}")
     if fault.goodput_kept is not None:
         facts.append(f"goodput was {fault.goodput_kept:.0%} of what it had been")
     elif fault.no_share_reason:
@@ -95,6 +96,14 @@ def describe_fault(fault: FaultResult) -> str:
     if fault.reused_after_s is not None:
         facts.append(f"it carried data again {format_time(fault.reused_after_s)} after repair")
     return f"{text} {sentence('; '.join(facts))}" if facts else text
+
+
+def describe_faults(faults: Sequence[FaultResult]) -> Iterator[str]:
+    """One that takes no packets by its nature, such as a slow link, comes before one that missed them all."""
+    if len(faults) > MAX_TOLD:
+        yield f"Of {len(faults):,} faults, these took the most packets."
+        faults = sorted(faults, key=lambda fault: (fault.packets_hit == 0, -(fault.packets_hit or 0)))
+    yield from map(describe_fault, faults[:MAX_TOLD])
 
 
 def _job(job: JobResult | ProgramResult, entry: TrafficResult | None) -> str:
@@ -112,6 +121,8 @@ def _job(job: JobResult | ProgramResult, entry: TrafficResult | None) -> str:
 
 
 def _entry(entry: TrafficResult, flows: Sequence[FlowResult], is_named: bool) -> str:
+    if not any(flow.seconds for flow in flows):
+        return f"The entry {entry.name} never started."
     size, asked = format_size(entry.bytes), [flow.asked_bytes or 0 for flow in flows]
     if all(asked) and entry.bytes < sum(asked):
         size += f" of the {format_size(sum(asked))} asked for"
@@ -185,11 +196,9 @@ def lead(result: Result) -> Iterator[str]:
         yield from _entries(result)
     else:
         yield from _traffic(result)
-        yield from map(describe_fault, result.faults[:MAX_TOLD])
-        if len(result.faults) > MAX_TOLD:
-            yield f"There were {count(len(result.faults), 'fault')} in all."
+        yield from describe_faults(result.faults)
         if check := next((check for check in result.health if check.findings), None):
             named = " and ".join(f"{f.kind} {'-'.join(f.nodes)} {f.state}" for f in check.findings[:MAX_TOLD])
             yield f"The hosts' own probes found {named}{', among others' * (len(check.findings) > MAX_TOLD)}."
         yield from _packets(result)
-    yield from map(sentence, result.warnings[:MAX_TOLD])
+    yield from (sentence(f"Warning: {text}") for text in result.warnings[:MAX_TOLD])

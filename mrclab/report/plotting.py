@@ -89,7 +89,9 @@ def draw(chart: Chart, sheet: Sheet, stamp: str = "") -> Figure:
     """Call it within a `matplotlib.rc_context`."""
     matplotlib.rcdefaults()
     sizes = dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), sheet.small_font)
-    matplotlib.rcParams.update(SETTINGS | sizes | {"font.size": sheet.font, "svg.hashsalt": chart.name})
+    matplotlib.rcParams.update(
+        SETTINGS | sizes | {"font.size": sheet.font, "svg.hashsalt": f"{chart.name} {sheet.width}"}
+    )
     figure, names = Figure(), _row_names(chart, sheet)
     left = max(map(sheet.measure, names), default=0.75) + 0.14
     right = sheet.key_width if sheet.key_width and not isinstance(chart, Bars) else EDGE
@@ -177,7 +179,7 @@ def _stack(axes: Axes, plot: Plot, sheet: Sheet) -> Key:
         x, *heights, colors=colours, step="post", ec=INK if sheet.is_paper else "white", lw=0.3
     )
     for index, layer in enumerate(layers if sheet.is_paper else ()):
-        layer.set_hatch(HATCHES[index % len(HATCHES)])
+        layer.set_hatch(HATCHES[(index + index // len(HATCHES)) % len(HATCHES)])
     return [(layer, series.label) for layer, series in zip(layers[::-1], plot.series[::-1], strict=True)]
 
 
@@ -198,25 +200,41 @@ def _line(axes: Axes, plot: Plot, index: int, sheet: Sheet) -> Line2D:
         else slice(len(series.x) * index // (8 * count), None, 1 + len(series.x) // 8),
         markersize=(3.5 if sheet.is_paper else 5) if len(series.x) < 60 or not has_points else 2,
     )
-    aside = SIDESTEP * (index - (count - 1) / 2) * any(each.spread for each in plot.series)
+    aside = _sidestep(plot, sheet) * (index - (count - 1) / 2)
     moved = axes.transData + ScaledTranslation(aside, 0, axes.figure.dpi_scale_trans)
     for x, spread in zip(series.x, series.spread, strict=False):
         (whisker,) = axes.plot([x, x], spread, color=colour, linewidth=1, marker="_", markersize=3.5)
         whisker.set(transform=moved, clip_on=False)
     if aside:
         line.set(transform=moved, clip_on=False)
-    _note_points(axes, series, index, aside, sheet)
+    _note_points(axes, series, colour, aside, sheet)
     return line
 
 
-def _note_points(axes: Axes, series: Series, index: int, aside: float, sheet: Sheet) -> None:
-    for x, y, note in zip(series.x, series.y, series.notes, strict=False):
+def _note_points(axes: Axes, series: Series, colour: str, aside: float, sheet: Sheet) -> None:
+    """Along the top, where a point that has no figure can have one too."""
+    for x, note in zip(series.x, series.notes, strict=False):
         if note:
-            offset = 72 * aside, -4 if index % 2 else 4
-            side = "top" if index % 2 else "bottom"
+            axes.update_datalim([(x, 0)], updatey=False)
+            place: dict[str, Any] = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points"}
+            edge = {"facecolor": "none", "edgecolor": colour, "pad": 0.6, "linewidth": 0.6}
             axes.annotate(
-                note, (x, y), offset, textcoords="offset points", ha="center", va=side, size=sheet.small_font
+                note,
+                (x, 1),
+                (72 * aside, 0),
+                **place,
+                rotation=90,
+                ha="center",
+                va="top",
+                size=sheet.small_font,
+                bbox=edge,
             )
+
+
+def _sidestep(plot: Plot, sheet: Sheet) -> float:
+    if any(any(series.notes) for series in plot.series):
+        return sheet.line + 0.02
+    return SIDESTEP * any(series.spread for series in plot.series)
 
 
 def _plot(axes: Axes, plot: Plot, sheet: Sheet, length: float, height: float) -> Key:
@@ -225,7 +243,8 @@ def _plot(axes: Axes, plot: Plot, sheet: Sheet, length: float, height: float) ->
     else:
         key = [(_line(axes, plot, index, sheet), series.label) for index, series in enumerate(plot.series)]
     if any(series.spread for series in plot.series):
-        axes.set_xmargin((SIDESTEP * len(plot.series) / 2 + 0.15) / length)
+        axes.set_xmargin((_sidestep(plot, sheet) * len(plot.series) / 2 + 0.15) / length)
+        axes.autoscale_view()
     top, bottom = max(axes.dataLim.y1, plot.level[1] if plot.level else 0), min(axes.dataLim.y0, 0)
     if plot.level:
         key.insert(0, (axes.axhline(plot.level[1], color=INK, linestyle=":", linewidth=1), plot.level[0]))
@@ -245,7 +264,8 @@ def _plot(axes: Axes, plot: Plot, sheet: Sheet, length: float, height: float) ->
             bbox={"facecolor": "#ffffffcc", "edgecolor": "none", "pad": 0.5},
         )
         top = max(top, value)
-    axes.set_ylim(1.08 * bottom, 1.08 * top if top > 0 or bottom else 1)
+    headroom = 1.5 if any(any(series.notes) for series in plot.series) else 1.08
+    axes.set_ylim(1.08 * bottom, headroom * top if top > 0 or bottom else 1)
     axes.grid(axis="y")
     label_axis(axes, "y", plot.y, sheet, height + 0.3)
     return key

@@ -71,7 +71,8 @@ def shade(axes: Axes, shades: Sequence[Shade], sheet: Sheet, length: float) -> N
     groups: list[tuple[float, str]] = []
     for start, text in reversed(named):
         if groups and start + sheet.measure(text) + 0.15 > groups[-1][0]:
-            text = sheet.fit(f"{text}; {groups.pop()[1]}", length)
+            both = f"{text}; {groups.pop()[1]}"
+            text = both if sheet.measure(both) <= length else sheet.fit(f"{text} and others", length)
         groups.append((max(min(start, length - sheet.measure(text)), 0), text))
     for start, text in groups:
         axes.text(start / length, 1.01, text, transform=axes.transAxes, va="bottom", size=sheet.small_font)

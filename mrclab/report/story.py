@@ -1,6 +1,5 @@
 """One fault in words: what failed, how senders noticed, what they did, and what that cost."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 from statistics import median
@@ -11,6 +10,7 @@ from mrclab.report.lead import packets_taken, what_failed
 from mrclab.report.reactions import Reactions
 from mrclab.report.record import Record
 from mrclab.report.words import count, sentence
+from mrclab.results.avoidance import describe_unavoided
 from mrclab.results.events import PathChanged
 
 # By the reason that a sender logs with an eviction
@@ -21,7 +21,6 @@ EVIDENCE = {
     "responder": "was told by the receiver that a path was bad",
     "operator": "was told by the operator to keep off a path",
 }
-QUEUE_DROPS = ("dropped_queue_full", "dropped_buffer_full", "dropped_headroom_full")
 
 
 def _at(times_s: Sequence[float]) -> str:
@@ -53,7 +52,7 @@ def _noticed(record: Record, seen: Reactions) -> Iterator[str]:
         yield "There was nothing to notice: it took no packet."
     else:
         logs_paths = record.head.evs_name_paths or record.all(PathChanged)
-        yield f"No {'flow' if record.result.foreign else 'sender'} {'evicted a path or ' * bool(logs_paths)}timed out."
+        yield f"No {'flow' if record.result.foreign else 'sender'} {'evicted a path or ' * bool(logs_paths)}timed out{' then' * bool(seen.later_timeouts)}."
 
 
 def _done(seen: Reactions) -> Iterator[str]:
@@ -86,8 +85,10 @@ def _done(seen: Reactions) -> Iterator[str]:
     if seen.reused_s is not None:
         steps.append((seen.reused_s, f"Data crossed it again at {format_time(seen.reused_s)}."))
     yield from (text for _, text in sorted(steps))
-    if reason := seen.fault.not_avoided_reason:
-        yield sentence(f"It was not avoided: {reason}")
+    if seen.fault.not_avoided_reason:
+        yield sentence(f"It was {describe_unavoided(seen.fault)}")
+    if seen.later_timeouts:
+        yield f"The same flows had {count(seen.later_timeouts, 'timeout')} later, which may have other causes."
 
 
 def _overlaps(outages: Sequence[tuple[float, float]], start_s: float, end_s: float) -> bool:
@@ -104,15 +105,16 @@ def _steps_hit(record: Record, seen: Reactions) -> Iterator[str]:
         if hit and calm:
             yield (
                 f"It overlapped {count(len(hit), 'step')} of {job.name}, and the slowest took {format_time(max(hit))}. "
-                f"Steps with no fault took a median of {format_time(median(calm))}."
+                f"Steps with no fault took a median of {format_time(median(calm))}. "
+                "Steps may differ for other reasons too, which mrclab versus allows for."
             )
 
 
 def _cost(record: Record, seen: Reactions) -> Iterator[str]:
-    fault, result = seen.fault, record.result
+    fault = seen.fault
     if fault.packets_hit is not None:
         yield f"It took {packets_taken(fault)}."
-    if fault.packets_hit != 0 and seen.exposed:
+    if seen.resent is not None:
         yield f"Meanwhile, the flows that could cross it resent {count(seen.resent, 'packet')}."
     if (
         fault.goodput_before_bps is not None
@@ -121,14 +123,10 @@ def _cost(record: Record, seen: Reactions) -> Iterator[str]:
     ):
         before, during = format_rate(fault.goodput_before_bps), format_rate(fault.goodput_during_bps)
         yield f"All flows together had {before} before it, and {during} while it lasted."
-    yield from _steps_hit(record, seen)
-    counters = Counter(result.switch_counters)
-    causes = {
-        "other faults": sum(bool(each.packets_hit) for each in result.faults if each.name != fault.name),
-        "congestion": counters["trimmed"] + sum(counters[name] for name in QUEUE_DROPS),
-    }
-    if (seen.resent or seen.timeouts) and fault.packets_hit != 0 and any(causes.values()):
-        others = " and ".join(cause for cause, number in causes.items() if number)
+    if fault.packets_hit != 0:
+        yield from _steps_hit(record, seen)
+    if (seen.resent or seen.timeouts) and seen.other_causes:
+        others = " and ".join(seen.other_causes)
         yield f"This run also lost packets to {others}, which may explain some of the senders' reactions."
 
 

@@ -6,6 +6,7 @@ from mrclab.inputs.units import format_rate, format_size, format_time
 from mrclab.report import losses
 from mrclab.report.content import Axis, Bar, Bars, Block, Row, Table
 from mrclab.report.words import count, maybe, over
+from mrclab.results.avoidance import TOO_SOON
 from mrclab.results.efficiency import format_share
 from mrclab.results.pauses import describe_pfc
 from mrclab.results.programs import ending
@@ -76,6 +77,12 @@ def own_flows(result: Result) -> list[FlowResult]:
     return [flow for flow in result.flows if flow.group not in jobs]
 
 
+def _avoided_after(fault: FaultResult) -> str:
+    if fault.not_avoided_reason:
+        return "not known" if fault.not_avoided_reason == TOO_SOON else "never"
+    return maybe(fault.avoided_after_s, format_time)
+
+
 def faults(faults: Sequence[FaultResult]) -> list[Block]:
     rows = [
         [
@@ -87,7 +94,7 @@ def faults(faults: Sequence[FaultResult]) -> list[Block]:
                 maybe(each, "{:,}".format)
                 for each in (fault.outages, fault.packets_hit, fault.data_packets_hit)
             ),
-            "never" if fault.not_avoided_reason else maybe(fault.avoided_after_s, format_time),
+            _avoided_after(fault),
             maybe(fault.goodput_kept, "{:.0%}".format),
             maybe(fault.reused_after_s, format_time),
         ]

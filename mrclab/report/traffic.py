@@ -97,6 +97,8 @@ def running_total(record: Record, key: str, label: str) -> Series:
         if more := number - latest.get(sender, 0):
             latest[sender] = number
             points[event.t] = total = total + more
+    # A sender's last sample comes with its last packet, and answers go on arriving after that.
+    total = max(total, sum(getattr(flow, key) or 0 for flow in record.result.flows))
     times = list(points)[:: 1 + len(points) // (4 * MAX_POINTS)]
     return Series(label, [*times, record.end_s], [*(points[t] for t in times), total])
 

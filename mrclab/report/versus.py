@@ -46,11 +46,12 @@ def _summary(sides: Sequence[tuple[Contender, list[Record]]]) -> list[Block]:
             )
         rows.append(row)
     headings = ["Transport", ">Fault-free", ">With faults", ">Time lost", ">Share", ">Table writes"]
+    has_loss = any(bar.value is not None for bar in bars)
     columns = max(map(len, rows))
     caption = "Against each one's own fault-free run."
     return [
         Table(headings[:columns], [row + ["-"] * (columns - len(row)) for row in rows]),
-        *[Bars("time-lost", "Time lost to the faults", caption, Axis("time lost", "s"), bars)] * bool(bars),
+        *[Bars("time-lost", "Time lost to the faults", caption, Axis("time lost", "s"), bars)] * has_loss,
         Bars(
             "times", "Times", "From the first flow's start to the last one's end.", Axis("time", "s"), times
         ),
@@ -59,7 +60,7 @@ def _summary(sides: Sequence[tuple[Contender, list[Record]]]) -> list[Block]:
 
 def _side(number: int, contender: Contender, records: list[Record]) -> Section:
     twins = dict(zip(("fault-free", "with faults"), records, strict=False))
-    told = [lead.describe_fault(fault) for fault in faults.started(records[-1])[: lead.MAX_TOLD]]
+    told = lead.describe_faults(faults.started(records[-1]))
     plots = compare.overlays(twins, ("goodput", "steps"), f"-{number}")
     return Section(
         contender.label, [_setting(contender, describe_fabric(records[0])), *told, *plots, *_links(contender)]

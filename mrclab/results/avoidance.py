@@ -7,10 +7,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from mrclab.fabric.graph import Fabric, Wire
+from mrclab.inputs.units import format_time
 from mrclab.results.capacity import Outages
 from mrclab.results.exposure import Exposure
 from mrclab.results.progress import Progress
-from mrclab.results.result import FlowResult
+from mrclab.results.result import FaultResult, FlowResult
 
 PROOF_SAMPLES = 2  # so long with no data into it, or with none arriving, is more than chance
 TOO_SOON = "data was still going into it shortly before it, or the traffic, ended"
@@ -19,6 +20,14 @@ TOO_SOON = "data was still going into it shortly before it, or the traffic, ende
 class Verdict(NamedTuple):
     after_s: float | None
     reason: str | None = None  # why it was not avoided
+
+
+def describe_unavoided(fault: FaultResult) -> str:
+    """Of one with a `not_avoided_reason`."""
+    if fault.not_avoided_reason != TOO_SOON:
+        return f"not avoided: {fault.not_avoided_reason}"
+    last = format_time(fault.last_data_after_s or 0.0)
+    return f"not shown to be avoided: data went into it until {last} after its start, and then it or the traffic soon ended"
 
 
 def _hosts_cut_off(wires: Sequence[Wire], fabric: Fabric) -> set[str]:

@@ -10,6 +10,7 @@ from browser import cut_off, page, visit
 from commandline import mrclab
 
 import mrclab as lab
+from mrclab.report.content import Story
 from mrclab.report.page import read_page
 from mrclab.runs.runner import Plan
 from mrclab.spec.experiment import experiment_document
@@ -129,6 +130,51 @@ def test_a_fault_on_an_idle_link_gets_nothing_of_anothers(browser, tmp_path):
     assert "timed out" in second and "withdrew it at 400 ms" in second and "took it back at 600 ms" in second
 
 
+def stories(folder):
+    blocks = (block for section in read_page(folder)[0].sections for block in section.blocks)
+    return {
+        each.title.partition(":")[0]: " ".join(dict(each.parts).values())
+        for each in blocks
+        if isinstance(each, Story)
+    }
+
+
+def test_each_reaction_goes_to_a_fault_that_could_have_caused_it(browser, tmp_path):
+    faults = [
+        CUT | {"name": "idle", "link": ["p4l3", "h5"]},
+        {"name": "deny", "do": "deny", "switch": "p1s2", "at": "100ms", "for": "400ms"},
+        {"name": "noise", "do": "loss", "link": "uplinks", "fraction": "2%"},
+        {"name": "path", "do": "down", "path": ["p2l1", "p2s1", "p2l3"]},
+    ]
+    result, text = told(
+        browser, tmp_path, topology={"leaves": 3}, traffic=[WRITE | {"size": "4MiB"}], faults=faults
+    )
+    found = stories(tmp_path)
+    assert "operator" in found["deny"] and not re.search("lost|losing|resent", found["deny"])
+    assert (
+        "operator" not in found["noise"] and f"made {result.flows[0].evictions} evictions" in found["noise"]
+    )
+    assert "resent" not in found["path"] + found["idle"]
+    assert re.search(r"these took the most packets\.\s+All uplinks", text)
+    with page(browser, 390, 720) as tab:  # a hatch that is defined in the hidden, wide chart would not show
+        tab.goto((tmp_path / "report.html").as_uri())
+        names = tab.eval_on_selector_all("pattern", "all => all.map(each => each.id)")
+        assert names and len(set(names)) == len(names)
+
+
+def test_a_timeout_long_after_a_brief_fault_is_still_its_own(tmp_path):
+    transport = {"name": "roce", "convergence": "10s", "params": {"ack_timeout": "2s"}}
+    brief = CUT | {"at": "0ms", "for": "30ms"}
+    experiment = {
+        "topology": ONE_WAY_OUT,
+        "transport": transport,
+        "traffic": [WRITE | {"size": "8KiB"}],
+        "faults": [brief],
+    }
+    assert lab.run(experiment, engine="sim", out=tmp_path).flows[0].timeouts == 1
+    assert "Senders had 1 timeout, at 2" in stories(tmp_path)["cut"]
+
+
 def test_an_incast_is_told_apart_from_its_bystander_and_its_marks_are_explained(browser, tmp_path):
     incast = {"pattern": "incast", "from": ["h5", "h6", "h7", "h9", "h10"], "to": "h1", "size": "512KiB"}
     name = "b" * 80
@@ -138,6 +184,10 @@ def test_an_incast_is_told_apart_from_its_bystander_and_its_marks_are_explained(
     assert f"{name}: h8 wrote 512 KiB to h2" in text
     marked, heard = result.switch_counters["marked"], sum(flow.marks for flow in result.flows)
     assert f"Switches made {marked:,} marks, and senders heard of {heard:,}." in text
+    assert (
+        next(each for each in read_page(tmp_path)[0].charts if each.name == "signals").series[0].y[-1]
+        == heard
+    )
     for width, height in ((390, 720), (1024, 768)):
         with page(browser, width, height) as tab:
             tab.goto((tmp_path / "report.html").as_uri())

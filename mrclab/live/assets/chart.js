@@ -31,6 +31,6 @@ function drawChart(box, { start_s, bin_s, rates_bps }, outages, hostRate) {
   }
   ["start", "middle", "end"].forEach((anchor, half) => {
     const t = start_s + (half * span) / 2;
-    label(formatTime(t, start_s + span), x(t), height - 0.55 * em, anchor);
+    label(half && start_s > 20 * span ? `+${formatTime(t - start_s)}` : formatTime(t, start_s + span), x(t), height - 0.55 * em, anchor);
   });
 }

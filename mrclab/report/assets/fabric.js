@@ -60,7 +60,7 @@ class FabricView {
     this.addLegend(add(root, "div", { class: "fab-legend" }));
     this.sizes = new ResizeObserver(() => this.planes.forEach((plane) => plane.build()));
     this.show({});
-    this.choose(this.fitsSideBySide && (root.clientWidth >= NARROW || shape.planes <= 4) ? 0 : 1);
+    this.choose(this.fitsSideBySide && (root.clientWidth >= NARROW || (shape.planes <= 4 && shape.tiered)) ? 0 : 1);
   }
 
   addLegend(legend) {

@@ -5,7 +5,7 @@ class Finder {
     this.numbers = new Map(view.shape.nodes.map(([name], node) => [name.toLowerCase(), node]));
     this.problem = "";
     const [a, b] = view.shape.links.at(-1).map((node) => view.nameOf(1, node));
-    this.box = add(row, "input", { class: "fab-find", type: "search", placeholder: `Find ${a}, or ${a} ${b}`, "aria-label": "Find a node, or a link by its two ends", autocapitalize: "off" });
+    this.box = add(row, "input", { class: "fab-find", type: "search", placeholder: `Find: ${a} ${b}`, "aria-label": "Find a node, or a link by its two ends", autocapitalize: "off" });
     this.peers = add(row, "select", { class: "fab-peers", "aria-label": "The link's other end", hidden: "" });
     this.deed = add(row, "button", { class: "fab-deed", type: "button", hidden: "" });
     this.status = add(row, "output", { class: "fab-status" });

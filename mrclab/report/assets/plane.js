@@ -96,9 +96,12 @@ class PlaneView {
   rezoom(clientX) {
     const { canvas } = this, x = clientX === null ? canvas.clientWidth / 2 : clientX - canvas.getBoundingClientRect().left;
     const across = (canvas.scrollLeft + x) / canvas.scrollWidth, down = (canvas.scrollTop + canvas.clientHeight / 2) / canvas.scrollHeight;
+    const wasWhole = !canvas.classList.contains("zoomed");
     this.build();
     canvas.scrollTo(across * canvas.scrollWidth - x, down * canvas.scrollHeight - canvas.clientHeight / 2);
-    if (clientX === null) this.revealFound();
+    if (clientX !== null) return;
+    if (wasWhole && !this.shape.tiered) this.centre(byRole(this.shape, "leaf")[0]); // a ring's middle is empty
+    this.revealFound();
   }
 
   // A click acts only on what the pointer has already named. A finger names nothing, so its tap finds.
@@ -158,9 +161,12 @@ class PlaneView {
   }
 
   revealFound() {
-    const { canvas, view: { found } } = this;
-    if (!this.links || found?.plane !== this.plane) return;
-    const { x, y } = this.places[found.node ?? this.shape.links[found.link][0]];
+    const { found } = this.view;
+    if (this.links && found?.plane === this.plane) this.centre(found.node ?? this.shape.links[found.link][0]);
+  }
+
+  centre(node) {
+    const { canvas } = this, { x, y } = this.places[node];
     canvas.scrollTo(x - canvas.clientWidth / 2, y - canvas.clientHeight / 2);
   }
 
