@@ -17,7 +17,7 @@ from coursework import solve
 from walkthrough import PROMPT, run_steps, stands_for
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [*sorted(ROOT.glob("labs/*/README.md")), ROOT / "docs/answers.md"]
+PAGES = [*sorted(ROOT.glob("labs/[0-9p]*/README.md")), ROOT / "docs/answers.md"]
 
 ELLIPSIS = "..."
 FIGURE = re.compile(r"\d+(?:[,.]\d+)*(?: (?:[nµm]?s|[kMGT]?b/s|[KMGT]iB|B)(?!\w)|%|(?!\w))")

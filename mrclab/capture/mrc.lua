@@ -263,7 +263,8 @@ function mrc.dissector(tvb, pinfo, root)
     pinfo.src_port, pinfo.dst_port = values.sport, values.dport
     pinfo.cols.protocol = "MRC"
     pinfo.cols.info = source .. " > " .. target .. " " .. info .. " QP=" .. values.dqp .. " EV=" .. ev
-        .. (trimmed and " [TRIMMED]" or "") .. (marked and " [ECN]" or "") .. (values.rtx == 1 and " [RESENT]" or "")
+        .. (trimmed and " [TRIMMED]" or "") .. (marked and " [ECN]" or "")
+        .. (values.rtx == 1 and values.dmalen and " [RESENT]" or "")  -- a SACK only echoes the bit
         .. (path and " via " .. path or " via ECMP")
     return tvb:len()
 end

@@ -1,36 +1,64 @@
 """`mrclab lab`."""
 
 import getpass
-import os
 import shlex
-from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 from typer import Argument, Exit, Option, Typer
 
+from mrclab.cli import grading
+from mrclab.cli.grading import Checks, Timeout, limit_of
 from mrclab.cli.output import bad, good, say, table
 from mrclab.errors import InputError
-from mrclab.inputs.units import parse_time
+
+if TYPE_CHECKING:
+    from mrclab.course.lesson import Lesson, Work
 
 app = Typer(
-    help="The course: seven labs, which run in the simulator.", no_args_is_help=True, rich_markup_mode=None
+    help="The course: a primer and ten labs, which run in the simulator.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
-Number = Annotated[str, Argument(metavar="N", help="The lab's number.")]
+Number = Annotated[str, Argument(metavar="N", help="The lab's number, or the folder of a lecturer's own.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The student's folder.")]
-Timeout = Annotated[str, Option(metavar="TIME", help="The most that one folder's checks may take.")]
-Checks = Annotated[Path | None, Option(metavar="FILE.py", help="A lecturer's own checks, to run as well.")]
+NewFolder = Annotated[Path, Argument(metavar="DIR", help="No file in it is overwritten.")]
+# What hosts and an operator can see and do. The rest would tell, or end, the hidden faults.
+BLIND_COMMANDS = (
+    *("write", "incast", "permutation", "allreduce", "flows", "wait", "stop", "sleep", "advance"),
+    *("paths", "health", "tables", "counters", "entry", "deny", "decode", "help", "exit"),
+)
 
 
-def _limit_s(timeout: str) -> float:
+def _say_written(written: list[str]) -> None:
+    say(f"Wrote {', '.join(written)}." if written else "Every file is there already, and none was changed.")
+
+
+def _copy_shipped(name: str, folder: Path) -> None:
+    from mrclab.course.folder import files_in, write_missing
+    from mrclab.inputs.schema import shipped_folder
+
+    _say_written(write_missing(folder, files_in(shipped_folder("labs") / name)))
+
+
+def _opened(number: str, folder: Path) -> "tuple[Lesson, Work]":
+    """It says whose the folder is, and which lines of the answers count for nothing."""
+    from mrclab.course.answers import ANSWERS, read_sheet
+    from mrclab.course.lesson import Work
+    from mrclab.course.lessons import find_lesson
+    from mrclab.course.tickets import checked_ticket
+
+    sheet = read_sheet(folder, lesson := find_lesson(number))
     try:
-        if not 0 < (limit_s := parse_time(timeout)) <= 86_400:
-            raise InputError("it is more than zero, and at most a day.")
+        checked_ticket(sheet.student, sheet.ticket)
     except InputError as error:
-        raise InputError(f"--timeout: {error}") from None
-    return limit_s
+        raise InputError(f"{folder / ANSWERS}:{sheet.lines['ticket']}: {error}") from None
+    say(f"{lesson.heading}, for '{sheet.student}'.")
+    for slip in sheet.slips:
+        say(f"warning: {slip}", "yellow")
+    return lesson, Work(folder, sheet.student, sheet.ticket)
 
 
 @app.command("list")
@@ -40,7 +68,14 @@ def list_labs() -> None:
 
     lessons = [find_lesson(number) for number in range(1, len(MODULES) + 1)]
     table([">lab", "title", ">minutes"], [[each.number, each.title, each.minutes] for each in lessons])
-    say("\nBegin with: mrclab lab start 1 lab1 --student YOUR-ID")
+    say("\nRead the primer first: mrclab lab primer primer\nThen: mrclab lab start 1 lab1 --student YOUR-ID")
+
+
+@app.command()
+def primer(folder: NewFolder) -> None:
+    """Write the primer, which teaches what the labs assume."""
+    _copy_shipped("primer", folder)
+    say(f"Read {folder / 'README.md'}, in an editor that shows Markdown with its pictures.")
 
 
 @app.command()
@@ -53,6 +88,7 @@ def start(
     solution: Annotated[
         bool, Option("--solution", help="Leave mrclab's own code in place of the gaps.")
     ] = False,
+    ticket: Annotated[str | None, Option(metavar="CODE", help="If your lecturer has given you one.")] = None,
 ) -> None:
     """Write a lab's working folder. Run it again to get back a file that you deleted; nothing is overwritten."""
     from mrclab.course import folder as folders
@@ -64,22 +100,19 @@ def start(
         login = getpass.getuser()
     except (KeyError, OSError):
         login = "student"
-    written = folders.start(lesson, folder, student, login, solution)
-    say(f"Lab {lesson.number}: {lesson.title}, for '{read_sheet(folder, lesson).student}'.")
-    say(f"Wrote {', '.join(written)}." if written else "Every file is there already, and none was changed.")
+    written = folders.start(lesson, folder, student, login, solution, ticket)
+    say(f"{lesson.heading}, for '{read_sheet(folder, lesson).student}'.")
+    _say_written(written)
     say(f"Next: cd {shlex.quote(str(folder))}, and follow README.md.")
 
 
 @app.command()
-def check(number: Number, folder: Folder = Path(), timeout: Timeout = "25s", checks: Checks = None) -> None:
+def check(number: Number, folder: Folder = Path(), timeout: Timeout = "60s", checks: Checks = None) -> None:
     """Run your files in the simulator, and say what is wrong. Exits 0 only if everything is right."""
-    from mrclab.course.answers import read_sheet
-    from mrclab.course.lessons import find_lesson
     from mrclab.course.marks import mark_folder, outline
 
-    lesson, limit_s = find_lesson(number), _limit_s(timeout)
+    limit_s, (lesson, _) = limit_of(timeout), _opened(number, folder)
     outline(lesson, checks)
-    say(f"Lab {lesson.number}: {lesson.title}, for '{read_sheet(folder, lesson).student}'.")
     marks = mark_folder(lesson, folder, limit_s, checks)
     asked = len(lesson.questions)
     told: dict[tuple[str, str], str] = {}
@@ -104,52 +137,52 @@ def check(number: Number, folder: Folder = Path(), timeout: Timeout = "25s", che
 
 
 @app.command()
-def grade(
-    number: Number,
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="One folder for each student.")],
-    out: Annotated[Path, Option(metavar="FILE.csv", help="It must be new.")] = Path("grades.csv"),
-    timeout: Timeout = "60s",
-    checks: Checks = None,
-    jobs: Annotated[int | None, Option(min=1, help="Folders at once. Default: one per core.")] = None,
-) -> None:
-    """Mark many folders into one CSV. This runs the students' code, with your rights."""
-    from mrclab.cli.progress import progress_bar
-    from mrclab.course import grading
-    from mrclab.course.lessons import find_lesson
-    from mrclab.report.spreadsheet import csv_text
+def boot(number: Number, folder: Folder = Path()) -> None:
+    """Boot the fabric of a lab that hides its faults, and open a prompt."""
+    from mrclab.cli.prompt import Prompt
+    from mrclab.cli.summary import describe_lab
 
-    lesson, limit_s = find_lesson(number), _limit_s(timeout)
-    # Windows' shells leave a * as it is.
-    named = [
-        match
-        for path in folders
-        for match in (sorted(path.parent.glob(path.name)) if "*" in path.name else []) or [path]
-    ]
-    for path in named:
-        if not path.exists():
-            raise InputError(f"{path}: there is no such folder. Check the path.")
-        if not path.is_dir():
-            say(
-                f"warning: {path} is not a folder, and is left out. Unpack it, if it is an archive.", "yellow"
-            )
-    if not (folders := [path for path in dict.fromkeys(named) if path.is_dir()]):
-        raise InputError("none of those is a folder.")
-    if os.path.lexists(out) or not os.access(out.parent, os.W_OK):
-        raise InputError(f"{out} is there already, or cannot be written. Choose another with --out.")
-    done = count(1)
-    with progress_bar("grading") as advance:
-        grades = grading.grade(
-            lesson,
-            folders,
-            limit_s,
-            checks,
-            jobs or os.cpu_count() or 1,
-            lambda: advance(next(done) / len(folders)),
+    lesson, work = _opened(number, folder)
+    if lesson.boot is None:
+        raise InputError(f"lab {lesson.number} hides no faults. Boot a fabric with `mrclab topo`.")
+    with lesson.boot(work) as lab:
+        say(f"Ready: {describe_lab(lab)}\nTry `permutation 1MiB` and `health`. `help` lists the rest.")
+        prompt = Prompt(lab)
+        prompt.handlers = {name: prompt.handlers[name] for name in BLIND_COMMANDS}
+        prompt.run()
+
+
+@app.command()
+def submit(
+    number: Number,
+    folder: Folder = Path(),
+    out: Annotated[Path | None, Option(metavar="FILE.zip", help="Default: labN-ID.zip, here.")] = None,
+) -> None:
+    """Pack your code, figures and written answers into a zip to hand in. Runs are left out."""
+    from mrclab.course.gradebook import file_name
+    from mrclab.course.submissions import pack
+    from mrclab.course.writeup import WRITEUP, prompts_of, read_writeup
+
+    lesson, work = _opened(number, folder)
+    written = read_writeup(folder, lesson)
+    out = out or Path(f"lab{lesson.number}-{file_name(work.student)}.zip")
+    packed, too_large = pack(folder, out)
+    if blank := [heading for heading in prompts_of(lesson) if heading not in written]:
+        say(
+            f"warning: {WRITEUP} has nothing under {', '.join(blank)}. Fill it in, and submit again.",
+            "yellow",
         )
-    # The mark at the start makes Excel read it as UTF-8.
-    out.write_text(csv_text(grading.grade_rows(grades)), encoding="utf-8-sig", errors="replace", newline="")
-    table(
-        ["folder", "student", ">points"],
-        [[str(each.folder), each.student, f"{each.earned:g}"] for each in grades],
-    )
-    say(f"\nOut of {sum(mark.points for mark in grades[0].marks):g}. Saved in {out}")
+    for name in too_large:
+        say(f"warning: {name} is over 1 MiB, and is left out.", "yellow")
+    say(f"Packed {len(packed)} files into {out}. Hand that in: nothing has been sent.")
+
+
+@app.command()
+def example(folder: NewFolder) -> None:
+    """For lecturers: write an example of a lab of your own, to change."""
+    _copy_shipped("example", folder)
+    say(f"Try it: mrclab lab start {shlex.quote(str(folder))} trial")
+
+
+app.command()(grading.course)
+app.command()(grading.grade)

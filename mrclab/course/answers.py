@@ -9,14 +9,12 @@ from ipaddress import IPv6Address
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from mrclab.course.entries import read_entries
 from mrclab.course.lesson import Lesson, Personal, Question, Wrong
 from mrclab.errors import InputError, suggest
-from mrclab.inputs.document import Document, read_document, read_text
 from mrclab.inputs.units import parse_rate, parse_time
 
-ANSWERS = "answers.yaml"
+ANSWERS, FORMAT = "answers.yaml", 2
 
 
 def _number(text: str) -> float:
@@ -46,19 +44,27 @@ _KINDS: dict[str, tuple[Callable[[str], Any], str]] = {
     "time": (parse_time, "120 us"),
     "share": (_share, "87.5%"),
     "names": (lambda text: set(re.findall(r"\w+", text.lower())), "p9l1 p9s2"),
-    "address": (_address, '"fcbb:bb00:9001:3::", in quotes'),
+    "address": (_address, "fcbb:bb00:9001:3::"),
 }
 
 
 @dataclass(frozen=True)
 class Sheet:
     student: str
-    document: Document
+    ticket: str
+    measures_own_code: bool  # in a folder of format 1, the figures are those of mrclab's own code
     answers: dict[str, str]  # as typed; empty if there is none
+    lines: dict[str, int]  # by key
+    slips: list[str]  # lines that count for nothing
 
 
-def blank_sheet(lesson: Lesson, student: str) -> str:
-    lines = [f"lab: {lesson.number}", f"student: {json.dumps(student, ensure_ascii=False)}"]
+def blank_sheet(lesson: Lesson, student: str, ticket: str = "") -> str:
+    lines = [
+        f"format: {FORMAT}",
+        f"lab: {lesson.number}",
+        f"student: {json.dumps(student, ensure_ascii=False)}",
+    ]
+    lines += [f"ticket: {ticket}"] * bool(ticket)
     for question in lesson.questions:
         text = f"{question.text} Write it like {_KINDS[question.kind][1]}."
         lines += [
@@ -69,33 +75,54 @@ def blank_sheet(lesson: Lesson, student: str) -> str:
     return "\n".join([*lines, ""])
 
 
+def _typed(path: Path) -> tuple[dict[str, str], dict[str, int], list[str]]:
+    """Each key is read alone, so that a slip costs only its own answer."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing. `mrclab lab start` writes it, and keeps the rest.")
+    entries, slips = read_entries(path), []
+    lines: dict[str, int] = {}
+    values: dict[str, str] = {}
+    for line, key, value in entries:
+        if not key:
+            slips.append(
+                f"{ANSWERS}:{line}: this line has no key, so it is left out. Write it like 'key: answer'."
+            )
+        elif value and values.get(key, "") not in ("", value):
+            slips.append(f"{ANSWERS}:{line}: '{key}' has another answer on line {lines[key]}. Keep one.")
+            values[key] += f" or {value}"
+        else:
+            values[key], lines[key] = value or values.get(key, ""), line
+    return values, lines, slips
+
+
+def lab_of(folder: Path) -> str:
+    """The number that its answers give, or else its text."""
+    text = folder / "README.md"
+    title = re.match(rb"# Lab (\d+):", text.read_bytes()) if text.is_file() else None
+    return _typed(folder / ANSWERS)[0].get("lab") or (title[1].decode() if title else "")
+
+
 def read_sheet(folder: Path, lesson: Lesson) -> Sheet:
     path = folder / ANSWERS
-    if not path.is_file():
-        raise InputError(
-            f"{path} is missing. `mrclab lab start {lesson.number} DIR` writes it, and keeps the rest."
-        )
-    document = read_document(path)
-    if not isinstance(document.data, dict):
-        raise document.error((), "expected 'key: value' lines. Check for a space after each colon.")
-    # As typed: YAML would take the id 007 for the number 7.
-    text = re.sub(r"[\t\N{NO-BREAK SPACE}]", " ", read_text(path))
-    typed = {key.lower(): value for key, value in yaml.load(text, yaml.BaseLoader).items()}
-    answers = {
-        key: " ".join(map(str, value)) if isinstance(value, list) else str(value).strip()
-        for key, value in typed.items()
-    }
-    if (lab := answers.pop("lab", "")) != str(lesson.number):
-        raise document.error(
-            ("lab",), f"this folder is of lab {lab or '?'}, not lab {lesson.number}. Check the number."
-        )
-    if not (student := answers.pop("student", "")):
-        raise document.error(("student",), "give your id here: your fabric is drawn from it.")
+    answers, lines, slips = _typed(path)
+
+    def error(key: str, text: str) -> InputError:
+        return InputError(f"{path}:{lines.get(key, 1)}: {text}")
+
+    lab, student, ticket, version = (answers.pop(key, "") for key in ("lab", "student", "ticket", "format"))
+    if lab not in ("", str(lesson.number)):
+        raise error("lab", f"this folder is of lab {lab}, not lab {lesson.number}. Check the number.")
+    if not student:
+        raise error("student", "give your id, as 'student: ID': your fabric is drawn from it.")
+    if version not in ("", "1", str(FORMAT)):
+        slips.append(f"{ANSWERS}:{lines['format']}: format {version} is unknown, and is taken for {FORMAT}.")
     keys = [question.key for question in lesson.questions]
-    for key in answers:
-        if key not in keys:
-            raise document.error((key,), f"this lab asks no such question. {suggest(key, keys)}")
-    return Sheet(student, document, answers)
+    slips += [
+        f"{ANSWERS}:{lines[key]}: this lab asks no '{key}'. {suggest(key, keys)}"
+        for key in answers
+        if key not in keys
+    ]
+    return Sheet(student, ticket.lower(), version not in ("", "1"), answers, lines, slips)
 
 
 def judge(question: Question, sheet: Sheet, personal: Personal) -> None:
@@ -107,13 +134,12 @@ def judge(question: Question, sheet: Sheet, personal: Personal) -> None:
     try:
         given = read(typed)
     except InputError as error:
-        raise Wrong(
-            str(sheet.document.error((question.key,), str(error))), f"Write it like {example}."
-        ) from None
+        raise Wrong(f"{ANSWERS}:{sheet.lines[question.key]}: {error}", f"Write it like {example}.") from None
     true = question.answer(personal)
     if isinstance(true, str):
         is_right = given == read(true)
     else:
         is_right = abs(given - true) <= (0 if question.kind == "count" else question.tolerance * abs(true))
+    how = ", with your code" * bool(question.needs and personal.folder)
     if not is_right:
-        raise Wrong(f"{typed} is not what the fabric of '{sheet.student}' gives.", question.hint)
+        raise Wrong(f"{typed} is not what the fabric of '{sheet.student}' gives{how}.", question.hint)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from mrclab.course.lesson import seeded
+from mrclab.course.tickets import EXAMPLE
 from mrclab.fabric.graph import Fabric, load_fabric
 from mrclab.fabric.sizing import UnitFigures, size_fabric
 from mrclab.runs.runner import run
@@ -55,12 +56,14 @@ class Brief:
 
 
 @cache
-def brief_of(student: str) -> Brief:
+def brief_of(variant: str) -> Brief:
     """The budget and the rate follow from a design that meets them, so every brief can be met."""
-    rng = seeded("lab 7 brief", student)
+    rng = seeded("lab 7 brief", variant)
     switch_gbps, hosts = rng.choice(
         [(400, rng.randint(23, 28)), (450, rng.randint(26, 33)), (500, rng.randint(29, 36))]
     )
+    if variant == EXAMPLE:
+        switch_gbps, hosts = 300, 18  # too few for anyone's brief
     per_leaf, uplink_gbps = math.ceil(hosts / 3), switch_gbps // 15 * 5
     design = {
         "planes": MAX_PLANES,

@@ -1,17 +1,19 @@
 """What a lab is made of: starter files, checks of the student's code, and questions about their own fabric."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, chdir
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
-from mrclab.fabric.graph import Fabric
+from mrclab.course.tickets import same_id, variant_of
+from mrclab.fabric.graph import Fabric, load_fabric
 from mrclab.inputs.schema import shipped_folder
 from mrclab.results.result import Result
-from mrclab.runs.runner import Plan, run
-from mrclab.spec.experiment import experiment_document
+from mrclab.runs.lab import Lab
+from mrclab.runs.runner import run
 
 Experiments = dict[str, dict[str, Any]]  # by file name
 
@@ -30,6 +32,12 @@ class Work:
 
     folder: Path
     student: str
+    ticket: str = ""
+
+    @property
+    def variant(self) -> str:
+        """What this student's fabrics are drawn from."""
+        return variant_of(self.student, self.ticket)
 
     def run(self, experiment: str | Mapping[str, Any], **options: Any) -> Result:
         """`mrclab.run` in the simulator. Name the student's files by `work.folder / ...`, or `work.plugin(...)`."""
@@ -54,23 +62,26 @@ def check(title: str, points: float = 1) -> Callable[[Callable[[Work], None]], C
 
 @dataclass
 class Personal:
-    """The experiments drawn from one student's id. They run on mrclab's own code, never on the student's."""
+    """The experiments drawn for one student."""
 
-    student: str
+    variant: str
     experiments: Experiments
+    folder: Path | None = None  # with the student's code. Without one, they run on mrclab's own
     _results: dict[str, Result] = field(default_factory=dict)
 
-    def run(self, name: str, *overrides: str) -> Result:
+    def run(self, name: str, *overrides: str, out: Path | None = None) -> Result:
         """The overrides are as for `--set`."""
-        key = repr((name, overrides))
+        key = repr((name, overrides, out))
         if key not in self._results:
-            self._results[key] = run(self.experiments[name], engine="sim", compiler="builtin", set=overrides)
+            with chdir(self.folder or Path()):
+                experiment = self.experiments[name]
+                self._results[key] = run(experiment, engine="sim", compiler="builtin", set=overrides, out=out)
         return self._results[key]
 
     @cached_property
     def fabric(self) -> Fabric:
         """Of the first of them."""
-        return Plan.from_document(experiment_document(next(iter(self.experiments.values())))).fabric
+        return load_fabric(next(iter(self.experiments.values()))["topology"])
 
 
 @dataclass(frozen=True)
@@ -82,6 +93,9 @@ class Question:
     hint: str
     tolerance: float = 0.02  # of a rate, time, share or number, as a share of it. A count is exact
     points: float = 1
+    needs: Sequence[
+        Check
+    ] = ()  # if it is measured with the student's code: the checks that this must pass first
 
 
 @dataclass(frozen=True)
@@ -93,6 +107,8 @@ class Starter:
         default_factory=dict
     )  # by the mark's name: the lines that take its place
     tail: str = ""  # goes at the end
+    # What the student's code may not call in place of the holes: `module:Class.method`, or `module:function`.
+    ours: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -105,17 +121,35 @@ class Lesson:
     questions: Sequence[Question]
     starters: Mapping[str, Starter] = field(default_factory=dict)  # by their place in the student's folder
     checks: Sequence[Check] = ()
-    # More files, by name, from the student's id and whether to give them solved.
-    drawn_files: Callable[[str, bool], Mapping[str, str]] = lambda student, solved: {}
+    # More files, by name, from the student's variant and whether to give them solved.
+    drawn_files: Callable[[str, bool], Mapping[str, str]] = lambda variant, solved: {}
+    # By drawn experiment: the keys that make it run the student's code.
+    own_code: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    boot: Callable[[Work], AbstractContextManager[Lab]] | None = None  # a fabric whose faults are hidden
+    home: Path | None = None  # of a lecturer's own
 
     @property
     def folder(self) -> Path:
         """Its text, picture and experiments, which the student gets a copy of."""
-        return shipped_folder("labs") / f"{self.number}-{self.slug}"
+        return self.home or shipped_folder("labs") / f"{self.number}-{self.slug}"
 
-    def personal(self, student: str) -> Personal:
-        return Personal(student, self.draw(seeded(f"lab {self.number}", student)))
+    @property
+    def address(self) -> str:
+        """What `find_lesson` takes."""
+        return str(self.home or self.number)
+
+    @property
+    def heading(self) -> str:
+        return f"Lab {self.number}: {self.title}"
+
+    def personal(self, variant: str, folder: Path | None = None) -> Personal:
+        experiments = self.draw(seeded(f"lab {self.number}", variant))
+        for name, keys in self.own_code.items() if folder else ():
+            for key, value in keys.items():
+                drawn = experiments[name].get(key)
+                experiments[name][key] = drawn | value if isinstance(drawn, dict) else value
+        return Personal(variant, experiments, folder)
 
 
-def seeded(purpose: str, student: str) -> Random:
-    return Random(f"{purpose} {student.strip().casefold()}")
+def seeded(purpose: str, variant: str) -> Random:
+    return Random(f"{purpose} {same_id(variant)}")

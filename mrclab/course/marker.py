@@ -1,4 +1,4 @@
-"""The process that runs one folder's checks. It writes a line for each: the problem, a hint, and whether it gave up."""
+"""The process that runs one folder's checks. It writes a line of JSON for each."""
 
 import contextlib
 import json
@@ -6,14 +6,16 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mrclab.course.answers import judge, read_sheet
-from mrclab.course.lesson import Work, Wrong
+from mrclab.course.answers import Sheet, judge, read_sheet
+from mrclab.course.borrowed import Watch
+from mrclab.course.lesson import Check, Lesson, Work, Wrong
 from mrclab.course.lessons import find_lesson
-from mrclab.course.marks import own_checks
+from mrclab.course.marks import BORROWED, STUCK, Verdict, own_checks
 from mrclab.errors import MrclabError
 
 MAX_MEMORY_BYTES = 2 << 30
@@ -46,39 +48,74 @@ def _attempt(step: Callable[[], None], folder: Path) -> tuple[str | None, str]:
     return None, ""
 
 
-def main(number: int, name: str, limit_s: float, extra: str | None, report: str) -> None:
+def _verdicts(
+    lesson: Lesson, work: Work, sheet: Sheet, extra: list[Check], begin: Callable[[int], None]
+) -> Iterator[Verdict]:
+    """Questions that run none of the student's code come first, so that a hang cannot cost them."""
+    personal = lesson.personal(work.variant, work.folder if sheet.measures_own_code else None)
+    watch, passed = Watch(lesson, work.folder), set()
+
+    def attempt(index: int, step: Callable[[], None]) -> Verdict:
+        begin(index)
+        return Verdict(index, *_attempt(step, work.folder))
+
+    questions = dict(enumerate(lesson.questions))
+    later = {index: each for index, each in questions.items() if each.needs and sheet.measures_own_code}
+    for index in sorted(questions.keys() - later):
+        yield attempt(index, partial(judge, questions[index], sheet, personal))
+    for index, check in enumerate((*lesson.checks, *extra), len(questions)):
+        watch.take()
+        verdict = attempt(index, partial(check.function, work))
+        if check in lesson.checks and (ours := watch.take()):
+            problem = f"mrclab's own {ours} ran in place of yours, so this earns nothing."
+            verdict = Verdict(
+                index, problem, "Write it yourself: do not import, include or inherit it.", BORROWED
+            )
+        passed |= {check} if verdict.problem is None else set()
+        yield verdict
+    for index, question in later.items():
+        if wrong := next((check for check in question.needs if check not in passed), None):
+            yield Verdict(
+                index, "this figure is measured with your own code.", f"First get this right: {wrong.title}."
+            )
+        else:
+            yield attempt(index, partial(judge, question, sheet, personal))
+
+
+def main(
+    address: str, name: str, ticket: str, own_code: bool, limit_s: float, extra: str | None, report: str
+) -> None:
     with contextlib.suppress(ImportError, ValueError, OSError):
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-    lesson, folder, main_thread = find_lesson(number), Path(name), threading.get_ident()
+    lesson, folder, main_thread, begun = find_lesson(address), Path(name), threading.get_ident(), [0]
 
-    def write(problem: str | None, hint: str, gave_up: bool = False) -> None:
-        problem = problem and problem.replace(f"{folder}{os.sep}", "")[:MAX_MESSAGE]
+    def write(verdict: Verdict) -> None:
+        problem = verdict.problem and verdict.problem.replace(f"{folder}{os.sep}", "")[:MAX_MESSAGE]
         with Path(report).open("a", encoding="utf-8") as file:
-            file.write(json.dumps([problem, hint, gave_up]) + "\n")
+            file.write(json.dumps(verdict._replace(problem=problem)) + "\n")
 
     def give_up() -> None:
         place = _place(traceback.extract_stack(sys._current_frames()[main_thread]), folder)
+        problem = f"the code was still running after {limit_s:g} s{f', at {place}' if place else ''}."
         write(
-            f"the code was still running after {limit_s:g} s{f', at {place}' if place else ''}.",
-            "Look for a loop that never ends. On a slow machine, raise --timeout.",
-            gave_up=True,
+            Verdict(
+                begun[-1],
+                problem,
+                "Look for a loop that never ends. On a slow machine, raise --timeout.",
+                STUCK,
+            )
         )
         os._exit(0)
 
     watchdog = threading.Timer(limit_s, give_up)
     watchdog.daemon = True
     watchdog.start()
-    sheet = read_sheet(folder, lesson)
-    work, personal = Work(folder, sheet.student), lesson.personal(sheet.student)
-    steps = [partial(judge, question, sheet, personal) for question in lesson.questions]
-    steps += [
-        partial(check.function, work)
-        for check in (*lesson.checks, *own_checks(Path(extra) if extra else None))
-    ]
-    for step in steps:
-        write(*_attempt(step, folder))
+    sheet = replace(read_sheet(folder, lesson), measures_own_code=own_code)
+    work, more = Work(folder, sheet.student, ticket), own_checks(Path(extra) if extra else None)
+    for verdict in _verdicts(lesson, work, sheet, more, begun.append):
+        write(verdict)
     os._exit(0)  # a thread that the student's code left running must not hold up the marks
 
 

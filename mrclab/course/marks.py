@@ -9,13 +9,26 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from mrclab.acceleration.loader import VARIABLE
+from mrclab.course.answers import read_sheet
 from mrclab.course.lesson import Check, Lesson
 from mrclab.errors import InputError
 from mrclab.inputs.plugins import load_module
 
-DEFAULT_LIMIT_S = 25.0
+DEFAULT_LIMIT_S = 60.0
 GRACE_S = 3.0  # for the process to say where it is stuck
+STUCK, BORROWED = "stuck", "borrowed"
+
+
+class Verdict(NamedTuple):
+    """As the marker's process reports it."""
+
+    place: int  # in the outline
+    problem: str | None
+    hint: str
+    alarm: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,11 @@ class Mark:
     points: float
     problem: str | None  # None if it is right
     hint: str = ""
+    alarm: str = ""  # STUCK or BORROWED: a lecturer should hear of it
+
+    @property
+    def advice(self) -> str:
+        return " ".join(filter(None, [self.problem, self.hint and f"Hint: {self.hint}"]))
 
     @property
     def earned(self) -> float:
@@ -43,18 +61,36 @@ def own_checks(file: Path | None) -> list[Check]:
 
 
 def outline(lesson: Lesson, extra: Path | None) -> list[tuple[str, float]]:
-    """Each title and its points, in the order of marking. Questions come first, as they run no student's code."""
+    """Each title and its points, with the questions first."""
     checks = [*lesson.checks, *own_checks(extra)]
     return [(q.key, q.points) for q in lesson.questions] + [(check.title, check.points) for check in checks]
 
 
 def mark_folder(
-    lesson: Lesson, folder: Path, limit_s: float = DEFAULT_LIMIT_S, extra: Path | None = None
+    lesson: Lesson,
+    folder: Path,
+    limit_s: float = DEFAULT_LIMIT_S,
+    extra: Path | None = None,
+    ticket: str | None = None,
+    own_code: bool | None = None,
 ) -> list[Mark]:
+    """The last two overrule the folder's answers."""
+    sheet = read_sheet(folder, lesson)
+    rules = (
+        sheet.ticket if ticket is None else ticket,
+        sheet.measures_own_code if own_code is None else own_code,
+    )
     with tempfile.TemporaryDirectory(prefix="mrclab-", ignore_cleanup_errors=True) as scratch:
         report = Path(scratch) / "marks"
         report.touch()
-        job = [lesson.number, str(folder.resolve()), limit_s, extra and str(extra.resolve()), str(report)]
+        job = [
+            lesson.address,
+            str(folder.resolve()),
+            *rules,
+            limit_s,
+            extra and str(extra.resolve()),
+            str(report),
+        ]
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "mrclab.course.marker", json.dumps(job)],
             cwd=scratch,
@@ -62,7 +98,11 @@ def mark_folder(
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            env={
+                **os.environ,
+                "OPENBLAS_NUM_THREADS": "1",
+                VARIABLE: "off",
+            },  # a compiled class cannot be watched
         )
         try:
             cause = f"the code ended the check's process, with status {process.wait(limit_s + GRACE_S)}."
@@ -71,11 +111,15 @@ def mark_folder(
         finally:
             _end(process)
         lines = report.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
-    verdicts = [json.loads(line) for line in lines if line.endswith("]\n")]
-    titles = outline(lesson, extra)
-    verdicts += [] if verdicts and verdicts[-1][2] else [(cause, "", True)]
-    verdicts += [("not reached.", "", True)] * len(titles)
-    return [Mark(*title, problem, hint) for title, (problem, hint, _) in zip(titles, verdicts, strict=False)]
+    verdicts = {
+        each.place: each for each in (Verdict(*json.loads(line)) for line in lines if line.endswith("]\n"))
+    }
+    is_explained = any(each.alarm == STUCK for each in verdicts.values())
+    unreached = Verdict(-1, "not reached.", "") if is_explained else Verdict(-1, cause, "", STUCK)
+    return [
+        Mark(*title, *verdicts.get(place, unreached)[1:])
+        for place, title in enumerate(outline(lesson, extra))
+    ]
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

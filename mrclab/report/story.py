@@ -52,7 +52,8 @@ def _noticed(record: Record, seen: Reactions) -> Iterator[str]:
         yield "There was nothing to notice: it took no packet."
     else:
         logs_paths = record.head.evs_name_paths or record.all(PathChanged)
-        yield f"No {'flow' if record.result.foreign else 'sender'} {'evicted a path or ' * bool(logs_paths)}timed out{' then' * bool(seen.later_timeouts)}."
+        who = "flow" if record.result.foreign else "sender"
+        yield f"No {who} {'evicted a path or ' * bool(logs_paths)}timed out{' then' * bool(seen.later_timeouts)}."
 
 
 def _done(seen: Reactions) -> Iterator[str]:

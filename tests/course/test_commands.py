@@ -36,7 +36,9 @@ def snapshot(folder):
 
 
 def test_list():
-    assert [line.split()[0] for line in mrclab("lab", "list").text.splitlines()[2:9]] == list("1234567")
+    assert [line.split()[0] for line in mrclab("lab", "list").text.splitlines()[2:12]] == [
+        str(n) for n in range(1, 11)
+    ]
 
 
 def test_start_overwrites_nothing_and_brings_back_what_was_deleted(tmp_path):
@@ -52,7 +54,7 @@ def test_start_overwrites_nothing_and_brings_back_what_was_deleted(tmp_path):
         ((5, folder), "of lab 2, not lab 5"),
         ((2, folder, "--student", "other"), "the work of 'Ä 1'"),
         ((2, tmp_path), "is not empty"),
-        ((8, tmp_path / "new"), "there is no lab '8'"),
+        ((11, tmp_path / "new"), "there is no lab '11'"),
     ]:
         status, text = mrclab("lab", "start", *arguments)
         assert status == 2 and said in text
@@ -76,7 +78,12 @@ def test_answers_as_people_type_them(solved, tmp_path):
 
     sheet.write_text(text.replace("Packets_Lost", "packet_lost"))
     status, said = mrclab("lab", "check", 2, sheet.parent)
-    assert status == 2 and "answers.yaml:" in said and "Did you mean 'packets_lost'?" in said
+    assert (
+        status == 1
+        and "8 of 9 points" in said
+        and "answers.yaml:" in said
+        and "Did you mean 'packets_lost'?" in said
+    )
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from coursework import answers_of, solve
 from lab_figures import PAGES, ROOT
 from walkthrough import walk
 
+from mrclab.course.folder import start
 from mrclab.course.lessons import MODULES, find_lesson
 
 every_lab = pytest.mark.parametrize("number", range(1, len(MODULES) + 1), ids=lambda number: f"lab{number}")
@@ -46,8 +47,9 @@ def test_the_page_has_every_part(number):
 
 
 @every_lab
-def test_two_students_get_different_figures(number):
+def test_two_students_get_different_figures(number, tmp_path):
     lesson = find_lesson(number)
-    ours, theirs = (answers_of(lesson, student) for student in ("s1001", "s1002"))
+    start(lesson, tmp_path, "s1", "", solved=True)
+    ours, theirs = (answers_of(lesson, student, tmp_path) for student in ("s1001", "s1002"))
     assert sum(ours[key] != theirs[key] for key in ours) >= 2
     assert lesson.personal(" S1001").experiments == lesson.personal("s1001").experiments

@@ -16,7 +16,9 @@ STUDENT = "s1001"  # 29 hosts, switches of 450G, $746,000, and plane 1 goes down
 
 
 def said(check, folder, solved=True, student=STUDENT, **files):
-    start(design.LESSON, folder, student, "", solved)
+    start(design.LESSON, folder, student, "")
+    for name, text in design.drawn_files(student, solved).items():
+        (folder / name).write_text(text)
     for stem, changes in files.items():
         path = folder / f"{stem}.yaml"
         path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | changes))

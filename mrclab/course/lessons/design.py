@@ -71,18 +71,18 @@ def _afford(fabric: Fabric, brief: Brief, budgets: int = 1) -> None:
 
 @check("the design joins your hosts with the parts that you have")
 def can_be_built(work: Work) -> None:
-    _built(work, brief_of(work.student))
+    _built(work, brief_of(work.variant))
 
 
 @check("it is within the budget")
 def is_affordable(work: Work) -> None:
-    brief = brief_of(work.student)
+    brief = brief_of(work.variant)
     _afford(_built(work, brief), brief)
 
 
 @check("every flow keeps its rate through the fault", 3)
 def is_fast_enough(work: Work) -> None:
-    brief = brief_of(work.student)
+    brief = brief_of(work.variant)
     fabric = _built(work, brief)
     _afford(fabric, brief, budgets=2)  # a far larger design would only be slow to boot
     flows = work.run(brief.trial(str(work.folder / DESIGN))).flows
@@ -121,7 +121,7 @@ def judges_the_claim(work: Work) -> None:
         raise Wrong(
             f"{CLAIM} has no verdict yet.", "Run mine.yaml both ways, and set holds to true or false."
         )
-    personal = LESSON.personal(work.student)
+    personal = LESSON.personal(work.variant)
     kept = _goodput_bps(personal) / _goodput_bps(personal, NO_LOSS)
     if claim.holds != (claim.least <= kept <= claim.most):
         raise Wrong(
@@ -130,12 +130,12 @@ def judges_the_claim(work: Work) -> None:
         )
 
 
-def drawn_files(student: str, solved: bool) -> dict[str, str]:
-    brief = brief_of(student)
+def drawn_files(variant: str, solved: bool) -> dict[str, str]:
+    brief = brief_of(variant)
     least, most, holds = (" 23%", " 43%", " false") if solved else ("", "", "")
     return {
         TRIAL: (
-            "# Your brief. The check draws it again from your id, so a change here does not count.\n"
+            "# Your brief. The check draws it again, so a change here does not count.\n"
             f"#   hosts            {brief.hosts}\n"
             f"#   switch capacity  {brief.switch_bps / 1e9:.0f}Gbps\n"
             f"#   budget           ${brief.budget:,}\n"
@@ -180,7 +180,7 @@ LESSON = Lesson(
             "full_price",
             "What is the multi-plane price, in dollars, that `mrclab size` gives for your brief in 4 planes?",
             "count",
-            lambda personal: brief_of(personal.student).full_price,
+            lambda personal: brief_of(personal.variant).full_price,
             "Give `mrclab size` your brief's figures, and read the multi-plane column.",
         ),
         Question(

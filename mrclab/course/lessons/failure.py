@@ -41,6 +41,7 @@ class MyMrc(Mrc):
 
     paths_class = PathSet
 ''',
+    ours=[f"mrclab.hosts.mrc.paths:PathSet.{name}" for name in ("on_loss", "due_probes", "on_probe_reply")],
 )
 
 
@@ -325,6 +326,7 @@ LESSON = Lesson(
             "time",
             lambda personal: personal.run("mine.yaml").faults[0].last_data_after_s or 0.0,
             "It is in the summary's line on the fault.",
+            needs=[evicts, keeps_the_healthy],
         ),
         Question(
             "reused_after",
@@ -332,22 +334,25 @@ LESSON = Lesson(
             "time",
             lambda personal: personal.run("mine.yaml").faults[0].reused_after_s or 0.0,
             "It is in the same line.",
+            needs=[waits_for_a_run, returns],
         ),
         Question(
             "worst_step_roce",
-            "In `mrclab versus my-job.yaml --against mrc`, how long is RoCE's worst step, with the fault?",
+            f"In `mrclab versus my-job.yaml --against {TRANSPORT}`, how long is RoCE's worst step, with the fault?",
             "time",
             _worst_step_s,
             "It is in brackets, in the column `with faults`.",
         ),
         Question(
             "worst_step_mrc",
-            "And MRC's?",
+            "And that of MRC, with your code?",
             "time",
-            lambda personal: _worst_step_s(personal, "transport=mrc"),
+            lambda personal: _worst_step_s(personal, f"transport={TRANSPORT if personal.folder else 'mrc'}"),
             "It is in the same column.",
+            needs=[evicts, keeps_the_healthy],
         ),
     ],
     {"paths.py": PATHS},
     [evicts, evicts_the_lossy, keeps_the_healthy, probes, waits_for_a_run, returns],
+    own_code={"mine.yaml": {"transport": {"name": TRANSPORT}}},
 )

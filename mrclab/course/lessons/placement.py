@@ -38,6 +38,10 @@ class MyMrc(Mrc):
 
     responder_class = Responder
 ''',
+    ours=[
+        f"mrclab.hosts.mrc.responder:Responder.{name}"
+        for name in ("on_write", "_place", "_track", "_choose_bitmap")
+    ],
 )
 
 
@@ -261,6 +265,7 @@ def draw(rng: Random) -> Experiments:
     return {"mine.yaml": experiment}
 
 
+RESPONDS = [places, tracks, spots_duplicates, reports]
 LESSON = Lesson(
     4,
     "placement",
@@ -274,6 +279,7 @@ LESSON = Lesson(
             "count",
             lambda personal: personal.run("mine.yaml").flows[0].out_of_order or 0,
             "It is the summary's column `reordered`.",
+            needs=RESPONDS,
         ),
         Question(
             "resent",
@@ -281,6 +287,7 @@ LESSON = Lesson(
             "count",
             lambda personal: personal.run("mine.yaml").flows[0].retransmits or 0,
             "It is the summary's column `resent`.",
+            needs=RESPONDS,
         ),
         Question(
             "resent_roce",
@@ -299,4 +306,5 @@ LESSON = Lesson(
     ],
     {"responder.py": RESPONDER},
     [places, refuses, tracks, spots_duplicates, reports, survives_loss],
+    own_code={"mine.yaml": {"transport": TRANSPORT}},
 )

@@ -151,8 +151,10 @@ LESSON = Lesson(
             "count",
             lambda personal: personal.run("mine.yaml").faults[0].packets_hit or 0,
             "The summary's line for the fault says how many it hit.",
+            needs=[forwards, keeps_the_path],
         ),
     ],
     p4_starters(usid=USID),
     [forwards, keeps_the_path, drops_strangers, carries_a_write],
+    own_code={"mine.yaml": {"p4": PROGRAM}},
 )

@@ -6,7 +6,7 @@ from random import Random
 
 import yaml
 
-from mrclab.course.lesson import Experiments, Lesson, Question, Starter, Work, Wrong, check
+from mrclab.course.lesson import Check, Experiments, Lesson, Personal, Question, Starter, Work, Wrong, check
 from mrclab.fabric.graph import load_fabric
 from mrclab.hosts.context import Context
 from mrclab.hosts.ev import Ev
@@ -15,7 +15,7 @@ from mrclab.inputs.plugins import load_class
 from mrclab.inputs.units import format_rate
 from mrclab.results.result import Result
 
-ROCE, REPS = "transport=roce", "transport.policy=reps"
+ROCE, REPS = "transport=roce", "transport.policy=policies.py:Reps"
 
 POLICIES = Starter(
     "hosts/policies/builtin.py",
@@ -40,6 +40,10 @@ POLICIES = Starter(
                 pass  # TODO 2: store the EV if its packet was delivered with no mark.
         """,
     },
+    ours=[
+        f"mrclab.hosts.policies:{name}"
+        for name in ("RoundRobin.choose", "Rotation.choose", "Reps.choose", "Reps.feedback")
+    ],
 )
 
 
@@ -218,16 +222,17 @@ def draw(rng: Random) -> Experiments:
     return {"mine.yaml": experiment}
 
 
-def _slowest(key: str, text: str, *overrides: str) -> Question:
-    return Question(
-        key,
-        text,
-        "rate",
-        lambda personal: min(flow.goodput_bps or 0 for flow in personal.run("mine.yaml", *overrides).flows),
-        "It is the least figure in the goodput column.",
-    )
+def _slowest(key: str, text: str, needs: Sequence[Check], *overrides: str) -> Question:
+    def answer(personal: Personal) -> float:
+        changes = (
+            overrides if personal.folder else [each.replace("policies.py:Reps", "reps") for each in overrides]
+        )
+        return min(flow.goodput_bps for flow in personal.run("mine.yaml", *changes).flows)
+
+    return Question(key, text, "rate", answer, "It is the least figure in the goodput column.", needs=needs)
 
 
+SPRAYS = [sprays_evenly, keeps_planes_apart]
 LESSON = Lesson(
     3,
     "spraying",
@@ -238,18 +243,21 @@ LESSON = Lesson(
         _slowest(
             "slowest_roce",
             f"What is the slowest flow's goodput, in `mrclab run mine.yaml --set {ROCE}`?",
+            (),
             ROCE,
         ),
-        _slowest("slowest_round_robin", "And with no --set, which sprays in turn?"),
-        _slowest("slowest_reps", f"And with --set {REPS}?", REPS),
+        _slowest("slowest_round_robin", "And with no --set, which uses your RoundRobin?", SPRAYS),
+        _slowest("slowest_reps", f"And with --set {REPS}?", [recycles, drops_bad_paths], REPS),
         Question(
             "marks_round_robin",
             "How many packets do the switches mark, with no --set?",
             "count",
             lambda personal: personal.run("mine.yaml").switch_counters.get("marked", 0),
             "It is in the summary's line on the switches.",
+            needs=SPRAYS,
         ),
     ],
     {"policies.py": POLICIES},
     [sprays_evenly, keeps_planes_apart, avoids_collisions, recycles, drops_bad_paths, avoids_a_slow_link],
+    own_code={"mine.yaml": {"transport": {"name": "mrc", "policy": "policies.py:RoundRobin"}}},
 )

@@ -150,6 +150,7 @@ def draw(rng: Random) -> Experiments:
     return {"mine.yaml": experiment}
 
 
+TRIMS = [cuts, labels, overtakes]
 LESSON = Lesson(
     5,
     "trimming",
@@ -163,6 +164,7 @@ LESSON = Lesson(
             "count",
             lambda personal: personal.run("mine.yaml").switch_counters["trimmed"],
             "It is in the summary's line on the switches.",
+            needs=TRIMS,
         ),
         Question(
             "evictions",
@@ -170,6 +172,7 @@ LESSON = Lesson(
             "count",
             lambda personal: personal.run("mine.yaml").traffic[0].evictions or 0,
             "Add up the summary's column.",
+            needs=TRIMS,
         ),
         Question(
             "evictions_without",
@@ -177,6 +180,7 @@ LESSON = Lesson(
             "count",
             lambda personal: personal.run("mine.yaml", NO_TRIMMING).traffic[0].evictions or 0,
             "Run it again with that option, and add up the same column.",
+            needs=[drops_the_rest],
         ),
         Question(
             "goodput_without",
@@ -184,8 +188,10 @@ LESSON = Lesson(
             "rate",
             lambda personal: personal.run("mine.yaml", NO_TRIMMING).traffic[0].goodput_bps,
             "It is in the line under the table.",
+            needs=[drops_the_rest],
         ),
     ],
     p4_starters(queue=QUEUE),
     [cuts, labels, overtakes, drops_the_rest, calms_an_incast],
+    own_code={"mine.yaml": {"p4": PROGRAM}},
 )
