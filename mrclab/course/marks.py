@@ -116,10 +116,11 @@ def mark_folder(
     }
     is_explained = any(each.alarm == STUCK for each in verdicts.values())
     unreached = Verdict(-1, "not reached.", "") if is_explained else Verdict(-1, cause, "", STUCK)
-    return [
-        Mark(*title, *verdicts.get(place, unreached)[1:])
-        for place, title in enumerate(outline(lesson, extra))
-    ]
+    marks = []
+    for place, (title, points) in enumerate(outline(lesson, extra)):
+        verdict = verdicts.get(place, unreached)
+        marks.append(Mark(title, points, verdict.problem, verdict.hint, verdict.alarm))
+    return marks
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -53,3 +53,27 @@ def test_two_students_get_different_figures(number, tmp_path):
     ours, theirs = (answers_of(lesson, student, tmp_path) for student in ("s1001", "s1002"))
     assert sum(ours[key] != theirs[key] for key in ours) >= 2
     assert lesson.personal(" S1001").experiments == lesson.personal("s1001").experiments
+
+
+PRIMER = ROOT / "labs/primer/README.md"
+# Units, mrclab's and P4's own names, and what a student of networking knows.
+NEEDS_NO_TEACHING = re.compile("AI|GPU|IP|UDP|ID|TODO|WRONG|FAILED|SERVER|NAME|LAB|PAUSE|RESENT|TRIMMED")
+
+
+def test_the_primer_shows_a_real_packet(tmp_path):
+    assert walk(PRIMER, tmp_path) == 2
+    pictures = re.findall(r"\]\((\w+\.svg)\)", PRIMER.read_text(encoding="utf-8"))
+    assert sorted(pictures) == sorted(each.name for each in PRIMER.parent.glob("*.svg"))
+
+
+@every_lab
+def test_every_abbreviation_is_in_the_glossary_or_explained(number):
+    glossary = PRIMER.read_text(encoding="utf-8").partition("## Glossary")[2].partition("## Reading")[0]
+    taught = {
+        word for term in re.findall(r"^\| (.*?) \|", glossary, re.M) for word in re.findall(r"\w+", term)
+    }
+    text = (find_lesson(number).folder / "README.md").read_text(encoding="utf-8")
+    prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.S)
+    explained = set(re.findall(r"\*(\w+)\*", prose))
+    used = set(re.findall(r"\b([A-Z]{2,}|RoCE|SRv6|uSID)s?\b", prose))
+    assert not [word for word in used - taught - explained if not NEEDS_NO_TEACHING.fullmatch(word)]

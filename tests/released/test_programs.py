@@ -8,10 +8,12 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+import yaml
 from commandline import mrclab as command
-from coursework import solve
+from coursework import answers_of
 
 import mrclab
+from mrclab.course.lessons import find_lesson
 from mrclab.moved import HOMES
 
 RELEASE = Path(__file__).with_name("format-1")
@@ -34,14 +36,28 @@ def test_other_dscps_are_refused_with_the_fix():
 
 @pytest.mark.parametrize(
     ("number", "saved", "place"),
-    [(2, "p4", "p4"), (3, "lab3", ""), (4, "lab4", ""), (5, "p4", "p4"), (6, "lab6", "")],
+    [
+        (1, "", ""),
+        (2, "p4", "p4"),
+        (3, "lab3", ""),
+        (4, "lab4", ""),
+        (5, "p4", "p4"),
+        (6, "lab6", ""),
+        (7, "", ""),
+    ],
 )
 def test_a_solved_lab_still_gets_full_marks(tmp_path, number, saved, place):
-    assert command("lab", "start", number, tmp_path, "--student", "s1").status == 0
-    solve(number, tmp_path)
-    shutil.copytree(RELEASE / saved, tmp_path / place, dirs_exist_ok=True)
+    """Once its figures are measured again, on the experiments that it was started with."""
+    shutil.copytree(RELEASE / f"started/{number}", tmp_path, dirs_exist_ok=True)
+    if saved:
+        shutil.copytree(RELEASE / saved, tmp_path / place, dirs_exist_ok=True)
+    lesson, sheet = find_lesson(number), tmp_path / "answers.yaml"
+    for name, experiment in lesson.personal("s1").experiments.items():
+        assert yaml.safe_load((tmp_path / name).read_text()) == experiment
+    sheet.write_text(yaml.safe_dump(yaml.safe_load(sheet.read_text()) | answers_of(lesson, "s1")))
     done = command("lab", "check", number, cwd=tmp_path)
-    assert done.status == 0 and "WRONG" not in done.text, done.text
+    assert done.status == 0 and "warning" not in done.text, done.text
+    assert "writeup.md" in command("lab", "start", number, tmp_path).text
 
 
 def test_a_sweep_still_knows_its_topology():
