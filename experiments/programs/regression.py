@@ -1,6 +1,7 @@
 """Data-parallel training with NumPy alone. Each host has its own examples, and all sum their gradients round a ring."""
 
 import os
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from mrclab import verbs
 
 FEATURES, CLASSES, EXAMPLES = 1024, 32, 64  # the examples are per host
-STEPS, LEARNING_RATE, COMPUTE_S = 6, 0.5, 50e-6
+STEPS, COMPUTE_S = 6, 50e-6
 
 Values = NDArray[np.float64]
 Exchange = Callable[[Values], Values]
@@ -74,14 +75,14 @@ def loss_and_gradient(weights: Values, points: Values, labels: Values) -> Values
     return np.append(loss, points.T @ (chances - labels) / len(points))
 
 
-def main() -> None:
+def main(learning_rate: float = 0.5) -> None:
     rank, hosts = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     device, weights, examples = verbs.open_device(), np.zeros((FEATURES, CLASSES)), examples_of(rank)
     ring = Ring(device, rank, hosts, weights.nbytes + 8)
     for _ in range(STEPS):
         device.sleep(COMPUTE_S)  # in the simulator, computing takes no time unless it is declared
         mean = all_reduce(loss_and_gradient(weights, *examples), rank, hosts, ring.exchange) / hosts
-        weights -= LEARNING_RATE * mean[1:].reshape(weights.shape)
+        weights -= learning_rate * mean[1:].reshape(weights.shape)
         device.record("loss", mean[0])
         device.end_step()
     print(
@@ -90,4 +91,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(float, sys.argv[1:]))

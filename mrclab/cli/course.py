@@ -172,6 +172,8 @@ def submit(
             f"warning: {WRITEUP} has nothing under {', '.join(blank)}. Fill it in, and submit again.",
             "yellow",
         )
+    if not work.ticket:
+        say("This folder has no ticket. If you were sent one, start again with --ticket, and measure again.")
     for name in too_large:
         say(f"warning: {name} is over 1 MiB, and is left out.", "yellow")
     say(f"Packed {len(packed)} files into {out}. Hand that in: nothing has been sent.")

@@ -58,6 +58,10 @@ class Sheet:
     slips: list[str]  # lines that count for nothing
 
 
+def _example(question: Question) -> str:
+    return question.example or _KINDS[question.kind][1]
+
+
 def blank_sheet(lesson: Lesson, student: str, ticket: str = "") -> str:
     lines = [
         f"format: {FORMAT}",
@@ -66,7 +70,7 @@ def blank_sheet(lesson: Lesson, student: str, ticket: str = "") -> str:
     ]
     lines += [f"ticket: {ticket}"] * bool(ticket)
     for question in lesson.questions:
-        text = f"{question.text} Write it like {_KINDS[question.kind][1]}."
+        text = f"{question.text} Write it like {_example(question)}."
         lines += [
             "",
             *textwrap.wrap(text, 110, initial_indent="# ", subsequent_indent="# "),
@@ -130,7 +134,7 @@ def judge(question: Question, sheet: Sheet, personal: Personal) -> None:
     typed = sheet.answers.get(question.key, "")
     if not typed:
         raise Wrong(f"it has no answer yet in {ANSWERS}.", question.hint)
-    read, example = _KINDS[question.kind]
+    read, example = _KINDS[question.kind][0], _example(question)
     try:
         given = read(typed)
     except InputError as error:

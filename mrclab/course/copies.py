@@ -10,9 +10,11 @@ from mrclab.course.folder import code_of, solved_holes
 from mrclab.course.lesson import Lesson
 from mrclab.errors import InputError
 
-LEAST_TOKENS = 40  # in one part of a solution. Anything shorter may be written alike by chance
+LEAST_TOKENS = 60  # in one part of a solution. Anything shorter may be written alike by chance
+SHORT_TOKENS = 100  # in all that a student writes
 LEAST_LETTERS = 80  # of a written answer
 WHOLE = "its code is the solution's, comments and spacing aside."
+BY_CHANCE = " This lab's gaps are short, so honest work can match."
 _COMMENTS = {".p4": r"//[^\n]*|/\*.*?(?:\*/|\Z)", ".py": r'""".*?(?:"""|\Z)|#[^\n]*'}
 
 
@@ -38,6 +40,8 @@ class Originals:
             for body in solved_holes(each, lesson.number)
         )
         self._parts = [hole for hole in holes if hole.count(" ") >= LEAST_TOKENS]
+        tokens = sum(text.count(" ") for text in self._solved) - sum(text.count(" ") for text in self._given)
+        self.caveat = BY_CHANCE if tokens < SHORT_TOKENS else ""
 
     def work_in(self, folder: Path) -> str:
         """Empty if the student has changed nothing."""

@@ -77,7 +77,7 @@ class Gradebook:
 
     def _lab_feedback(self, lesson: Lesson, grade: Grade | None) -> Iterator[Block]:
         if grade is None:
-            yield "No submission of this lab could be read."
+            yield "Nothing was handed in for this lab, or nothing that could be read."
             return
         yield f"{grade.earned:g} of {self.most[lesson.number]:g} points."
         yield from grade.slips
@@ -118,9 +118,8 @@ class Gradebook:
             for mark in own[number].marks
         ]
         lines = [*problems, *(slip for grade in own.values() for slip in grade.slips)]
-        lines += [
-            f"No submission of lab {number} could be read." for number in self.most if number not in own
-        ]
+        if absent := [str(number) for number in self.most if number not in own]:
+            lines.append(f"Labs with no readable submission here: {', '.join(absent)}")
         data = {
             "score": sum(grade.earned for grade in own.values()),
             "output": "\n".join(map(sentence, lines)),

@@ -72,11 +72,17 @@ class Grader:
             grade.slips.append(
                 "it was not started with this course's ticket, so its figures are of other fabrics."
             )
+            grade.flags.append(f"it has {self._whose(sheet.ticket)}, so its figures may be marked wrong.")
         elif not sheet.measures_own_code:
             grade.flags.append(
                 "its folder is of format 1, so its figures were measured with mrclab's own code."
             )
         return ticket
+
+    def _whose(self, ticket: str) -> str:
+        if self.course and (owner := self.course.owners.get(ticket)):
+            return f"the ticket of {owner}"
+        return "a ticket that is not of this course" if ticket else "no ticket"
 
     def _mark(self, submission: Submission) -> Grade:
         source, folder, problem = submission
@@ -177,17 +183,16 @@ def _flag_repeats(grades: Sequence[Grade]) -> None:
 
 
 def _flag_copies(grades: Sequence[Grade], originals: copies.Originals) -> None:
-    for each in grades:
-        each.flags += filter(None, [originals.copy_of_ours(each.work)])
-    is_own = [originals.copy_of_ours(each.work) != copies.WHOLE for each in grades]
-    kinds: dict[str, dict[int, Sequence[str]]] = {
-        "its code is that of": {index: [each.work] for index, each in enumerate(grades) if is_own[index]},
-        "a written answer is that of": dict(enumerate(copies.long_answers(each.written) for each in grades)),
-    }
-    for words, texts in kinds.items():
+    codes = {}
+    for index, each in enumerate(grades):
+        if copy := originals.copy_of_ours(each.work):
+            each.flags.append(copy + originals.caveat)
+        if copy != copies.WHOLE:
+            codes[index] = [each.work]
+    answers = dict(enumerate(copies.long_answers(each.written) for each in grades))
+    for what, texts, caveat in (("its code", codes, originals.caveat), ("a written answer", answers, "")):
         for index, others in copies.alike(texts).items():
             student = same_id(grades[index].student)
-            if names := sorted(
-                {grades[at].student for at in others if same_id(grades[at].student) != student}
-            ):
-                grades[index].flags.append(f"{words} {_named(names)}.")
+            names = sorted({grades[at].student for at in others if same_id(grades[at].student) != student})
+            if names:
+                grades[index].flags.append(f"{what} is that of {_named(names)}.{caveat}")

@@ -53,11 +53,12 @@ class Check:
     title: str
     points: float
     function: Callable[[Work], None]
+    lab: int | None = None  # of a lecturer's own: the one lab that it is for
 
 
-def check(title: str, points: float = 1) -> Callable[[Callable[[Work], None]], Check]:
+def check(title: str, points: float = 1, lab: int | None = None) -> Callable[[Callable[[Work], None]], Check]:
     """Makes a check of a function that takes a Work, and raises Wrong or fails an `assert` if it is wrong."""
-    return lambda function: Check(title, points, function)
+    return lambda function: Check(title, points, function, lab)
 
 
 @dataclass
@@ -93,9 +94,9 @@ class Question:
     hint: str
     tolerance: float = 0.02  # of a rate, time, share or number, as a share of it. A count is exact
     points: float = 1
-    needs: Sequence[
-        Check
-    ] = ()  # if it is measured with the student's code: the checks that this must pass first
+    # If it is measured with the student's code: the checks that this must pass first.
+    needs: Sequence[Check] = ()
+    example: str = ""  # of how to write the answer, if its kind's would mislead
 
 
 @dataclass(frozen=True)

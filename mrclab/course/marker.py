@@ -6,20 +6,22 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mrclab.course.answers import Sheet, judge, read_sheet
 from mrclab.course.borrowed import Watch
+from mrclab.course.folder import LESSON_FILE
 from mrclab.course.lesson import Check, Lesson, Work, Wrong
 from mrclab.course.lessons import find_lesson
-from mrclab.course.marks import BORROWED, STUCK, Verdict, own_checks
+from mrclab.course.marks import BORROWED, FAULTY, STUCK, Verdict, own_checks
 from mrclab.errors import MrclabError
 
 MAX_MEMORY_BYTES = 2 << 30
 MAX_MESSAGE = 1500
+TELL = "The fault may be in the marking, and not in your work. Tell your lecturer."
 
 
 def _place(frames: traceback.StackSummary, folder: Path) -> str | None:
@@ -28,7 +30,10 @@ def _place(frames: traceback.StackSummary, folder: Path) -> str | None:
     return f"{own[-1].filename}:{own[-1].lineno}" if own else None
 
 
-def _attempt(step: Callable[[], None], folder: Path) -> tuple[str | None, str]:
+def _attempt(
+    step: Callable[[], None], folder: Path, lecturers: Collection[str] = ()
+) -> tuple[str | None, str]:
+    """The problem and a hint. `lecturers` are the files of a lecturer's own checks."""
     try:
         step()
     except Wrong as wrong:
@@ -41,6 +46,11 @@ def _attempt(step: Callable[[], None], folder: Path) -> tuple[str | None, str]:
             return f"{place}: {type(error).__name__}: {error}", ""
         if isinstance(error, AssertionError):
             return str(error) or f"this is not so: {frames[-1].line}", ""
+        if theirs := [frame for frame in frames if frame.filename in lecturers]:
+            return (
+                f"{Path(theirs[-1].filename).name}:{theirs[-1].lineno}: {type(error).__name__}: {error}",
+                TELL,
+            )
         return (
             f"{type(error).__name__}: {error}",
             "mrclab's own code raised this, on something that your code gave it or left.",
@@ -49,15 +59,17 @@ def _attempt(step: Callable[[], None], folder: Path) -> tuple[str | None, str]:
 
 
 def _verdicts(
-    lesson: Lesson, work: Work, sheet: Sheet, extra: list[Check], begin: Callable[[int], None]
+    lesson: Lesson, work: Work, sheet: Sheet, file: Path | None, begin: Callable[[int], None]
 ) -> Iterator[Verdict]:
     """Questions that run none of the student's code come first, so that a hang cannot cost them."""
     personal = lesson.personal(work.variant, work.folder if sheet.measures_own_code else None)
-    watch, passed = Watch(lesson, work.folder), set()
+    watch, passed, extra = Watch(lesson, work.folder), set(), own_checks(file, lesson)
+    lecturers = [str(each) for each in (file, lesson.home and lesson.home / LESSON_FILE) if each]
 
     def attempt(index: int, step: Callable[[], None]) -> Verdict:
         begin(index)
-        return Verdict(index, *_attempt(step, work.folder))
+        problem, hint = _attempt(step, work.folder, lecturers)
+        return Verdict(index, problem, hint, FAULTY if hint == TELL else "")
 
     questions = dict(enumerate(lesson.questions))
     later = {index: each for index, each in questions.items() if each.needs and sheet.measures_own_code}
@@ -113,8 +125,8 @@ def main(
     watchdog.daemon = True
     watchdog.start()
     sheet = replace(read_sheet(folder, lesson), measures_own_code=own_code)
-    work, more = Work(folder, sheet.student, ticket), own_checks(Path(extra) if extra else None)
-    for verdict in _verdicts(lesson, work, sheet, more, begun.append):
+    work = Work(folder, sheet.student, ticket)
+    for verdict in _verdicts(lesson, work, sheet, Path(extra) if extra else None, begun.append):
         write(verdict)
     os._exit(0)  # a thread that the student's code left running must not hold up the marks
 

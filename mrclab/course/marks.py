@@ -19,7 +19,7 @@ from mrclab.inputs.plugins import load_module
 
 DEFAULT_LIMIT_S = 60.0
 GRACE_S = 3.0  # for the process to say where it is stuck
-STUCK, BORROWED = "stuck", "borrowed"
+STUCK, BORROWED, FAULTY = "stuck", "borrowed", "faulty"
 
 
 class Verdict(NamedTuple):
@@ -37,7 +37,7 @@ class Mark:
     points: float
     problem: str | None  # None if it is right
     hint: str = ""
-    alarm: str = ""  # STUCK or BORROWED: a lecturer should hear of it
+    alarm: str = ""  # STUCK, BORROWED or FAULTY: a lecturer should hear of it
 
     @property
     def advice(self) -> str:
@@ -48,8 +48,8 @@ class Mark:
         return self.points if self.problem is None else 0
 
 
-def own_checks(file: Path | None) -> list[Check]:
-    """A lecturer's."""
+def own_checks(file: Path | None, lesson: Lesson | None = None) -> list[Check]:
+    """A lecturer's: those for this lesson, if one is given."""
     if file is None:
         return []
     checks = [value for value in vars(load_module(file)).values() if isinstance(value, Check)]
@@ -57,12 +57,12 @@ def own_checks(file: Path | None) -> list[Check]:
         raise InputError(
             f'{file} has no check. Put @check("What it tests") from mrclab.course before each function.'
         )
-    return checks
+    return [check for check in checks if lesson is None or check.lab in (None, lesson.number)]
 
 
 def outline(lesson: Lesson, extra: Path | None) -> list[tuple[str, float]]:
     """Each title and its points, with the questions first."""
-    checks = [*lesson.checks, *own_checks(extra)]
+    checks = [*lesson.checks, *own_checks(extra, lesson)]
     return [(q.key, q.points) for q in lesson.questions] + [(check.title, check.points) for check in checks]
 
 

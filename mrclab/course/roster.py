@@ -3,6 +3,7 @@
 import os
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import yaml
@@ -36,6 +37,11 @@ class Course:
 
     def ticket(self, student: str) -> str:
         return ticket_of(self.secret, student)
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """The students' ids, by their tickets."""
+        return {self.ticket(student): student for student in self.students}
 
 
 def write_template(path: Path) -> None:

@@ -96,7 +96,7 @@ def describe_efficiency(entry: TrafficResult) -> str:
     text = f"{format_share(entry.efficiency)} of its bound of {format_rate(entry.bound_bps)}"
     if entry.shared_with:
         more = " and more" * (len(entry.shared_with) > 3)
-        text += f", which is for it alone: it shares links with {', '.join(entry.shared_with[:3])}{more}"
+        text += f", which is for it alone: it may share links with {', '.join(entry.shared_with[:3])}{more}"
     return text
 
 

@@ -79,6 +79,7 @@ def test_a_class_is_marked_and_each_oddity_named(tmp_path, size, number, name, m
         rf"in/hanger.zip \(hanger\): the code was still running after 15 s, at {name}:\d+",
         r"in/broken.zip: this zip cannot be read",
         r"in/s2.zip \(s2\): .*a written answer is that of s1\.",
+        r"in/late.zip \(late\): .*it has a ticket that is not of this course",
         rf"Lab {number}: nothing from broken, absent\.",
     ):
         assert re.search(line, said), said
@@ -128,3 +129,21 @@ def test_submit_replaces_only_its_own_zip(tmp_path):
     for _ in range(2):
         assert "into lab1-a%2Fb.zip" in mrclab("lab", "submit", 1, cwd=tmp_path).text
     assert mrclab("lab", "submit", 1, "--out", "mine.yaml", cwd=tmp_path).status == 2
+
+
+def test_a_lecturer_hears_of_tickets_short_gaps_and_a_fault_in_their_own_check(tmp_path):
+    tickets = write_course(tmp_path, ["a", "b", "c"], "[1, 2]")
+    mrclab("lab", "start", 2, "in/a", "--student", "a", "--ticket", tickets["a"], cwd=tmp_path)
+    solve(2, tmp_path / "in/a")
+    for student, ticket in (("b", tickets["a"]), ("c", "")):
+        (tmp_path / "in" / student).mkdir()
+        (tmp_path / "in" / student / "answers.yaml").write_text(
+            f"lab: 1\nstudent: {student}\nticket: {ticket}"
+        )
+    (tmp_path / "own.py").write_text(
+        "from mrclab.course import check\n@check('mine', lab=2)\ndef mine(work): work.foldr\n"
+    )
+    said = mrclab("lab", "grade", "course.yaml", "in", "--checks", "own.py", cwd=tmp_path).text
+    assert "(b): it has the ticket of a," in said and "(c): it has no ticket," in said
+    assert "(a): own.py:3: AttributeError" in said and "honest work can match" in said
+    assert "Out of 14." in said and said.count("own.py") == 1

@@ -114,7 +114,7 @@ LESSON = Lesson(
         ),
         Question(
             "loss",
-            "What share of its packets does that link lose, in each direction? A fifth off is near enough.",
+            "What share of its packets does that link lose, in each direction? An error of up to 20% of the figure counts as right.",
             "share",
             lambda personal: _mystery(personal.variant).loss,
             "`health` measures it. If its two directions differ, take their mean.",
@@ -126,6 +126,7 @@ LESSON = Lesson(
             "names",
             lambda personal: _mystery(personal.variant).wrong.switch,
             "It is not the switch that drops the packets, but the one that sent them there.",
+            example="p9l1",
         ),
     ],
     checks=[mends_the_table, denies, loses_nothing],

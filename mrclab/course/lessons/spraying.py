@@ -259,5 +259,9 @@ LESSON = Lesson(
     ],
     {"policies.py": POLICIES},
     [sprays_evenly, keeps_planes_apart, avoids_collisions, recycles, drops_bad_paths, avoids_a_slow_link],
-    own_code={"mine.yaml": {"transport": {"name": "mrc", "policy": "policies.py:RoundRobin"}}},
+    own_code={
+        "mine.yaml": {
+            "transport": {"name": "mrc", "policy": "policies.py:RoundRobin", "params": {"throttling": False}}
+        }
+    },
 )

@@ -139,15 +139,11 @@ def draw(rng: Random) -> Experiments:
         "do": "down",
     }
     hosts = [f"h{number}" for number in range(1, leaves + 1)]
-    return {
-        MINE: _experiment(
-            hosts,
-            topology,
-            seed=rng.randint(1, 9999),
-            faults=[fault],
-            capture=[["h1", "p1l1"], ["h1", "p2l1"]],
-        )
-    }
+    mine = _experiment(
+        hosts, topology, seed=rng.randint(1, 9999), faults=[fault], capture=[["h1", "p1l1"], ["h1", "p2l1"]]
+    )
+    mine["traffic"][0]["command"] += f" {rng.randint(550, 950) / 1000}"  # the learning rate
+    return {MINE: mine}
 
 
 def _resent_frames(personal: Personal) -> int:
