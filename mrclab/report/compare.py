@@ -17,7 +17,8 @@ from mrclab.report.words import maybe
 from mrclab.results.result import Result
 from mrclab.results.twins import time_lost_s
 
-EVERY_PLOT = ("goodput", "faults", "completion", "steps", "queues", "resent")
+EVERY_PLOT = ("goodput", "close-up", "faults", "completion", "steps", "queues", "resent")
+DWARFED = 0.1  # of the longest run's time: a shorter run is a sliver on its axis
 NO_CAUSE = ("description", "expect", "sweep", "timeout", "format", "capture")  # keys that change no figure
 
 
@@ -35,8 +36,21 @@ def _together(label: str, parts: Sequence[Series], how: str) -> list[Series]:
     return [Series(label, parts[0].x, [sum(c) if how == "sum" else max(c) for c in columns])] if parts else []
 
 
+def _close_up(goodput: Sequence[Series], ends_s: Mapping[str, float]) -> Iterator[Plot]:
+    """The long runs are left out, since their means are over too long a time for this scale."""
+    short = {label: end_s for label, end_s in ends_s.items() if end_s < DWARFED * max(ends_s.values())}
+    if short:
+        series = [
+            each if label in short else Series(label, [], [])
+            for label, each in zip(ends_s, goodput, strict=True)
+        ]
+        time, caption = Axis("time", "s", (0.0, max(short.values()))), "The long runs are left out."
+        yield Plot("close-up", "Goodput of the short runs", caption, time, traffic.GOODPUT, series, "steps")
+
+
 def _charts(runs: Mapping[str, Record]) -> Iterator[Chart]:
-    time = Axis("time", "s", (0.0, max(run.end_s or run.result.base_rtt_s for run in runs.values())))
+    ends_s = {label: run.end_s or run.result.base_rtt_s for label, run in runs.items()}
+    time = Axis("time", "s", (0.0, max(ends_s.values())))
     goodput, queues, resent, done, steps = [], [], [], [], []
     for label, run in runs.items():
         # Every run has a series in every plot, even an empty one, so that it keeps its colour.
@@ -53,6 +67,7 @@ def _charts(runs: Mapping[str, Record]) -> Iterator[Chart]:
         shades, whose = [], " The runs' faults differ, so they have a chart of their own."
     caption = f"Of all flows together.{whose}"
     yield Plot("goodput", "Goodput", caption, time, traffic.GOODPUT, goodput, "steps", shades)
+    yield from _close_up(goodput, ends_s)
     if faulty and not shades:
         lanes = [
             Lane(label, [Span(s.start, s.end, "fault") for s in run.shades]) for label, run in runs.items()

@@ -10,6 +10,7 @@ from browser import cut_off, page, visit
 from commandline import mrclab
 
 import mrclab as lab
+from mrclab.report.compare import compare_page
 from mrclab.report.content import Story
 from mrclab.report.page import read_page
 from mrclab.runs.runner import Plan
@@ -222,3 +223,14 @@ def test_pauses_programs_and_metaroces_evictions_have_their_places(browser, tmp_
     program = {"pattern": "program", "hosts": ["h1"], "command": "exit 3"}
     _, text = told(browser, tmp_path / "program", traffic=[program])
     assert re.search(r"h1\s+exit 3\s+exited with status 3", text)
+
+
+def test_a_stalled_run_does_not_hide_the_others(browser, tmp_path):
+    stall = {"do": "down", "host": "h3", "at": "100ms", "for": "8s"}
+    for name, faults in (("quick", []), ("stalled", [stall])):
+        lab.run({"engine": "sim", "traffic": [WRITE], "faults": faults}, out=tmp_path / name)
+    assert mrclab("compare", "quick", "stalled", "--out", "both", cwd=tmp_path).status == 0
+    assert "close-up" in visit(browser, tmp_path / "both/compare.html")[1]
+    charts = compare_page([tmp_path / "quick", tmp_path / "stalled"]).charts
+    close_up = next(chart for chart in charts if chart.name == "close-up")
+    assert close_up.x.limits[1] < 1 and [bool(each.y) for each in close_up.series] == [True, False]
