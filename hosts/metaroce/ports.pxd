@@ -1,5 +1,6 @@
 cimport cython
 
+from mrclab.hosts.metaroce.settings cimport Tuning
 from mrclab.hosts.nic cimport Nic
 
 cdef double inf
@@ -32,4 +33,5 @@ cdef class Ports:
 cdef class Planes:
     cdef public Ports ports
     cdef public dict lanes
-    cdef public object tuning, peer_mask, _all, _peer_lost_at, _base, _failover
+    cdef public Tuning tuning
+    cdef public object peer_mask, _all, _peer_lost_at, _base, _failover

@@ -5,6 +5,7 @@ from mrclab.hosts.metaroce.messages cimport Messages
 from mrclab.hosts.metaroce.packets cimport Framer, unwrap
 from mrclab.hosts.metaroce.ports cimport Lane, Planes, Ports
 from mrclab.hosts.metaroce.sequence cimport MetaRoceFlow, Sent
+from mrclab.hosts.metaroce.settings cimport Tuning
 from mrclab.hosts.metaroce.window cimport Window
 from mrclab.hosts.nic cimport Nic
 from mrclab.hosts.transport cimport QueuePair
@@ -14,7 +15,7 @@ cdef class Requester:
     cdef public QueuePair qp
     cdef public Ports ports
     cdef public Planes planes
-    cdef public object tuning
+    cdef public Tuning tuning
     cdef public Nic nic
     cdef public Framer framer
     cdef public Messages messages
@@ -38,7 +39,7 @@ cdef class Requester:
     @cython.locals(rate_bps=double)
     cpdef _transmit(self, MetaRoceFlow flow, long fsn, Sent sent, long flags, double now)
 
-    @cython.locals(flow=MetaRoceFlow, lane=Lane, stamp=long, rtt_s=double, marks=long)
+    @cython.locals(flow=MetaRoceFlow, lane=Lane, stamp=long, rtt_s=double, marks=long, hinted_bps=double)
     cpdef on_ack(self, ack, vector, plane, double now)
 
     cpdef _on_timer(self, MetaRoceFlow flow, double now)

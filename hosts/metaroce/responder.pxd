@@ -3,6 +3,7 @@ cimport cython
 cimport mrclab.hosts.metaroce.packets as packets
 from mrclab.hosts.metaroce.packets cimport Framer, unwrap
 from mrclab.hosts.metaroce.ports cimport Ports
+from mrclab.hosts.metaroce.settings cimport Tuning
 from mrclab.hosts.transport cimport QueuePair
 
 cdef long MASK
@@ -26,7 +27,7 @@ cdef class Responder:
     cdef public QueuePair qp
     cdef public Ports ports
     cdef public Framer framer
-    cdef public object tuning
+    cdef public Tuning tuning
     cdef public long next_msn, _mtu
     cdef public double _refused_msn
     cdef public set senders
@@ -36,8 +37,9 @@ cdef class Responder:
     @cython.locals(tracker=Tracker, ahead=long)
     cpdef on_write(self, data, arrival, plane, now)
 
-    @cython.locals(message=Message, posn=long, offset=long)
+    @cython.locals(message=Message, posn=long, offset=long, msn=long)
     cpdef bint _place(self, data, payload, plane, now) except -1
 
+    @cython.locals(marks=long, cumulative_fsn=long)
     cpdef _answer(self, data, Tracker tracker, entropy, plane, now)
     cpdef _send(self, ack, vector, entropy, plane, now)

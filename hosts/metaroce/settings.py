@@ -43,7 +43,7 @@ class Tuning:
         fabric = nic.fabric
         self.rtt_s = rtt_s
         self.settings = settings
-        self.gamma, self.gives_hints = settings.gamma, settings.rate_hint  # quicker to read here
+        self.gamma, self.gives_hints = settings.gamma, settings.rate_hint
         self.planes = len(fabric.planes)
         self.packet_bits = 8 * (fabric.topology.mtu + packets.DATA_OVERHEAD_BYTES)
         self.rate_bps = fabric.host_rate_bps(nic.name)
