@@ -14,7 +14,7 @@ from pathlib import Path
 from mrclab.course.answers import Sheet, judge, read_sheet
 from mrclab.course.borrowed import Watch
 from mrclab.course.folder import LESSON_FILE
-from mrclab.course.lesson import Check, Lesson, Work, Wrong
+from mrclab.course.lesson import Lesson, Work, Wrong
 from mrclab.course.lessons import find_lesson
 from mrclab.course.marks import BORROWED, FAULTY, STUCK, Verdict, own_checks
 from mrclab.errors import MrclabError

@@ -114,7 +114,8 @@ LESSON = Lesson(
         ),
         Question(
             "loss",
-            "What share of its packets does that link lose, in each direction? An error of up to 20% of the figure counts as right.",
+            "What share of its packets does that link lose, in each direction? "
+            "An error of up to 20% of the figure counts as right.",
             "share",
             lambda personal: _mystery(personal.variant).loss,
             "`health` measures it. If its two directions differ, take their mean.",
