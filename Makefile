@@ -41,8 +41,9 @@ test test-all: setup test-system .venv/.dev .venv/.finsy
 	@$(BIN)/python -m compileall -q mrclab hosts controller
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(CHOSEN)
 
-# The compiled modules must give the same events as their sources, and pass their tests.
-COMPILED_TESTS := compiled switch packets compiler stf hosts roce metaroce sim jobs research released
+# The compiled modules must give the same events as their sources, and pass their tests, the slow ones too.
+COMPILED_TESTS := compiled switch packets compiler stf hosts roce metaroce sim jobs research released \
+                  flow course/test_pages.py
 test-compiled: setup test-system .venv/.dev .venv/.finsy
 	$(BIN)/mrclab accelerate
 	MRCLAB_ACCELERATE=on $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal \

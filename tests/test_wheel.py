@@ -92,7 +92,9 @@ def test_the_wheel_holds_the_shipped_files_and_no_others(tracked, wheel):
 def test_every_library_that_is_imported_is_declared(tracked):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    requirements = project["dependencies"] + extras["dask"] + extras["flow"] + extras["torch"]
+    requirements = sum(
+        (extras[name] for name in ("dask", "flow", "pandas", "torch")), project["dependencies"]
+    )
     declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     sources = [ROOT / name for name in tracked if name.split("/")[0] in SHIPPED and name.endswith(".py")]
     text = "".join(source.read_text(encoding="utf-8") for source in sources)

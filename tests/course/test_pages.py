@@ -12,11 +12,16 @@ from walkthrough import walk
 from mrclab.course.folder import start
 from mrclab.course.lessons import MODULES, find_lesson
 
-every_lab = pytest.mark.parametrize("number", range(1, len(MODULES) + 1), ids=lambda number: f"lab{number}")
+NUMBERS = range(1, len(MODULES) + 1)
+every_lab = pytest.mark.parametrize("number", NUMBERS, ids=lambda number: f"lab{number}")
 HEADINGS = ["Goals", "Background", "Predict", "Steps", "Questions", "Going further"]
+LONG = {3, 5, 6, 8, 9}
 
 
-@every_lab
+@pytest.mark.parametrize(
+    "number",
+    [pytest.param(each, marks=pytest.mark.slow if each in LONG else (), id=f"lab{each}") for each in NUMBERS],
+)
 def test_every_command_runs_and_prints_what_the_page_shows(number, tmp_path):
     page = find_lesson(number).folder / "README.md"
     real_time = all(check.ok for check in machine_checks())

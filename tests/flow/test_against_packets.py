@@ -49,6 +49,7 @@ def test_it_takes_as_long_as_packets_and_loses_as_much(folder):
     ]
 
 
+@pytest.mark.slow
 def test_a_storm_of_brief_outages_costs_about_what_it_costs_packets(folder):
     storm = {"do": "storm", "link": "uplinks", "period": "1ms", "down_for": "100us", "for": "1s"}
     case = {"topology": TOPOLOGY, "traffic": [TRAINING], "faults": [storm]}
@@ -78,6 +79,7 @@ def test_its_folder_runs_again_from_the_cache_and_opens_without_its_result(folde
     assert mrclab("compare", "run", "again", "--out", "both.html", cwd=folder).status == 0
 
 
+@pytest.mark.slow
 def test_a_sweep_over_failure_rates(folder):
     failures = [{"do": "failures", "of": "host-links", "period": "1s", "down_for": "10ms"}]
     case = CASE | {"engine": "flow", "faults": failures, "operations": {"for": "2s"}, "expect": {}}
@@ -87,6 +89,7 @@ def test_a_sweep_over_failure_rates(folder):
     assert swept.passed and often > 3 * rare > 0
 
 
+@pytest.mark.slow
 def test_a_storm_strikes_the_same_links_at_the_same_times(folder):
     storm = {"do": "storm", "link": "uplinks", "period": "500us", "for": "4ms"}
     for engine in ("sim", "flow"):

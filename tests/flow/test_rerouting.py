@@ -17,7 +17,7 @@ TALL = {"planes": 2, "pods": 3, "leaves": 2, "spines": 2, "cores": 6, "hosts_per
 SHAPES = [
     {"planes": 2, "leaves": 6, "spines": 3, "hosts_per_leaf": 2},
     TALL | {"kind": "three-tier"},
-    TALL | {"kind": "four-tier", "halls": 3, "tops": 18},
+    pytest.param(TALL | {"kind": "four-tier", "halls": 3, "tops": 18}, marks=pytest.mark.slow),
 ]
 
 

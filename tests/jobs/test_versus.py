@@ -24,7 +24,7 @@ def test_versus_prints_the_time_that_each_lost(tmp_path):
     done = command("versus", "e.yaml", "--against", rival, "--single-plane", "--out", "out", cwd=tmp_path)
     assert done.status == 0, done.text
     assert "roce qps=8, one plane" in done.text and "time lost" in done.text
-    runs = {folder.name: Result.load(folder) for folder in (tmp_path / "out").iterdir()}
+    runs = {folder.name: Result.load(folder) for folder in (tmp_path / "out").glob("*/")}
     mrc, roce = (
         runs[f"{name}-with-faults"].seconds - runs[f"{name}-fault-free"].seconds
         for name in ("mrc", "roce-qps-8-one-plane")

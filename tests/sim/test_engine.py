@@ -28,7 +28,12 @@ QUICK = [
     if not name.startswith(("claims/", "scale/"))
     and experiment_document(name).data.get("engine") != "mininet"
 ]
-MARKS = {"programs/train": [pytest.mark.torch, pytest.mark.slow], "100g/incast": [pytest.mark.slow]}
+MARKS = {name: [pytest.mark.slow] for name in QUICK if name.startswith(("100g/", "without/", "jobs/"))}
+MARKS |= {
+    "programs/train": [pytest.mark.torch, pytest.mark.slow],
+    "100g/uplink-down": [],
+    "jobs/training": [],
+}
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=MARKS.get(name, ())) for name in QUICK])
@@ -39,6 +44,7 @@ def test_shipped_experiments_meet_their_limits(name):
     assert not result.warnings or name == "deployed/single-path"  # its two transports share their queues
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_bytes_in_any_process(tmp_path):
     experiment = {
         "topology": "4x200g",
