@@ -15,7 +15,7 @@ from mrclab.course.lessons import MODULES, find_lesson
 NUMBERS = range(1, len(MODULES) + 1)
 every_lab = pytest.mark.parametrize("number", NUMBERS, ids=lambda number: f"lab{number}")
 HEADINGS = ["Goals", "Background", "Predict", "Steps", "Questions", "Going further"]
-LONG = {3, 5, 6, 8, 9}
+LONG = {3, 4, 5, 6, 7, 8, 9}
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from mrclab.spec.transport import TransportSpec
 TALL = {"planes": 2, "pods": 3, "leaves": 2, "spines": 2, "cores": 6, "hosts_per_leaf": 2}
 SHAPES = [
     {"planes": 2, "leaves": 6, "spines": 3, "hosts_per_leaf": 2},
-    TALL | {"kind": "three-tier"},
+    pytest.param(TALL | {"kind": "three-tier"}, marks=pytest.mark.slow),
     pytest.param(TALL | {"kind": "four-tier", "halls": 3, "tops": 18}, marks=pytest.mark.slow),
 ]
 

@@ -26,7 +26,8 @@ def test_time_that_passed_while_it_was_hidden_is_shown_as_it_was(topo, tab):
     tab.goto(lab.url)
     tab.wait_for_selector('.fab-link:not(.busy)[data-name="p2l1-p2s1"]')
     tab.wait_for_selector('.busy[data-name="h1-p3l1"]')
-    assert 25 < float(tab.inner_text("#rate").removesuffix(" Mb/s")) < 30  # three planes of 10
+    # Three planes carry 29 Mb/s of payload. A bin counts whole packets, so it may hold a few more or fewer.
+    assert 25 < float(tab.inner_text("#rate").removesuffix(" Mb/s")) < 33
     assert tab.locator("#chart .fault").count() == 2
 
     tab.click("#health")

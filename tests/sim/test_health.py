@@ -12,7 +12,9 @@ def named(check):
     return [(found.state, *found.nodes) for found in check.findings]
 
 
-@pytest.mark.parametrize("seed", range(52))
+@pytest.mark.parametrize(
+    "seed", [*range(16), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(16, 52))]
+)
 def test_it_names_exactly_the_injected_fault(seed):
     rng = Random(seed)
     topology = {

@@ -22,7 +22,7 @@ def total(result, count):
     return sum(getattr(flow, count) for flow in result.flows)
 
 
-@pytest.mark.parametrize("senders", [2, 16, 99])
+@pytest.mark.parametrize("senders", [2, 16, pytest.param(99, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("planes", [1, 8])
 @pytest.mark.parametrize("rate", ["10M", "100G"])
 def test_an_incast_fills_the_receivers_ports_and_evicts_nothing(senders, planes, rate):

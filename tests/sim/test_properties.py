@@ -62,7 +62,9 @@ def spare_one_way_through(lab, rng):
         )
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize(
+    "seed", [*range(30), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(30, 80))]
+)
 def test_while_a_path_remains_every_write_lands_exactly_once(seed):
     rng = Random(seed)
     with random_lab(rng) as lab:
